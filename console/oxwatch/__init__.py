@@ -1,0 +1,1 @@
+"""Watch coding agents work, and decide on their destructive calls."""

@@ -1,0 +1,50 @@
+"""The one error type, and the exit codes that it carries."""
+
+import os
+import traceback
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    FAILED = 1
+    USAGE = 2
+    PROJECT = 3
+
+
+class OxError(Exception):
+    """Names a cause and the way out. `kind` is a stable slug; `data` is the result behind a failed gate."""
+
+    def __init__(
+        self, kind: str, message: str, *, fix: str, code: Exit = Exit.FAILED, data: object = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.fix = fix
+        self.code = code
+        self.data = data
+
+    def __str__(self) -> str:
+        return f"error: {self.message}\nfix: {self.fix}"
+
+    def record(self) -> dict[str, str | int]:
+        return {"kind": self.kind, "code": int(self.code), "message": self.message, "fix": self.fix}
+
+
+def usage_error(message: str, *, fix: str) -> OxError:
+    return OxError("usage", message, fix=fix, code=Exit.USAGE)
+
+
+def explain(error: Exception) -> OxError:
+    """Any failure as an OxError, so that no user sees a traceback unless they ask for it."""
+    if isinstance(error, OxError):
+        return error
+    if os.environ.get("OXWATCH_DEBUG"):
+        traceback.print_exception(error)
+    if isinstance(error, OSError):
+        where = f": {error.filename}" if error.filename else ""
+        fix = "check that the path exists, that you may use it, and that the disk has room"
+        return OxError("system", f"{error.strerror or error}{where}", fix=fix, code=Exit.PROJECT)
+    fix = "this is a bug; run again with OXWATCH_DEBUG=1 and report the traceback"
+    return OxError("internal", f"{type(error).__name__}: {error}", fix=fix, code=Exit.PROJECT)

@@ -1,0 +1,134 @@
+"""A declared program's commands as MCP tools on stdio. Importing this costs about a second."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import mcp_types as types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from oxkit.declare import VERSION, App, Command, Context, Effect, Outcome
+from oxkit.errors import OxError, usage_error
+from oxkit.schema import input_schema, output_schema, tool_parameters
+from oxkit.shapes import dumps
+
+ERROR_META = "oxwatch/error"
+"""The `_meta` key of a failed result: `{kind, code, message, fix}`."""
+
+Fit = Callable[[Any, Context], Any]
+
+
+def serve(
+    app: App,
+    cwd: Path,
+    *,
+    instructions: str,
+    allow_destructive: bool = True,
+    withheld: Collection[str] = (),
+    fit: Fit | None = None,
+) -> None:
+    """Serve until stdin closes and every started command has ended.
+
+    `withheld` names tools that are not offered. `fit` may cut a JSON result down, and add a warning.
+    """
+    commands = {c.tool: c for c in app.commands.values() if c.tool and c.tool not in withheld}
+    threads = ThreadPoolExecutor(max_workers=32)
+
+    @cache
+    def tools() -> list[types.Tool]:
+        return [_tool(app, name, command) for name, command in commands.items()]
+
+    async def list_tools(request: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=tools())
+
+    def execute(params: types.CallToolRequestParams, ctx: Context) -> types.CallToolResult:
+        try:
+            if params.name not in commands:
+                raise usage_error(
+                    f"there is no tool {params.name!r}", fix=f"call one of: {', '.join(commands)}"
+                )
+            command = commands[params.name]
+            outcome = app.invoke(command, _checked(command, params.arguments or {}), ctx)
+        except OxError as error:
+            outcome = Outcome(None, error)
+        return _result(app, outcome, ctx, fit)
+
+    async def call_tool(
+        request: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        loop = asyncio.get_running_loop()
+        ctx = Context(cwd, json=True, mcp=True, allow_destructive=allow_destructive)
+
+        def progress(done: float, total: float | None, message: str) -> None:
+            if not ctx.cancelled.is_set():
+                asyncio.run_coroutine_threadsafe(request.session.report_progress(done, total, message), loop)
+
+        ctx.progress = progress
+        try:
+            return await loop.run_in_executor(threads, execute, params, ctx)
+        except asyncio.CancelledError:
+            ctx.cancelled.set()
+            raise
+
+    server = Server(
+        app.name, version=VERSION, instructions=instructions, on_list_tools=list_tools, on_call_tool=call_tool
+    )
+
+    async def run() -> None:
+        async with stdio_server() as (read, write):
+            await server.run(read, write, server.create_initialization_options())
+
+    with threads:
+        asyncio.run(run())
+
+
+def _tool(app: App, name: str, command: Command) -> types.Tool:
+    return types.Tool(
+        name=name,
+        description=command.description,
+        input_schema=input_schema(tool_parameters(command)),
+        output_schema=output_schema(app, command),
+        annotations=types.ToolAnnotations(
+            read_only_hint=command.effect is Effect.READ,
+            destructive_hint=command.effect is Effect.DESTRUCTIVE,
+            open_world_hint=command.network,
+        ),
+    )
+
+
+def _checked(command: Command, arguments: dict[str, Any]) -> dict[str, Any]:
+    parameters = {parameter.name: parameter for parameter in tool_parameters(command)}
+    fix = f"follow the tool's input schema; its arguments are: {', '.join(parameters) or 'none'}"
+    for name, parameter in parameters.items():
+        if parameter.required and name not in arguments:
+            raise usage_error(f"{name} is missing", fix=fix)
+    checked = {}
+    for name, value in arguments.items():
+        if name not in parameters:
+            raise usage_error(f"there is no argument {name!r:.80}", fix=fix)
+        try:
+            checked[name] = parameters[name].check(value)
+        except ValueError as problem:
+            raise usage_error(f"{name} {problem}", fix=fix) from None
+    return checked
+
+
+def _result(app: App, outcome: Outcome, ctx: Context, fit: Fit | None) -> types.CallToolResult:
+    document = app.document(outcome, ctx)
+    if fit:
+        document = fit(document, ctx)
+    texts = [dumps(document)] if app.envelope or outcome.result is not None else []
+    if outcome.error and not app.envelope:
+        texts.insert(0, str(outcome.error).encode(errors="backslashreplace").decode())
+    texts += [f"warning: {warning}" for warning in ctx.warnings]
+    content: list[types.ContentBlock] = [types.TextContent(type="text", text=text) for text in texts]
+    if outcome.error:
+        # No structured content: clients check it against the output schema even on an error.
+        meta = {ERROR_META: app.document(Outcome(None, outcome.error), ctx)["error"]}
+        return types.CallToolResult(content=content, is_error=True, _meta=meta)
+    structured = {"result": document} if isinstance(document, list) else document
+    return types.CallToolResult(content=content, structured_content=structured)

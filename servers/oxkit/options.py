@@ -1,0 +1,123 @@
+"""A command's parameters, read from its signature: their names, types and strict checks."""
+
+import inspect
+import math
+import types
+import typing
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_WORDS = {str: "a string", int: "a whole number", float: "a number", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class Option:
+    """Annotates a parameter: `limit: Annotated[int, Option("How many.", minimum=1)] = 20`.
+
+    The type is str, int, float, bool or a Literal of strings; one of those or None; or `Sequence[str]`,
+    which repeats. A trailing underscore is dropped from the name (`break_`).
+    """
+
+    help: str
+    positional: bool = False
+    short: str | None = None
+    flag: str | None = None
+    """The long flag, where it is not the name with dashes."""
+    metavar: str | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    setting: bool = False
+    """May also come from the environment or a config file."""
+    mcp: bool = True
+    """False keeps it off the MCP tool."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    identifier: str
+    option: Option
+    type: Any
+    choices: tuple[str, ...]
+    repeats: bool
+    required: bool
+    default: Any
+
+    @property
+    def name(self) -> str:
+        return self.identifier.rstrip("_")
+
+    @property
+    def flag(self) -> str:
+        if self.option.positional:
+            return self.option.metavar or self.name.upper()
+        return self.option.flag or "--" + self.name.replace("_", "-")
+
+    def schema(self) -> dict[str, Any]:
+        one = {
+            "type": _JSON_TYPES[self.type],
+            "enum": list(self.choices) or None,
+            "minimum": self.option.minimum,
+            "maximum": self.option.maximum,
+        }
+        schema: dict[str, Any] = {key: value for key, value in one.items() if value is not None}
+        if self.repeats:
+            schema = {"type": "array", "items": schema}
+        elif self.default is not None:
+            schema["default"] = self.default
+        return {**schema, "description": self.option.help}
+
+    def check(self, value: object) -> Any:
+        """The value, never coerced. The ValueError's text completes `NAME …`."""
+        if not self.repeats:
+            return self._check_one(value)
+        if not isinstance(value, list | tuple):
+            raise ValueError(f"must be a list, not {value!r:.80}")
+        return tuple(self._check_one(item) for item in value)
+
+    def parse(self, text: str) -> Any:
+        """From an environment variable, where commas separate a list."""
+        if self.repeats:
+            return self.check([item.strip() for item in text.split(",")])
+        try:
+            flags = {"1": True, "true": True, "0": False, "false": False}
+            value = flags[text.lower()] if self.type is bool else self.type(text)
+        except (KeyError, ValueError):
+            value = text
+        return self.check(value)
+
+    def _check_one(self, value: Any) -> Any:
+        # JSON has one kind of number: 2 is a fine float, and 2.0 a fine integer.
+        if {self.type, type(value)} == {int, float} and abs(value) < 2**53 and value == int(value):
+            value = self.type(value)
+        if type(value) is not self.type or (self.type is float and not math.isfinite(value)):
+            raise ValueError(f"must be {_WORDS[self.type]}, not {value!r:.80}")
+        if self.type is str and "\0" in value:
+            raise ValueError("must not hold a NUL character")
+        if self.choices and value not in self.choices:
+            raise ValueError(f"must be one of {', '.join(self.choices)}, not {value!r:.80}")
+        if self.option.minimum is not None and value < self.option.minimum:
+            raise ValueError(f"must be at least {self.option.minimum}, not {value}")
+        if self.option.maximum is not None and value > self.option.maximum:
+            raise ValueError(f"must be at most {self.option.maximum}, not {value}")
+        return value
+
+
+def parameters_of(function: Callable[..., object]) -> tuple[Parameter, ...]:
+    """All but the first, which is the Context."""
+    hints = typing.get_type_hints(function, include_extras=True)
+    declared = list(inspect.signature(function).parameters.values())[1:]
+    return tuple(_parameter(each, *typing.get_args(hints[each.name])) for each in declared)
+
+
+def _parameter(declared: inspect.Parameter, hint: Any, option: Option) -> Parameter:
+    if typing.get_origin(hint) in (types.UnionType, typing.Union):
+        (hint,) = (member for member in typing.get_args(hint) if member is not types.NoneType)
+    repeats = typing.get_origin(hint) is Sequence
+    if repeats:
+        (hint,) = typing.get_args(hint)
+    choices = typing.get_args(hint) if typing.get_origin(hint) is Literal else ()
+    required = declared.default is inspect.Parameter.empty
+    default = None if required else declared.default
+    return Parameter(declared.name, option, str if choices else hint, choices, repeats, required, default)

@@ -1,0 +1,1 @@
+"""A mutation tester that tells an agent which lines no test checks."""

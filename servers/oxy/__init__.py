@@ -1,0 +1,1 @@
+"""Version control on any git repository, where every change is sealed."""

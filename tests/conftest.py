@@ -1,0 +1,28 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """A fresh home for each test, so that none reads or writes the developer's own files."""
+    path = tmp_path_factory.mktemp("home")
+    (path / ".gitconfig").write_text(
+        "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n"
+    )
+    desktop = ("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
+    for name in list(os.environ):
+        if name.startswith(("GIT_", "OXY_", "OXMUTATE_", "OXWATCH_", "XDG_")) or name in desktop:
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(path))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    return path

@@ -1,0 +1,43 @@
+"""The entry point. An agent waits on `connect` and `hook`, so they start without the command-line library."""
+
+import os
+import sys
+
+
+def _plain(argv: list[str]) -> tuple[list[str], str | None] | None:
+    """The words and the agent of `WORD… [--agent NAME]`; None for anything else."""
+    words, agent = [], None
+    rest = iter(argv)
+    for word in rest:
+        if word == "--agent":
+            agent = next(rest, "")
+        elif word.startswith("--agent="):
+            agent = word.removeprefix("--agent=")
+        elif word.startswith("-"):
+            return None
+        else:
+            words.append(word)
+    return None if agent == "" else (words, agent)
+
+
+def main() -> None:
+    if os.name == "posix":
+        match _plain(sys.argv[1:]):
+            case (["connect", *folder], agent) if len(folder) <= 1:
+                from oxwatch.gateway import bridge
+
+                sys.exit(bridge.main(folder[0] if folder else ".", agent or "agent"))
+            case (["hook", "claude" as client], agent):
+                from oxwatch.gateway.hook import main as hook
+
+                sys.exit(hook(client, agent))
+
+    import oxwatch.commands  # noqa: F401
+    from oxkit import cli
+    from oxwatch.app import app
+
+    cli.main(app)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,6 @@
+"""Importing this declares every command of `oxwatch`, in the order of its help."""
+
+from importlib import import_module
+
+for _module in ("serve",):
+    import_module(f"{__name__}.{_module}")

@@ -1,0 +1,151 @@
+"""The control API's client. Every failure is an OxError; its kind is `no-supervisor` when none answers."""
+
+import asyncio
+import getpass
+import json
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import httpx
+
+from oxkit import Exit, OxError
+from oxkit.shapes import to_json
+from oxwatch.control.wire import decode
+from oxwatch.supervisor import launch
+from oxwatch.supervisor.environment import HANDED_OVER
+from oxwatch.supervisor.places import Repository
+from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Status, Update
+
+_EVERY_CALL = CallFilter()
+
+
+class Control:
+    """`async with Control(repository, "console") as control`. It follows the supervisor across restarts.
+
+    `surface` goes into the journal beside the user's name, as where a decision was made.
+    """
+
+    def __init__(self, repository: Repository, surface: str = "command line") -> None:
+        self.repository = repository
+        self._surface = surface
+        self._clients: dict[str, httpx.AsyncClient] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *failure: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    async def attach(self) -> None:
+        """Start a supervisor if none runs, and hand it this terminal's ssh-agent and desktop."""
+        await asyncio.to_thread(launch.ensure_running, self.repository)
+        await self._post(
+            "environment", {name: os.environ[name] for name in HANDED_OVER if name in os.environ}
+        )
+
+    async def status(self) -> Status:
+        return decode(Status, await self._get("status"))
+
+    async def events(self) -> AsyncIterator[Update]:
+        """A snapshot, then at most 20 updates a second. It ends only by raising, when the supervisor goes.
+
+        A supervisor that was started in the background stays up while this is being read.
+        """
+        with _reaching():
+            async with (await self._client()).stream("GET", "events", timeout=None) as response:
+                async for line in response.aiter_lines():
+                    yield decode(Update, json.loads(line))
+        raise _no_supervisor()
+
+    async def calls(
+        self, matching: CallFilter = _EVERY_CALL, *, before: int | None = None, limit: int = 200
+    ) -> CallPage:
+        """The newest `limit` calls with an id below `before`."""
+        query = {"matching": matching, "before": before, "limit": limit}
+        return decode(CallPage, await self._post("calls", query))
+
+    async def call(self, id: int) -> CallDetail:
+        return decode(CallDetail, await self._get(f"calls/{id}"))
+
+    async def calls_for_changes(self, changes: Sequence[str]) -> dict[str, int]:
+        """For each change id that a call made or rewrote, the last such call."""
+        return dict(await self._post("changes", {"changes": list(changes)}))
+
+    async def requests(self) -> list[Request]:
+        """The open ones, oldest first: pending, or approved and not yet used."""
+        return decode(list[Request], await self._get("requests"))
+
+    async def request(self, id: int) -> Request:
+        return decode(Request, await self._get(f"requests/{id}"))
+
+    async def approve(self, id: int, digest: str) -> Request:
+        """Takes as long as a preview, which it checks again. Raises `stale`, or `decided` if too late."""
+        decision = {"digest": digest, "by": self._decider()}
+        return decode(Request, await self._post(f"requests/{id}/approve", decision))
+
+    async def deny(self, id: int, reason: str | None = None) -> Request:
+        """Also revokes an approval that has not been used."""
+        decision = {"reason": reason, "by": self._decider()}
+        return decode(Request, await self._post(f"requests/{id}/deny", decision))
+
+    async def stop(self) -> None:
+        """Ask the supervisor to drain and exit; this does not wait for it."""
+        await self._post("stop", {})
+
+    def _decider(self) -> str:
+        try:
+            user = getpass.getuser()
+        except (KeyError, OSError):
+            user = f"uid {os.getuid()}"
+        return f"{user} ({self._surface})"
+
+    async def _client(self) -> httpx.AsyncClient:
+        pointer = self.repository.pointer()
+        if pointer is None:
+            raise _no_supervisor()
+        path = str(pointer.control_socket)
+        if path not in self._clients:
+            await self.aclose()
+            # With `verify`, httpx would spend its start-up on certificates that a unix socket never uses.
+            transport = httpx.AsyncHTTPTransport(uds=path, verify=False, trust_env=False)
+            self._clients[path] = httpx.AsyncClient(
+                transport=transport, base_url="http://oxwatch/v1/", timeout=150, trust_env=False
+            )
+        return self._clients[path]
+
+    async def _get(self, path: str) -> Any:
+        with _reaching():
+            return _answer(await (await self._client()).get(path))
+
+    async def _post(self, path: str, body: object) -> Any:
+        with _reaching():
+            return _answer(await (await self._client()).post(path, json=to_json(body)))
+
+
+def _answer(response: httpx.Response) -> Any:
+    if response.is_success:
+        return response.json()
+    if response.status_code != httpx.codes.CONFLICT:
+        message = f"the supervisor answered {response.status_code}; it may be of another version"
+        raise OxError("supervisor", message, fix="run `oxwatch stop`, then try again", code=Exit.PROJECT)
+    error = response.json()
+    raise OxError(error["kind"], error["message"], fix=error["fix"], code=Exit(error["code"]))
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except httpx.TransportError:
+        raise _no_supervisor() from None
+
+
+def _no_supervisor() -> OxError:
+    fix = "start one with `oxwatch` or `oxwatch serve`"
+    return OxError("no-supervisor", "no supervisor is running for this repository", fix=fix)

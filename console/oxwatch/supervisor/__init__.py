@@ -1,0 +1,1 @@
+"""Calls, policy, approvals, the journal and child servers. Nothing here knows of a terminal."""

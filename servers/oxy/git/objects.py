@@ -1,0 +1,138 @@
+"""Read objects through one long-lived `git cat-file`, and write them."""
+
+import subprocess
+import threading
+import weakref
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from oxkit import Exit, OxError
+from oxy.git import process
+from oxy.git.commit import RawCommit
+
+# Requests are sent before any answer is read, so a batch has to fit in the smallest pipe.
+_BATCH_BYTES = 8_000
+_CACHED_COMMITS = 4_096
+
+
+@dataclass(frozen=True)
+class GitObject:
+    id: str
+    kind: str
+    size: int
+    data: bytes
+    """Empty from `info`."""
+
+
+class Objects:
+    """A name is anything that git resolves: an id, a full ref, `HEAD`, `COMMIT:path`. Safe across threads."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._lock = threading.Lock()
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._commits: dict[str, RawCommit] = {}
+
+    def info(self, name: str) -> GitObject | None:
+        return self._ask(b"info", [name])[0]
+
+    def read(self, name: str) -> GitObject | None:
+        return self._ask(b"contents", [name])[0]
+
+    def read_many(self, names: Sequence[str]) -> list[GitObject | None]:
+        return self._ask(b"contents", names)
+
+    def resolve(self, name: str) -> str | None:
+        found = self.info(name)
+        return found.id if found else None
+
+    def commit(self, id: str) -> RawCommit:
+        return self._commits.get(id) or self.commits([id])[0]
+
+    def commits(self, ids: Iterable[str]) -> list[RawCommit]:
+        ids = list(ids)
+        known = {id: commit for id in ids if (commit := self._commits.get(id))}
+        wanted = [id for id in ids if id not in known]
+        if len(self._commits) > _CACHED_COMMITS:
+            self._commits = {}
+        for id, found in zip(wanted, self.read_many(wanted), strict=True):
+            if not found or found.kind != "commit":
+                fix = "fetch it; in a shallow clone, with `git fetch --unshallow`"
+                raise OxError("not-found", f"commit {id} is not in this repository", fix=fix)
+            known[id] = self._commits[found.id] = RawCommit.parse(found.data, found.id)
+        return [known[id] for id in ids]
+
+    def write(self, kind: str, data: bytes) -> str:
+        return self._hash(["-t", kind, "--stdin"], data)[0]
+
+    def write_many(self, kind: str, objects: Sequence[bytes]) -> list[str]:
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder, str(number)) for number in range(len(objects))]
+            for path, data in zip(paths, objects, strict=True):
+                path.write_bytes(data)
+            listing = b"".join(bytes(path) + b"\n" for path in paths)
+            return self._hash(["-t", kind, "--no-filters", "--stdin-paths"], listing)
+
+    def close(self) -> None:
+        """The next read starts a new reader."""
+        if self._reader:
+            self._stop()
+            self._reader = None
+
+    def _hash(self, args: list[str], input: bytes) -> list[str]:
+        done = process.attempt(self._root, ["hash-object", "-w", *args], input=input)
+        if done.returncode:
+            raise process.failure(done.args, done.stderr)
+        return done.stdout.decode().split()
+
+    def _ask(self, verb: bytes, names: Sequence[str]) -> list[GitObject | None]:
+        answers: list[GitObject | None] = []
+        with self._lock:
+            try:
+                batch = b""
+                for position, name in enumerate(names, 1):
+                    # A name of several lines would be read as several requests. No object has one.
+                    line = "-" if "\n" in name or not name else name
+                    batch += b"%s %s\n" % (verb, line.encode(errors="surrogateescape"))
+                    if len(batch) > _BATCH_BYTES or position == len(names):
+                        answers += self._exchange(batch, position - len(answers), verb == b"contents")
+                        batch = b""
+            except BaseException:
+                # Answers may be left in the pipe, and would be taken for the next request's.
+                self.close()
+                raise
+        return answers
+
+    def _exchange(self, batch: bytes, count: int, contents: bool) -> list[GitObject | None]:
+        if not self._reader or self._reader.poll() is not None:
+            self.close()
+            args = ["cat-file", "--batch-command"]
+            self._reader = process.start(self._root, args, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            self._stop = weakref.finalize(self, _stop, self._reader)
+        requests, replies = self._reader.stdin, self._reader.stdout
+        assert requests and replies
+        with suppress(BrokenPipeError):
+            requests.write(batch)
+            requests.flush()
+        answers: list[GitObject | None] = []
+        for _ in range(count):
+            words = replies.readline().split()
+            if not words:
+                fix = "check that `git --version` is 2.36 or later, and run `git fsck`"
+                raise OxError("git", "git could not read an object", fix=fix, code=Exit.PROJECT)
+            if not words[-1].isdigit():
+                answers.append(None)
+                continue
+            size = int(words[2])
+            data = replies.read(size + 1)[:-1] if contents else b""
+            answers.append(GitObject(words[0].decode(), words[1].decode(), size, data))
+        return answers
+
+
+def _stop(reader: subprocess.Popen[bytes]) -> None:
+    reader.kill()
+    with suppress(BrokenPipeError), reader:
+        pass

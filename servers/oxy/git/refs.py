@@ -1,0 +1,109 @@
+"""Read refs, and move them by compare-and-swap."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from oxkit import OxError
+from oxy.git import process
+
+if TYPE_CHECKING:
+    from oxy.git.repository import Repository
+
+HEADS, REMOTES, TAGS = "refs/heads/", "refs/remotes/", "refs/tags/"
+
+
+@dataclass(frozen=True)
+class RefUpdate:
+    """None stands for a ref that does not exist."""
+
+    ref: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Head:
+    bookmark: str | None
+    """None when HEAD is detached."""
+    commit: str | None
+    """None before the first commit."""
+
+    @property
+    def ref(self) -> str:
+        """The ref that a commit moves."""
+        return HEADS + self.bookmark if self.bookmark else "HEAD"
+
+
+class Refs:
+    def __init__(self, repo: "Repository") -> None:
+        self._repo = repo
+        self._listings: dict[str, tuple[object, dict[str, str], dict[str, str]]] = {}
+
+    def head(self) -> Head:
+        content = os.fsdecode((self._repo.git_dir / "HEAD").read_bytes()).strip()
+        # A reftable repository keeps a placeholder in the file.
+        if content == "ref: refs/heads/.invalid":
+            content = "ref: " + os.fsdecode(self._repo.attempt("symbolic-ref", "-q", "HEAD").stdout).strip()
+        bookmark = content.removeprefix(f"ref: {HEADS}") if content.startswith(f"ref: {HEADS}") else None
+        return Head(bookmark, self.get("HEAD"))
+
+    def get(self, ref: str) -> str | None:
+        """What a full ref name points at."""
+        return self._repo.objects.resolve(ref)
+
+    def under(self, prefix: str) -> dict[str, str]:
+        """Full name to id, for a prefix that ends in `/`. Symbolic refs are left out. Do not change it."""
+        return self._listing(prefix)[0]
+
+    def symbolic(self, prefix: str) -> dict[str, str]:
+        """Full name to target, such as `refs/remotes/origin/HEAD`'s."""
+        return self._listing(prefix)[1]
+
+    def swap(self, updates: Sequence[RefUpdate], reason: str) -> None:
+        """Move all or none. Fails as `stale` unless each ref is still at its `before`."""
+        absent = self._repo.zero_id
+        script = "".join(
+            f"option no-deref\0update {u.ref}\0{u.after or absent}\0{u.before or absent}\0" for u in updates
+        )
+        # With an explicit transaction, input that was cut short changes nothing.
+        request = os.fsencode(f"start\0{script}commit\0")
+        done = self._repo.attempt("update-ref", "-z", "-m", f"oxy: {reason}"[:200], "--stdin", input=request)
+        if not done.returncode:
+            return
+        for update in updates:
+            if self.get(update.ref) != update.before:
+                message = f"{update.ref} moved while oxy was working; nothing changed"
+                raise OxError("stale", message, fix="look at `oxy log`, then try again")
+        raise process.failure(done.args, done.stderr)
+
+    def _listing(self, prefix: str) -> tuple[dict[str, str], dict[str, str]]:
+        fingerprint = self._fingerprint(prefix)
+        known = self._listings.get(prefix)
+        if not known or fingerprint is None or known[0] != fingerprint:
+            output = self._repo.run("for-each-ref", "--format=%(refname) %(objectname) %(symref)", prefix)
+            rows = [os.fsdecode(line).split(" ") for line in output.splitlines()]
+            direct = {name: id for name, id, target in rows if not target}
+            symbolic = {name: target for name, _, target in rows if target}
+            known = self._listings[prefix] = (fingerprint, direct, symbolic)
+        return known[1], known[2]
+
+    def _fingerprint(self, prefix: str) -> object:
+        """Changes whenever a ref does, since git replaces files by renaming. None when it cannot tell."""
+        common = self._repo.common_dir
+        paths = [f"{common}/packed-refs", f"{common}/reftable"]
+        paths += (folder for folder, _, _ in os.walk(f"{common}/{prefix}"))
+        marks = []
+        for path in paths:
+            try:
+                stat = os.stat(path)
+            except OSError:
+                continue
+            # A second change within one tick of the file system's clock would leave the same time.
+            tick = 50_000_000 if stat.st_mtime_ns % 10**9 else 2 * 10**9
+            if time.time_ns() - stat.st_mtime_ns < tick:
+                return None
+            marks.append((path, stat.st_ino, stat.st_mtime_ns))
+        return marks

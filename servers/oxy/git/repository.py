@@ -1,0 +1,138 @@
+"""One worktree of a git repository."""
+
+import hashlib
+import os
+import subprocess
+from contextlib import AbstractContextManager
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+from oxkit import Exit, OxError
+from oxy.git import process
+from oxy.git.objects import Objects
+from oxy.git.process import Env
+from oxy.git.refs import HEADS, REMOTES, Refs
+
+_TRUNK_NAMES = ("main", "master", "trunk")
+_IN_PROGRESS = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
+
+class Repository:
+    """git runs in `root`, with no stdin, prompts, replace refs or optional locks."""
+
+    def __init__(self, root: Path, git_dir: Path, common_dir: Path, object_format: str) -> None:
+        self.root = root
+        self.git_dir = git_dir
+        self.common_dir = common_dir
+        self.object_format = object_format
+        """`sha1` or `sha256`."""
+        self.objects = Objects(root)
+        self.refs = Refs(self)
+
+    @classmethod
+    def open(cls, cwd: Path) -> "Repository":
+        """The worktree around `cwd`. Opening its root again gives the same object, with its warm reader."""
+        try:
+            marker = (cwd / ".git").stat()
+        except OSError:
+            return _discover(cwd)
+        return _remembered(cwd, marker.st_dev, marker.st_ino)
+
+    def run(self, *args: str, input: bytes | None = None, env: Env = None) -> bytes:
+        """git's output. A failure raises OxError. `env` adds to the environment."""
+        done = self.attempt(*args, input=input, env=env)
+        if done.returncode:
+            raise process.failure(args, done.stderr)
+        return done.stdout
+
+    def text(self, *args: str, input: bytes | None = None, env: Env = None) -> str:
+        return os.fsdecode(self.run(*args, input=input, env=env)).removesuffix("\n")
+
+    def attempt(
+        self, *args: str, input: bytes | None = None, env: Env = None
+    ) -> subprocess.CompletedProcess[bytes]:
+        return process.attempt(self.root, args, input=input, env=env)
+
+    def stream(self, *args: str, input: bytes = b"", env: Env = None) -> AbstractContextManager[IO[bytes]]:
+        return process.stream(self.root, args, input=input, env=env)
+
+    def config(self, key: str) -> str | None:
+        done = self.attempt("config", "--get", key)
+        return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+    def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        """True for a commit and itself."""
+        return not self.attempt("merge-base", "--is-ancestor", ancestor, descendant).returncode
+
+    def shallow(self) -> frozenset[str]:
+        """The commits whose parents a shallow clone has cut off."""
+        try:
+            return frozenset((self.common_dir / "shallow").read_text().split())
+        except FileNotFoundError:
+            return frozenset()
+
+    def in_progress(self) -> str | None:
+        """`merge`, `rebase`, `am`, `cherry-pick` or `revert`, when one has stopped half way here."""
+        return next((name for file, name in _IN_PROGRESS.items() if (self.git_dir / file).exists()), None)
+
+    def remote_trunk(self) -> str | None:
+        """The remote-tracking ref of the main line, such as `refs/remotes/origin/main`."""
+        tracking = self.refs.under(REMOTES)
+        remotes = {ref.removeprefix(REMOTES).partition("/")[0] for ref in tracking}
+        for remote in sorted(remotes, key=lambda name: (name != "origin", name != "upstream", name)):
+            default = self.refs.symbolic(REMOTES).get(f"{REMOTES}{remote}/HEAD")
+            for ref in (default, *(f"{REMOTES}{remote}/{name}" for name in _TRUNK_NAMES)):
+                if ref in tracking:
+                    return ref
+        return None
+
+    def local_trunk(self) -> str | None:
+        return next((HEADS + name for name in _TRUNK_NAMES if HEADS + name in self.refs.under(HEADS)), None)
+
+    def hash(self, kind: str, data: bytes) -> str:
+        """The id that an object would have."""
+        return hashlib.new(self.object_format, b"%s %d\0%s" % (kind.encode(), len(data), data)).hexdigest()
+
+    @property
+    def empty_tree(self) -> str:
+        return self.hash("tree", b"")
+
+    @property
+    def zero_id(self) -> str:
+        return "0" * len(self.empty_tree)
+
+    @property
+    def state_dir(self) -> Path:
+        """Where oxy keeps its files for all worktrees. It may not exist yet."""
+        return self.common_dir / "oxy"
+
+
+@lru_cache(maxsize=4)
+def _remembered(root: Path, device: int, inode: int) -> Repository:
+    return _discover(root)
+
+
+def _discover(cwd: Path) -> Repository:
+    fix = "run oxy inside a git repository's working tree, or make one with `git init`"
+    if not cwd.is_dir():
+        raise OxError("no-repository", f"{cwd} is not a folder", fix=fix, code=Exit.PROJECT)
+    asked = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"]
+    done = process.attempt(cwd, ["rev-parse", "--path-format=absolute", *asked])
+    if done.returncode:
+        reason = process.said(done.stderr).removeprefix("fatal: ")
+        message = f"{cwd} is not in a git repository" if "not a git repository" in reason else reason
+        raise OxError("no-repository", message, fix=fix, code=Exit.PROJECT)
+    lines = [os.fsdecode(line) for line in done.stdout.splitlines()]
+    if len(lines) != len(asked):
+        message = f"git could not say where the repository around {cwd} is"
+        fix = "use git 2.36 or later, in a folder with no line break in its name"
+        raise OxError("no-repository", message, fix=fix, code=Exit.PROJECT)
+    return Repository(Path(lines[0]), Path(lines[1]), Path(lines[2]), lines[3])

@@ -1,0 +1,151 @@
+"""The project's files, and private copies of them for tests to run in."""
+
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oxkit import Exit, OxError
+
+MAX_FILES = 200_000
+MAX_BYTES = 2 * 1024**3
+
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
+_NEVER_COPIED = {*_CACHES, ".git", ".hg", ".jj", ".tox", ".nox", ".stryker-tmp"}
+_PACKAGE_CACHES = {".cache", ".vite", ".vite-temp", ".vitest"}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """What a copy holds, by path from `root`. Parents come before their children."""
+
+    root: Path
+    folders: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
+    """Each symbolic link's target in a copy."""
+    contents: Mapping[str, bytes] = field(default_factory=dict)
+    """Files that take this content instead of the one on disk."""
+
+
+def scan(root: Path, left_out: Collection[Path] = ()) -> Tree:
+    """Installed packages are linked, not copied. A link into the project leads into the copy."""
+    tree, size = Tree(root), 0
+    skipped = {str(path) for path in left_out}
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        installed = "node_modules" in folder.split("/")
+        for entry in _entries(root / folder):
+            path = folder + entry.name
+            if entry.name in (_PACKAGE_CACHES if installed else _NEVER_COPIED) or entry.path in skipped:
+                continue
+            if entry.is_symlink():
+                tree.links[path] = _retarget(root, entry.path)
+            elif installed and not entry.name.startswith("@"):
+                tree.links[path] = entry.path
+            elif entry.is_file():
+                tree.files.append(path)
+                size += entry.stat().st_size
+            elif entry.is_dir() and _is_environment(entry.path):
+                tree.links[path] = entry.path
+            elif entry.is_dir():
+                tree.folders.append(path)
+                pending.append(path + "/")
+        if len(tree.files) > MAX_FILES or size > MAX_BYTES:
+            message = f"{root} is too large to copy: over {MAX_FILES:,} files or {MAX_BYTES // 1024**3} GiB"
+            fix = "run in the project's own folder, or pass --no-copy FOLDER for what the tests do not need"
+            raise OxError("too-large", message, fix=fix, code=Exit.PROJECT)
+    tree.files.sort()
+    return tree
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except PermissionError:
+        # A container's data folder, say. The tests could not read it either.
+        return []
+
+
+def _is_environment(folder: str) -> bool:
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _retarget(root: Path, link: str) -> str:
+    target = Path(os.path.realpath(link))
+    if target.is_relative_to(root) and "node_modules" not in target.relative_to(root).parts:
+        return os.path.relpath(target, os.path.dirname(link))
+    return str(target)
+
+
+class Copy:
+    """A private copy of the project, for one thread at a time."""
+
+    def __init__(self, tree: Tree, root: Path) -> None:
+        self.root = root
+        self._tree = tree
+        self._clock = 0
+        self._stamps: dict[str, tuple[int, int, int]] = {}
+        root.mkdir()
+        self._fill(())
+
+    def write(self, path: str, text: str) -> None:
+        """Replace a file, until the next `reset`."""
+        target = self.root / path
+        mode = target.stat().st_mode if target.exists() else 0o644
+        target.unlink(missing_ok=True)
+        target.write_bytes(text.encode())
+        target.chmod(mode)
+        # Bytecode caches compare only size and whole seconds, which two mutants can share.
+        self._clock = max(self._clock, int(time.time())) + 1
+        os.utime(target, (self._clock, self._clock))
+
+    def reset(self) -> None:
+        """Undo every write, by us or by a test. Only bytecode caches stay."""
+        self._fill(set(self._sweep("", set(self._tree.folders))))
+
+    def _sweep(self, folder: str, folders: set[str]) -> Iterator[str]:
+        """Remove what differs from a new copy, and yield the rest."""
+        for entry in list(os.scandir(self.root / folder)):
+            path = folder + entry.name
+            if not entry.is_dir(follow_symlinks=False):
+                if self._stamps.get(path) == _stamp(entry.path):
+                    yield path
+                else:
+                    os.unlink(entry.path)
+            elif path in folders:
+                yield path
+                yield from self._sweep(path + "/", folders)
+            elif entry.name != "__pycache__" and not path.endswith(("/.vite", "/.cache")):
+                shutil.rmtree(entry.path, ignore_errors=True)
+
+    def _fill(self, present: Collection[str]) -> None:
+        tree = self._tree
+        for path in tree.folders:
+            if path not in present:
+                os.mkdir(f"{self.root}/{path}")
+        for path in (*tree.files, *tree.links):
+            if path in present:
+                continue
+            target = f"{self.root}/{path}"
+            if path in tree.links:
+                os.symlink(tree.links[path], target)
+            elif path in tree.contents:
+                Path(target).write_bytes(tree.contents[path])
+                if os.access(f"{tree.root}/{path}", os.X_OK):
+                    os.chmod(target, 0o755)
+            else:
+                try:
+                    shutil.copy2(f"{tree.root}/{path}", target)
+                except (FileNotFoundError, PermissionError):
+                    # An editor's swap file has gone since the scan, or the file is not ours to read.
+                    continue
+            self._stamps[path] = _stamp(target)
+
+
+def _stamp(path: str) -> tuple[int, int, int]:
+    status = os.lstat(path)
+    return status.st_mtime_ns, status.st_size, status.st_mode

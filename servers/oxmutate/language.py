@@ -1,0 +1,90 @@
+"""What the engine asks of a language.
+
+`oxmutate.languages.NAME` has `discover` and `find_mutants`; `oxmutate.runners.NAME` has `decide`. The engine
+imports the first only if the project has a file with one of the language's suffixes, and the second only
+if there is a mutant to decide.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from oxkit import Exit, OxError
+from oxmutate.mutants import Case, Mutant, Verdict
+from oxmutate.source import Source
+from oxmutate.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Paths from the project's root."""
+
+    sources: Sequence[str]
+    """What is mutated when `--mutate` names nothing."""
+    tests: Sequence[str]
+    """Test files and what belongs to them (conftest.py, fixtures, snapshots). These are never mutated, and
+    `--frozen-oracle` swaps them for the old ones."""
+
+
+class Finder(Protocol):
+    def discover(self, root: Path, files: Sequence[str]) -> Layout:
+        """Sort the project's files, of every suffix and without those that git ignores.
+
+        For `--frozen-oracle`, `files` are an old commit's, and some may not exist under `root`.
+        """
+
+    def find_mutants(self, source: Source) -> Sequence[Mutant]:
+        """Raises SyntaxError for a file that does not parse, which the engine skips with a warning."""
+
+
+@dataclass(frozen=True)
+class Job:
+    root: Path
+    """The user's project: the place to find its interpreter. Nothing may be written there."""
+    layout: Layout
+    workspace: Workspace
+    """Gives private copies of the project, and starts processes that cannot outlive the run."""
+    mutants: Sequence[Mutant]
+    workers: int
+    python: str | None
+    test_command: str | None
+    """A shell command that runs the whole suite, and alone decides each verdict."""
+    memory_mb: int
+    """The limit for each test process."""
+    set_aside_failures: bool
+    """The copies hold an old commit's tests. Those that fail, or do not load, with no mutant are left out
+    and returned in `Suite.set_aside`. If none remains, every mutant is NoCoverage."""
+    report: Callable[[Verdict], None]
+    """Call once for each mutant, from any thread, as its verdict comes."""
+    announce: Callable[[str], None]
+    """Names the present phase in the progress bar, such as `dry run`."""
+    warn: Callable[[str], None]
+    cancelled: threading.Event
+    """Once it is set, every process from `workspace.spawn` is killed and reports are dropped: just return."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    cases: Sequence[Case]
+    set_aside: Sequence[Case] = ()
+
+
+class Runner(Protocol):
+    def decide(self, job: Job) -> Suite:
+        """Do the dry runs and report every mutant's verdict. Raises `suite_fails` or `no_tests`."""
+
+
+def suite_fails(command: str, output: str) -> OxError:
+    """`command` is what the user can run to see the failure."""
+    tail = "\n".join(output.strip().splitlines()[-30:])[-4000:]
+    message = f"the test suite fails with no mutant:\n{tail}".removesuffix(":\n")
+    fix = f"make `{command}` pass, or name the right command with --test-command"
+    return OxError("suite", message, fix=fix, code=Exit.PROJECT)
+
+
+def no_tests(language: str, example: str) -> OxError:
+    """`example` is a file name that the test runner would find."""
+    fix = f"add a test such as {example}, or name the command that runs them with --test-command"
+    return OxError("no-tests", f"the project has no {language} tests", fix=fix, code=Exit.PROJECT)

@@ -1,0 +1,1 @@
+"""Find each language's sources and mutants."""

@@ -1,0 +1,1 @@
+"""Decide mutants by running a project's tests."""

@@ -1,0 +1,124 @@
+"""Decide a mutant the certain way: write it into a copy, and run the whole suite in a fresh process."""
+
+import queue
+import shlex
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from oxmutate.copies import Copy
+from oxmutate.language import Job, Suite, suite_fails
+from oxmutate.mutants import Case, Mutant, Status, Verdict
+from oxmutate.workspace import Ended
+
+_UNPARSEABLE = ")("
+
+
+def time_limit(clean_seconds: float) -> float:
+    """How long a suite may take with a mutant in it, given its time with none."""
+    return 3 + 4 * clean_seconds
+
+
+class PlainRunner:
+    """`env` gives the variables that make the command test the copy at that path.
+
+    `clean_seconds` is the suite's time with no mutant, if the caller has already measured it.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        command: str | Sequence[str],
+        env: Callable[[Path], Mapping[str, str]] = lambda copy: {},
+        clean_seconds: float | None = None,
+    ) -> None:
+        self._job, self._command, self._env = job, command, env
+        self._clean_seconds = clean_seconds
+        self._shown = command if isinstance(command, str) else shlex.join(command)
+        self._whole = Case("", self._shown)
+        self._idle: queue.SimpleQueue[Copy] = queue.SimpleQueue()
+        self._loaded: dict[str, bool] = {}
+        self._locks = {mutant.source.path: threading.Lock() for mutant in job.mutants}
+
+    def decide(self) -> Suite:
+        """The whole job: two dry runs, then every mutant. The command counts as one test."""
+        job = self._job
+        job.announce("dry run")
+        with ThreadPoolExecutor(job.workers) as pool:
+            try:
+                runs = list(pool.map(lambda _: self._run({}, None), range(2)))
+                if all(run.code != 0 for run in runs):
+                    raise suite_fails(self._shown, runs[0].output)
+                flaky = any(run.code != 0 for run in runs)
+                if flaky:
+                    job.warn(
+                        f"`{self._shown}` passed only one of two runs with no mutant, so any kill may be false"
+                    )
+                self._clean_seconds = max(run.seconds for run in runs)
+                job.announce("mutants")
+                list(pool.map(lambda mutant: self._settle(mutant, flaky), job.mutants))
+            except BaseException:
+                pool.shutdown(wait=False, cancel_futures=True)
+                raise
+        if self._loaded and not any(self._loaded.values()) and len(self._loaded) == len(self._locks):
+            job.warn(
+                f"`{self._shown}` passes with each mutated file broken: either no test loads them, or it tests "
+                "an installed or built version instead of the folder that it runs in"
+            )
+        return Suite([self._whole])
+
+    def judge(self, mutant: Mutant) -> Status:
+        """Killed, Timeout or Survived. Any thread may call it."""
+        if self._clean_seconds is None:
+            self._clean_seconds = self._run({}, None).seconds
+        edit = {mutant.source.path: mutant.mutated()}
+        limit = time_limit(self._clean_seconds)
+        code = self._run(edit, limit).code
+        if code is None and (now := time_limit(self._run({}, None).seconds)) > 1.5 * limit:
+            # The machine has grown busier since the dry run, so that was no fair limit.
+            code = self._run(edit, now).code
+        return Status.TIMEOUT if code is None else Status.KILLED if code else Status.SURVIVED
+
+    def _settle(self, mutant: Mutant, flaky: bool) -> None:
+        if self._job.cancelled.is_set():
+            return
+        path = mutant.source.path
+        status = self.judge(mutant) if self._loaded.get(path, True) else Status.SURVIVED
+        if status is not Status.SURVIVED:
+            self._loaded.setdefault(path, True)
+        elif not self._is_loaded(path):
+            self._job.report(Verdict(mutant, Status.NO_COVERAGE, flaky=flaky))
+            return
+        killer = self._whole if status is Status.KILLED else None
+        self._job.report(Verdict(mutant, status, (self._whole,), killer, flaky))
+
+    def _is_loaded(self, path: str) -> bool:
+        """A suite that passes with the file broken never runs it, which settles all its mutants at once."""
+        with self._locks[path]:
+            if path not in self._loaded:
+                limit = time_limit(self._clean_seconds or 0)
+                self._loaded[path] = self._run({path: _UNPARSEABLE}, limit).code != 0
+            return self._loaded[path]
+
+    def _run(self, edits: Mapping[str, str], seconds: float | None) -> Ended:
+        job = self._job
+        with self._borrow() as copy:
+            for path, text in edits.items():
+                copy.write(path, text)
+            env = self._env(copy.root)
+            return job.workspace.run(
+                self._command, cwd=copy.root, env=env, memory_mb=job.memory_mb, seconds=seconds
+            )
+
+    @contextmanager
+    def _borrow(self) -> Iterator[Copy]:
+        try:
+            copy = self._idle.get_nowait()
+            copy.reset()
+        except (queue.Empty, OSError):
+            # A mutant can leave a copy beyond repair, as by removing its root.
+            copy = self._job.workspace.copy()
+        yield copy
+        self._idle.put(copy)

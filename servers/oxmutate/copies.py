@@ -29,6 +29,22 @@ class Tree:
     contents: Mapping[str, bytes] = field(default_factory=dict)
     """Files that take this content instead of the one on disk."""
 
+    def changed(self, changes: Mapping[str, bytes | None]) -> "Tree":
+        """With these files replaced or added, and without those given as None."""
+        written = {path: content for path, content in changes.items() if content is not None}
+        parents = {str(parent) for path in written.keys() - self.files for parent in Path(path).parents[:-1]}
+        taken = written.keys() | parents
+        # What was a file or a link may be a folder now, and the other way round.
+        below = tuple(f"{path}/" for path in written.keys() & self.folders)
+        files = {path for path in self.files if path not in changes and path not in parents} | written.keys()
+        return Tree(
+            self.root,
+            sorted(path for path in {*self.folders, *parents} if not f"{path}/".startswith(below)),
+            sorted(path for path in files if not path.startswith(below)),
+            {path: to for path, to in self.links.items() if path not in taken and not path.startswith(below)},
+            {**self.contents, **written},
+        )
+
 
 def scan(root: Path, left_out: Collection[Path] = ()) -> Tree:
     """Installed packages are linked, not copied. A link into the project leads into the copy."""

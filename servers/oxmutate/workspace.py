@@ -20,6 +20,10 @@ from oxmutate.copies import Copy, Tree
 _ENROL = ': > "$1/$$" || exit 125; ulimit -c 0; ulimit -d "$2" 2>/dev/null; shift 2; exec "$@"'
 _OUTPUT_KEPT = 16_384
 
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+"""A git hook sets these. They would lead a test's git commands from the copy to the user's repository."""
+_WITHHELD = ("OXMUTATE_", *REPOSITORY_VARIABLES)
+
 
 @dataclass(frozen=True)
 class Ended:
@@ -46,7 +50,13 @@ class Workspace:
 
     def copy(self) -> Copy:
         """A new private copy of the project."""
-        return Copy(self.tree, self.scratch() / (self.tree.root.name or "project"))
+        root, parent = self.tree.root, self.scratch()
+        # A package in a monorepo finds hoisted dependencies above itself.
+        if hoisted := next(
+            (up / "node_modules" for up in root.parents if (up / "node_modules").is_dir()), None
+        ):
+            (parent / "node_modules").symlink_to(hoisted)
+        return Copy(self.tree, parent / (root.name or "project"))
 
     def spawn(
         self,
@@ -63,8 +73,7 @@ class Workspace:
         """
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         limit = str(memory_mb * 1024) if memory_mb else "hard"
-        # Our own settings would steer an oxmutate that the suite runs.
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("OXMUTATE_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
         return subprocess.Popen(
             ["/bin/sh", "-c", _ENROL, "oxmutate", str(self.groups), limit, *argv],
             cwd=cwd,

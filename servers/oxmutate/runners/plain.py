@@ -53,9 +53,7 @@ class PlainRunner:
                     raise suite_fails(self._shown, runs[0].output)
                 flaky = any(run.code != 0 for run in runs)
                 if flaky:
-                    job.warn(
-                        f"`{self._shown}` passed only one of two runs with no mutant, so any kill may be false"
-                    )
+                    job.warn(f"`{self._shown}` passed only one of two dry runs, so any kill may be false")
                 self._clean_seconds = max(run.seconds for run in runs)
                 job.announce("mutants")
                 list(pool.map(lambda mutant: self._settle(mutant, flaky), job.mutants))
@@ -64,8 +62,8 @@ class PlainRunner:
                 raise
         if self._loaded and not any(self._loaded.values()) and len(self._loaded) == len(self._locks):
             job.warn(
-                f"`{self._shown}` passes with each mutated file broken: either no test loads them, or it tests "
-                "an installed or built version instead of the folder that it runs in"
+                f"`{self._shown}` passes with each mutated file broken: either no test loads them, or it "
+                "tests an installed or built version instead of the folder that it runs in"
             )
         return Suite([self._whole])
 

@@ -1,0 +1,15 @@
+from importlib import import_module
+
+from oxkit import cli
+from oxmutate.app import app
+
+
+def main() -> None:
+    # In the order that --help lists them.
+    for command in ("run", "survivors", "score", "merge"):
+        import_module(f"oxmutate.commands.{command}")
+    cli.main(app)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""oxmutate's commands, and what a person reads of their results."""

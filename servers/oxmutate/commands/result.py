@@ -1,0 +1,121 @@
+"""The result of `run` and `merge`, and the gates on it."""
+
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oxkit import Context, OxError
+from oxkit.text import count
+from oxmutate.commands.painting import Line, one_line, paint, score_line, score_piece
+from oxmutate.mutants import DETECTED, UNDETECTED
+from oxmutate.reports.document import Document
+from oxmutate.reports.folder import DEFAULT_FOLDER, PAGE, REPORT, shown_path
+from oxmutate.reports.oracle import Oracle
+from oxmutate.reports.scores import Counts, count_report
+
+
+@dataclass(frozen=True)
+class Rechecked:
+    id: str
+    file: str
+    line: int
+    replacement: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """`score` and `counts` are the whole report's. `ran` counts the mutants decided this time."""
+
+    score: float | None
+    counts: Counts
+    report: str
+    html: str
+    ran: int
+    stale: int
+    flaky: int
+    seconds: float
+    verdicts: list[Rechecked] | None = None
+    shard: str | None = None
+    since: str | None = None
+    frozen_oracle: Oracle | None = field(default=None, metadata={"alias": "frozenOracle"})
+
+
+def summarize(ctx: Context, folder: Path, document: Document, ran: int, seconds: float) -> Result:
+    counts, extension = count_report(document), document["oxmutate"]
+    entries = [entry for file in document["files"].values() for entry in file["mutants"]]
+    shard = extension.get("shard")
+    return Result(
+        score=counts.score,
+        counts=counts,
+        report=shown_path(ctx, folder / REPORT),
+        html=shown_path(ctx, folder / PAGE),
+        ran=ran,
+        stale=sum("stale" in entry for entry in entries),
+        flaky=sum("flaky" in entry for entry in entries),
+        seconds=round(seconds, 2),
+        shard=f"{shard['index']}/{shard['count']}" if shard else None,
+        since=extension.get("since"),
+    )
+
+
+def pass_gates(result: Result, minimum: float | None) -> Result:
+    oracle, counts = result.frozen_oracle, result.counts
+    if oracle and oracle.weakened:
+        lost = count(len(oracle.weakened), "mutant")
+        message = f"the tests are weaker than at {oracle.ref}: its tests detect {lost} that today's do not"
+        fix = f"restore what the tests checked; `git diff {oracle.commit[:12]}` shows how they changed"
+        raise OxError("weakened", message, fix=fix, data=result)
+    if minimum is not None and result.score is not None and result.score < minimum:
+        message = f"the score is {result.score:g}%, under the {minimum:g}% of --break"
+        fix = f"add tests for the {count(counts.left, 'survivor')} that `{_listing_command(result)}` lists"
+        raise OxError("score", message, fix=fix, data=result)
+    return result
+
+
+def _listing_command(result: Result) -> str:
+    usual = result.report == f"{DEFAULT_FOLDER}/{REPORT}"
+    return "oxmutate survivors --detail" + ("" if usual else f" --report {shlex.quote(result.report)}")
+
+
+def show_result(result: Result) -> object:
+    lines: list[Line] = []
+    for each in result.verdicts or ():
+        style = "green" if each.status in DETECTED else "red" if each.status in UNDETECTED else "dim"
+        lines.append(
+            [
+                (each.status, style),
+                (f"  {each.id}  {each.file}:{each.line}  {one_line(each.replacement)}", ""),
+            ]
+        )
+    lines.append(score_line(result.counts))
+    notes = [f"{count(result.ran, 'mutant')} in {result.seconds:.1f} s"]
+    if result.shard:
+        notes.append(f"shard {result.shard}")
+    if result.since:
+        notes.append(f"lines changed since {result.since[:12]}")
+    notes += [f"{n:,} {word}" for word, n in (("stale", result.stale), ("flaky", result.flaky)) if n]
+    lines.append([(", ".join(notes), "dim")])
+    lines.append([(f"report: {result.report}, {result.html}", "dim")])
+    if result.frozen_oracle:
+        lines += _oracle_lines(result.frozen_oracle)
+    elif result.counts.left and not result.verdicts and not result.shard:
+        lines.append([(f"next: {_listing_command(result)}", "dim")])
+    return paint(lines)
+
+
+def _oracle_lines(oracle: Oracle) -> list[Line]:
+    lines: list[Line] = [
+        [
+            (f"with the tests of {oracle.ref}: ", ""),
+            score_piece(oracle.score),
+            (f" ({oracle.detected:,}/{oracle.scored:,})", ""),
+        ]
+    ]
+    for case in oracle.set_aside:
+        lines.append([("set aside", "yellow"), (f"  {case.file} {case.name}: it fails on today's code", "")])
+    for lost in oracle.weakened:
+        was = f"  was killed by {lost.killed_by}" if lost.killed_by else ""
+        what = f"  {lost.id}  {lost.file}:{lost.line}:{lost.column}  {one_line(lost.replacement)}"
+        lines.append([("weakened", "red"), (what, ""), (was, "dim")])
+    return lines

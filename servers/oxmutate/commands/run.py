@@ -1,0 +1,129 @@
+"""`oxmutate run`."""
+
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+from oxkit import Context, Effect, Option
+from oxkit.errors import usage_error
+from oxkit.shapes import dumps
+from oxmutate.app import app
+from oxmutate.commands.options import Break, ReportDir
+from oxmutate.commands.result import Rechecked, Result, pass_gates, show_result, summarize
+from oxmutate.reports.folder import DEFAULT_FOLDER, locate
+
+_MUTATE = "Mutate these files and keep the report's other mutants. A leading ! leaves files out."
+_ORACLE = "Also run that commit's tests, and exit 1 if they detect a mutant that today's do not."
+
+
+@app.command(
+    "run",
+    tool="run",
+    effect=Effect.WRITE,
+    show=show_result,
+    examples=[
+        "oxmutate run",
+        "oxmutate run --mutate 'src/billing/**' --break 80",
+        "oxmutate run --id 3f9c2a71d04e",
+        "oxmutate run --since origin/main --frozen-oracle origin/main",
+        "oxmutate run --shard 2/4 --report-dir shards/2",
+    ],
+)
+def run(
+    ctx: Context,
+    mutate: Annotated[Sequence[str], Option(_MUTATE, metavar="GLOB", setting=True)] = (),
+    id_: Annotated[Sequence[str], Option("Re-check this mutant and keep the others.", metavar="ID")] = (),
+    concurrency: Annotated[
+        int | None,
+        Option("How many workers; else one a core.", metavar="N", minimum=1, maximum=256, setting=True),
+    ] = None,
+    break_: Break = None,
+    python: Annotated[
+        str | None, Option("The project's interpreter, if it is not found.", metavar="PATH", setting=True)
+    ] = None,
+    test_command: Annotated[
+        str | None,
+        Option("A shell command that runs the whole suite, once a mutant.", metavar="CMD", setting=True),
+    ] = None,
+    report_dir: ReportDir = DEFAULT_FOLDER,
+    since: Annotated[
+        str | None,
+        Option(
+            "Only lines changed since the merge base with REF, committed or not.", metavar="REF", setting=True
+        ),
+    ] = None,
+    frozen_oracle: Annotated[str | None, Option(_ORACLE, metavar="REF", setting=True)] = None,
+    shard: Annotated[
+        str | None, Option("Run one of N parts, counted from 1, for `merge`.", metavar="I/N", setting=True)
+    ] = None,
+    memory: Annotated[
+        int,
+        Option(
+            "The memory limit of each test process.", metavar="MB", minimum=64, maximum=2**24, setting=True
+        ),
+    ] = 4096,
+    no_copy: Annotated[
+        Sequence[str], Option("Leave this out of the copies that tests run in.", metavar="PATH", setting=True)
+    ] = (),
+    progress: Annotated[bool, Option("Print progress as JSON Lines on stderr.", mcp=False)] = False,
+) -> Result:
+    """Put small faults into a copy of the project, and see which ones its tests detect.
+
+    Writes the report that `survivors` reads. After adding a test for a survivor, re-check just that one by
+    its id. The project's own files are never changed.
+    """
+    from oxmutate.engine.request import Request, Shard
+    from oxmutate.engine.run import execute
+
+    started = time.monotonic()
+    flagged = {name for name, origin in ctx.origins.items() if origin.source == "flag"}
+    if id_:
+        if clash := flagged & {"since", "frozen_oracle", "shard"}:
+            flag = "--" + min(clash).replace("_", "-")
+            raise usage_error(f"--id and {flag} cannot be used together", fix=f"leave out {flag}")
+        # Settings meant for whole runs would only get in the way of a re-check.
+        since = frozen_oracle = shard = None
+        break_ = break_ if "break" in flagged else None
+    if shard is not None and break_ is not None:
+        if "break" in flagged:
+            ctx.warnings.append("a shard has only part of the score: pass --break to `oxmutate merge`")
+        break_ = None
+    if test_command is not None and not test_command.strip():
+        raise usage_error("--test-command is empty", fix="give the command that runs the tests")
+    if progress:
+        ctx.progress = _print_progress
+    if not ctx.mcp:
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+
+    folder = locate(ctx, report_dir)
+    narrowed = bool(mutate) and "mutate" in flagged and since is None and shard is None
+    request = Request(
+        root=ctx.cwd.resolve(),
+        folder=folder,
+        mutate=mutate,
+        ids=id_,
+        updates=bool(id_) or narrowed,
+        workers=concurrency,
+        python=python,
+        test_command=test_command,
+        memory_mb=memory,
+        no_copy=no_copy,
+        since=since,
+        frozen_oracle=frozen_oracle,
+        shard=None if shard is None else Shard.parse(shard),
+    )
+    done = execute(request, ctx)
+    verdicts = [
+        Rechecked(m.id, m.source.path, m.source.line_of(m.start), m.replacement, verdict.status)
+        for verdict in (done.verdicts if id_ else ())
+        for m in [verdict.mutant]
+    ]
+    result = summarize(ctx, folder, done.document, len(done.verdicts), time.monotonic() - started)
+    return pass_gates(replace(result, verdicts=verdicts or None, frozen_oracle=done.oracle), break_)
+
+
+def _print_progress(done: float, total: float | None, message: str) -> None:
+    sys.stderr.write(dumps({"done": done, "total": total, "message": message}) + "\n")

@@ -1,0 +1,107 @@
+"""`--frozen-oracle`: judge today's code with an old commit's tests, and see what only they detect."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from oxkit import OxError
+from oxmutate.engine import git
+from oxmutate.engine.deciding import Bench, Decided
+from oxmutate.engine.project import Language, Project
+from oxmutate.mutants import DETECTED, UNDETECTED, Case, Mutant, Verdict
+from oxmutate.reports.oracle import Oracle, Weakened
+from oxmutate.reports.scores import percent
+
+Swaps = Mapping[str, bytes | None]
+"""The old content of each test file that differs today; None for a file that is new."""
+
+
+@dataclass(frozen=True)
+class OldTests:
+    ref: str
+    commit: str
+    paths: Mapping[Language, Sequence[str]]
+    swaps: Mapping[Language, Swaps]
+
+
+def read_old_tests(project: Project, ref: str) -> OldTests:
+    root = project.tree.root
+    commit = git.commit_of(root, ref)
+    files, touched = git.files_at(root, commit), set(git.touched_files(root, commit).values())
+    present = set(project.tree.files)
+    sources = {path for layout in project.layouts.values() for path in layout.sources}
+    paths, swaps = {}, {}
+    for language, layout in project.layouts.items():
+        old = {*language.finder.discover(root, sorted(files)).tests, *(p for p in layout.tests if p in files)}
+        paths[language] = sorted(old - sources)
+        differing: dict[str, bytes | None] = {path: None for path in layout.tests if path not in files}
+        for path in touched.intersection(paths[language]):
+            content = git.content_at(root, commit, path)
+            if path not in present or content != project.content(path):
+                differing[path] = content
+        swaps[language] = differing
+    return OldTests(ref, commit, paths, swaps)
+
+
+def decide_with_old_tests(
+    bench: Bench, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+) -> Decided:
+    swaps = old.swaps[language]
+
+    def attempt(chosen: Swaps, some: Sequence[Mutant]) -> Decided | None:
+        """None if the suite fails as a whole."""
+        today = project.layouts[language]
+        tests = [path for path in sorted({*today.tests, *chosen}) if chosen.get(path, b"") is not None]
+        try:
+            return bench.decide(
+                language, replace(today, tests=tests), project.tree.changed(chosen), some, old=True
+            )
+        except OxError as error:
+            if error.kind == "no-tests":
+                return bench.uncovered(some)
+            if error.kind != "suite" or not chosen:
+                raise
+            return None
+
+    if not old.paths[language]:
+        return bench.uncovered(mutants)
+    if decided := attempt(swaps, mutants):
+        return decided
+    # A test command only passes or fails, so the most that can be set aside is a file.
+    usable: dict[str, bytes | None] = {}
+    failing = []
+    for path, content in sorted(swaps.items()):
+        if content is None:
+            continue
+        if attempt({**usable, path: content}, mutants[:1]):
+            bench.meter.total += 1
+            usable[path] = content
+        else:
+            failing.append(Case(path, "(the whole file)"))
+    decided = attempt(usable, mutants) or attempt({}, mutants)
+    assert decided
+    decided.set_aside += failing
+    return decided
+
+
+def compare(old: OldTests, before: Decided, today: Decided, reported: Sequence[Mutant]) -> Oracle:
+    """`before` has no verdict for a language whose tests have not changed."""
+    verdicts = today.verdicts | before.verdicts
+    statuses = [verdicts[mutant.id].status for mutant in reported]
+    detected = sum(status in DETECTED for status in statuses)
+    scored = detected + sum(status in UNDETECTED for status in statuses)
+    weakened = sorted(
+        _weakened(verdict)
+        for id_, verdict in before.verdicts.items()
+        if verdict.status in DETECTED and today.verdicts[id_].status in UNDETECTED
+    )
+    set_aside = sorted(set(before.set_aside), key=lambda case: (case.file, case.name))
+    return Oracle(old.ref, old.commit, percent(detected, scored), detected, scored, weakened, set_aside)
+
+
+def _weakened(verdict: Verdict) -> Weakened:
+    mutant, killer = verdict.mutant, verdict.killed_by
+    at = mutant.source.position(mutant.start)
+    name = f"{killer.file} {killer.name}".strip() if killer else None
+    return Weakened(
+        mutant.source.path, at.line, at.column, mutant.id, mutant.mutator, mutant.replacement, name
+    )

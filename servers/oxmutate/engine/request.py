@@ -1,0 +1,40 @@
+"""What a run is asked to do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxkit.errors import usage_error
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int
+    count: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            fix = "give I/N with I from 1 to N, such as --shard 1/4"
+            raise usage_error(f"{text!r} is not a shard", fix=fix)
+        return cls(int(match[1]), int(match[2]))
+
+
+@dataclass(frozen=True)
+class Request:
+    root: Path
+    folder: Path
+    mutate: Sequence[str]
+    ids: Sequence[str]
+    updates: bool
+    """Keep the last report's other mutants."""
+    workers: int | None
+    python: str | None
+    test_command: str | None
+    memory_mb: int
+    no_copy: Sequence[str]
+    since: str | None
+    frozen_oracle: str | None
+    shard: Shard | None

@@ -1,0 +1,119 @@
+"""One run: choose the mutants, decide them, and write the report."""
+
+from dataclasses import dataclass
+
+from oxkit import Context, OxError
+from oxkit.shapes import to_json
+from oxmutate.engine.deciding import Bench, Decided, Meter
+from oxmutate.engine.frozen import OldTests, compare, decide_with_old_tests, read_old_tests
+from oxmutate.engine.lock import only_run
+from oxmutate.engine.project import Project, open_project
+from oxmutate.engine.request import Request
+from oxmutate.engine.selection import Selection, select
+from oxmutate.mutants import UNDETECTED, Status, Verdict
+from oxmutate.reports import folder
+from oxmutate.reports.building import build, cases_in, update
+from oxmutate.reports.document import Document, place, reading
+from oxmutate.reports.oracle import Oracle
+from oxmutate.reports.scores import count_report
+
+
+@dataclass(frozen=True)
+class Finished:
+    document: Document
+    verdicts: list[Verdict]
+    oracle: Oracle | None
+
+
+def execute(request: Request, ctx: Context) -> Finished:
+    if request.shard:
+        folder.create(request.folder)
+    # Shards are parts of one run, so they may share a project, though not a report folder.
+    with only_run(request.folder if request.shard else request.root):
+        bench = Bench(request, ctx, Meter(ctx))
+        project = open_project(request)
+        last = _last_report(request, ctx) if request.updates else None
+        old = None if request.frozen_oracle is None else read_old_tests(project, request.frozen_oracle)
+        selection = select(request, project, last, old, bench.warn)
+        # What would stop the report from being saved should stop the run now, not in an hour.
+        folder.create(request.folder)
+        folder.read_history(request.folder)
+
+        today = _decide_today(bench, project, selection, old)
+        oracle = _consult(bench, project, selection, old, today) if old else None
+        bench.check_cancelled()
+
+        verdicts = [today.verdicts[mutant.id] for mutant in selection.reported]
+        if last:
+            document = update(last, request.root, selection.found, today.verdicts, today.cases)
+        else:
+            document = build(verdicts, today.cases)
+        if selection.base:
+            document["oxmutate"]["since"] = selection.base
+        if selection.shard:
+            document["oxmutate"]["shard"] = selection.shard
+        if oracle:
+            document["oxmutate"]["frozenOracle"] = to_json(oracle)
+        if not (selection.base or selection.shard or (request.ids and _is_partial(last))):
+            folder.extend_history(request.folder, count_report(document).score, repeats=not request.updates)
+        folder.save(request.folder, document)
+        return Finished(document, verdicts, oracle)
+
+
+def _is_partial(last: Document | None) -> bool:
+    return last is None or "since" in last["oxmutate"] or "shard" in last["oxmutate"]
+
+
+def _last_report(request: Request, ctx: Context) -> Document | None:
+    """Only a sound report of ours can be updated: another tool's ids mean nothing here."""
+    path = request.folder / folder.REPORT
+    shown = folder.shown_path(ctx, path)
+    try:
+        with reading(path, shown) as last:
+            if "oxmutate" not in last:
+                ctx.warnings.append(f"{shown} is another tool's report, so its mutants are not kept")
+                return None
+            count_report(last)
+            if set(cases_in(last)) != set(map(str, range(len(cases_in(last))))):
+                raise ValueError("its tests are not numbered from 0")
+            for file in last["files"].values():
+                file["mutants"].sort(key=lambda entry: (place(entry), entry["id"]))
+            return last
+    except OxError as error:
+        if error.kind == "bad-report":
+            ctx.warnings.append(f"{error.message}, so its mutants are not kept")
+        elif error.kind != "no-report":
+            raise
+        return None
+
+
+def _decide_today(bench: Bench, project: Project, selection: Selection, old: OldTests | None) -> Decided:
+    mutants = [*selection.reported, *selection.watched]
+    today = Decided(
+        {m.id: Verdict(m, Status.IGNORED, reason=m.ignored) for m in mutants if m.ignored is not None}
+    )
+    live = [mutant for mutant in mutants if mutant.ignored is None]
+    bench.meter.total += len(live)
+    for language, layout in project.layouts.items():
+        if not (own := [mutant for mutant in live if language.owns(mutant.source.path)]):
+            continue
+        try:
+            today.add(bench.decide(language, layout, project.tree, own))
+        except OxError as error:
+            # Deleting every test is the worst weakening, not a reason to give no answer.
+            if not (error.kind == "no-tests" and old and old.paths[language] and old.swaps[language]):
+                raise
+            today.add(bench.uncovered(own))
+    return today
+
+
+def _consult(bench: Bench, project: Project, selection: Selection, old: OldTests, today: Decided) -> Oracle:
+    suspects = [mutant for mutant in selection.watched if today.verdicts[mutant.id].status in UNDETECTED]
+    live = [mutant for mutant in (*selection.reported, *suspects) if mutant.ignored is None]
+    before = Decided()
+    for language in project.layouts:
+        own = [mutant for mutant in live if language.owns(mutant.source.path)]
+        if own and old.swaps[language]:
+            bench.meter.total += len(own)
+            before.add(decide_with_old_tests(bench, project, old, language, own))
+    return compare(old, before, today, selection.reported)

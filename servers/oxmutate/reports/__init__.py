@@ -1,0 +1,1 @@
+"""Read and write reports in the mutation-testing-report-schema format."""

@@ -1,0 +1,148 @@
+"""Turn verdicts into a report, afresh or on top of the last one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+from pathlib import Path
+
+from oxkit.declare import VERSION
+from oxmutate.mutants import UNDETECTED, Case, Mutant, Status, Verdict
+from oxmutate.reports.document import FORMAT, CaseFile, Document, Entry, FileEntry, Location, place
+from oxmutate.source import Source
+
+_HIGHLIGHTING = {".py": "python"} | dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "typescript")
+_KEY = attrgetter("file", "name")
+
+
+class CaseIds(dict[tuple[str, str], str]):
+    """Gives each (file, name) a short id the first time that it is asked for."""
+
+    def __missing__(self, key: tuple[str, str]) -> str:
+        self[key] = str(len(self))
+        return self[key]
+
+    def of(self, cases: Iterable[Case]) -> list[str]:
+        return list(map(self.__getitem__, map(_KEY, cases)))
+
+    def listing(self) -> dict[str, CaseFile]:
+        files: dict[str, CaseFile] = {}
+        for (file, name), number in self.items():
+            files.setdefault(file, {"tests": []})["tests"].append({"id": number, "name": name})
+        return files
+
+
+def cases_in(document: Document) -> dict[str, tuple[str, str]]:
+    """Each test's (file, name), by its id."""
+    files = document.get("testFiles") or {}
+    return {case["id"]: (path, case["name"]) for path, file in files.items() for case in file["tests"]}
+
+
+def assemble(files: Mapping[str, FileEntry], ids: CaseIds) -> Document:
+    for file in files.values():
+        file["mutants"].sort(key=lambda entry: (place(entry), entry["id"]))
+    return {
+        "schemaVersion": "2",
+        "thresholds": {"high": 80, "low": 60},
+        "framework": {"name": "oxmutate", "version": VERSION},
+        "oxmutate": {"version": FORMAT},
+        "files": {path: files[path] for path in sorted(files) if files[path]["mutants"]},
+        "testFiles": ids.listing(),
+    }
+
+
+def build(verdicts: Iterable[Verdict], cases: Iterable[Case]) -> Document:
+    ids = CaseIds()
+    ids.of(sorted(cases, key=_KEY))
+    files: dict[str, FileEntry] = {}
+    for verdict in verdicts:
+        source = verdict.mutant.source
+        files.setdefault(source.path, _file(source, []))["mutants"].append(_entry(verdict, ids))
+    return assemble(files, ids)
+
+
+def update(
+    last: Document,
+    root: Path,
+    found: Mapping[Source, Sequence[Mutant]],
+    verdicts: Mapping[str, Verdict],
+    cases: Iterable[Case],
+) -> Document:
+    """`found` holds every mutant of the files that were read again; `verdicts` those that were run."""
+    known = cases_in(last)
+    # Ids are numbered from 0, so entries that we keep need no renumbering.
+    ids = CaseIds((known[str(number)], str(number)) for number in range(len(known)))
+    ids.of(sorted(cases, key=_KEY))
+    files = dict(last["files"])
+    for path in files.keys() - {source.path for source in found}:
+        if has_changed(root, path, files[path]):
+            for entry in files[path]["mutants"]:
+                entry["stale"] = True
+    for source, mutants in found.items():
+        before = files.get(source.path) or _file(source, [])
+        earlier = {entry["id"]: entry for entry in before["mutants"]}
+        changed = before["source"] != source.text
+        entries = [
+            _entry(verdicts[m.id], ids) if m.id in verdicts else _kept(m, earlier.get(m.id), changed, ids)
+            for m in mutants
+        ]
+        files[source.path] = _file(source, entries)
+    return assemble(files, ids)
+
+
+def has_changed(root: Path, path: str, file: FileEntry) -> bool:
+    """Whether the project's file differs from the report's copy of it, line ends aside."""
+    try:
+        target = (root / path).resolve()
+        # A report can name any path.
+        if not target.is_relative_to(root.resolve()) or not target.is_file():
+            return True
+        text = Source.read(root, path).text
+    except (OSError, ValueError, RuntimeError):
+        return True
+    return text.replace("\r\n", "\n") != file["source"].removeprefix("\ufeff").replace("\r\n", "\n")
+
+
+def _kept(mutant: Mutant, earlier: Entry | None, changed: bool, ids: CaseIds) -> Entry:
+    """A mutant that was not run: its last verdict, at its present place."""
+    if mutant.ignored is not None:
+        return _entry(Verdict(mutant, Status.IGNORED, reason=mutant.ignored), ids)
+    if earlier is None or earlier["status"] in (Status.IGNORED, Status.PENDING):
+        return _entry(Verdict(mutant, Status.PENDING), ids)
+    if not changed:
+        return earlier
+    return {**earlier, "location": _location(mutant), "replacement": mutant.replacement, "stale": True}
+
+
+def _file(source: Source, entries: list[Entry]) -> FileEntry:
+    language = _HIGHLIGHTING.get(source.path[source.path.rfind(".") :], "javascript")
+    return {"language": language, "source": source.text, "mutants": entries}
+
+
+def _location(mutant: Mutant) -> Location:
+    start, end = mutant.source.position(mutant.start), mutant.source.position(mutant.end)
+    return {
+        "start": {"line": start.line, "column": start.column},
+        "end": {"line": end.line, "column": end.column},
+    }
+
+
+def _entry(verdict: Verdict, ids: CaseIds) -> Entry:
+    mutant = verdict.mutant
+    entry: Entry = {
+        "id": mutant.id,
+        "mutatorName": mutant.mutator,
+        "replacement": mutant.replacement,
+        "location": _location(mutant),
+        "status": verdict.status.value,
+        "coveredBy": ids.of(verdict.covered_by),
+    }
+    if verdict.killed_by:
+        entry["killedBy"] = ids.of([verdict.killed_by])
+    if verdict.reason:
+        entry["statusReason"] = verdict.reason[:1000]
+    if mutant.hint and verdict.status in UNDETECTED:
+        entry["description"] = mutant.hint
+    if verdict.static:
+        entry["static"] = True
+    if verdict.flaky:
+        entry["flaky"] = True
+    return entry

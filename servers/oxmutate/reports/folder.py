@@ -1,0 +1,99 @@
+"""The report folder: the JSON report, its HTML twin, and the score history."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from oxkit import Context
+from oxkit.errors import usage_error
+from oxmutate.reports.document import Document, newer_format
+
+DEFAULT_FOLDER = "reports/mutation"
+REPORT, PAGE, HISTORY = "mutation.json", "mutation.html", "history.json"
+
+_HISTORY_FORMAT = 1
+_HISTORY_KEPT = 200
+
+
+@dataclass(frozen=True)
+class PastScore:
+    time: str
+    score: float
+
+
+def locate(ctx: Context, path: str) -> Path:
+    """Where a report path leads. An MCP caller is kept inside the project, through links too."""
+    target = ctx.cwd / (path if ctx.mcp else os.path.expanduser(path))
+    if ctx.mcp:
+        real, root = Path(os.path.realpath(target)), ctx.cwd.resolve()
+        if not real.is_relative_to(root) or ".git" in str(real.relative_to(root)).lower().split("/"):
+            message = f"{path} is outside the project's own files"
+            raise usage_error(message, fix=f"give a path inside {root}, such as {DEFAULT_FOLDER}")
+    return target
+
+
+def locate_report(ctx: Context, report: str | None, report_dir: str) -> Path:
+    """`report` may also name a report folder. A --report-dir flag beats a configured report."""
+    if report is None or (ctx.origins["report_dir"].source == "flag" != ctx.origins["report"].source):
+        return locate(ctx, os.path.join(report_dir, REPORT))
+    return locate(ctx, os.path.join(report, REPORT) if locate(ctx, report).is_dir() else report)
+
+
+def shown_path(ctx: Context, path: Path) -> str:
+    return str(path.relative_to(ctx.cwd) if path.is_relative_to(ctx.cwd) else path)
+
+
+def create(folder: Path) -> None:
+    """A folder that was already there is the user's, and gets no .gitignore."""
+    if folder.is_dir():
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise usage_error(f"{folder} is not a folder", fix="name a folder with --report-dir") from None
+    (folder / ".gitignore").write_text("*\n")
+
+
+def save(folder: Path, document: Document) -> None:
+    from oxmutate.reports.page import render
+
+    create(folder)
+    encoded = json.dumps(document, separators=(",", ":"), check_circular=False).encode()
+    _replace(folder / PAGE, render(encoded))
+    _replace(folder / REPORT, encoded + b"\n")
+
+
+def read_history(folder: Path) -> list[PastScore]:
+    """Oldest first. A damaged history starts afresh: it is only a trend."""
+    try:
+        stored = json.loads((folder / HISTORY).read_bytes())
+        if stored["version"] > _HISTORY_FORMAT:
+            raise newer_format(str(folder / HISTORY), stored["version"])
+        return [PastScore(str(past["time"]), float(past["score"])) for past in stored["scores"]]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def extend_history(folder: Path, score: float | None, *, repeats: bool = True) -> None:
+    """`repeats=False` adds nothing if the score has not moved."""
+    history = read_history(folder)
+    if score is None or (not repeats and history and history[-1].score == score):
+        return
+    history.append(PastScore(datetime.now(UTC).isoformat(timespec="seconds"), score))
+    stored = {"version": _HISTORY_FORMAT, "scores": [asdict(past) for past in history[-_HISTORY_KEPT:]]}
+    create(folder)
+    _replace(folder / HISTORY, json.dumps(stored).encode() + b"\n")
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A reader, or a killed run, leaves the old file or the new one whole. The run lock makes one writer."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,63 @@
+"""Counts of verdicts, and the score."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from oxmutate.mutants import Status
+from oxmutate.reports.document import Document, Entry
+
+
+@dataclass(frozen=True)
+class Counts:
+    killed: int
+    timeout: int
+    survived: int
+    no_coverage: int = field(metadata={"alias": "noCoverage"})
+    ignored: int
+    errors: int
+    pending: int
+    total: int
+
+    @property
+    def detected(self) -> int:
+        return self.killed + self.timeout
+
+    @property
+    def left(self) -> int:
+        return self.survived + self.no_coverage
+
+    @property
+    def scored(self) -> int:
+        return self.detected + self.left
+
+    @property
+    def score(self) -> float | None:
+        return percent(self.detected, self.scored)
+
+
+def percent(detected: int, scored: int) -> float | None:
+    """To two places, and 100 only if nothing is left. None if there is nothing to score."""
+    if not scored:
+        return None
+    return min(round(100 * detected / scored, 2), 100.0 if detected == scored else 99.99)
+
+
+def count_entries(entries: Iterable[Entry]) -> Counts:
+    """Raises ValueError for a status that the format does not have."""
+    tally = Counter({Status(name): n for name, n in Counter(map(itemgetter("status"), entries)).items()})
+    return Counts(
+        killed=tally[Status.KILLED],
+        timeout=tally[Status.TIMEOUT],
+        survived=tally[Status.SURVIVED],
+        no_coverage=tally[Status.NO_COVERAGE],
+        ignored=tally[Status.IGNORED],
+        errors=tally[Status.COMPILE_ERROR] + tally[Status.RUNTIME_ERROR],
+        pending=tally[Status.PENDING],
+        total=tally.total(),
+    )
+
+
+def count_report(document: Document) -> Counts:
+    return count_entries(entry for file in document["files"].values() for entry in file["mutants"])

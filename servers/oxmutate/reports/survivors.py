@@ -1,0 +1,142 @@
+"""A report's survivors, as the records that an agent reads."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from oxmutate.mutants import UNDETECTED, Status
+from oxmutate.reports.building import cases_in, has_changed
+from oxmutate.reports.document import Document, Entry, place
+from oxmutate.reports.hints import derive_hint
+from oxmutate.source import Position, Source
+
+_LINES_AROUND = 6
+_TESTS_NAMED = 10
+_LINE_KEPT = 1000
+_STATUSES = frozenset(Status)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """From the report's copy of the source. `mutated` takes the place of the lines `line` to `endLine`."""
+
+    first_line: int = field(metadata={"alias": "firstLine"})
+    lines: list[str]
+    mutated: list[str]
+
+
+# Not frozen, which would triple the time to build one, and a list can hold 100,000.
+@dataclass(slots=True)
+class Survivor:
+    id: str
+    file: str
+    line: int
+    column: int
+    mutator: str
+    replacement: str
+    status: str
+    covered_by: int = field(metadata={"alias": "coveredBy"})
+    flaky: bool
+    fix: str
+    stale: bool | None = None
+    end_line: int | None = field(default=None, metadata={"alias": "endLine"})
+    end_column: int | None = field(default=None, metadata={"alias": "endColumn"})
+    original: str | None = None
+    hint: str | None = None
+    tests: list[str] | None = None
+    context: Surroundings | None = None
+
+
+Found = tuple[str, Entry]
+
+
+def find(document: Document, paths: Iterable[str], ids: Collection[str]) -> list[Found]:
+    """By file, then by place. No `ids` means all."""
+    found: list[Found] = []
+    for path in sorted(paths):
+        entries = document["files"][path]["mutants"]
+        if unknown := {entry["status"] for entry in entries} - _STATUSES:
+            raise ValueError(f"{unknown.pop()!r} is not a status")
+        left = [e for e in entries if e["status"] in UNDETECTED and (not ids or str(e["id"]) in ids)]
+        found += [(path, entry) for entry in sorted(left, key=place)]
+    return found
+
+
+def brief(document: Document, found: Iterable[Found]) -> list[Survivor]:
+    every_test = len(cases_in(document)) or 1
+    return [_record(path, entry, every_test) for path, entry in found]
+
+
+def detailed(document: Document, found: list[Found], root: Path) -> Iterator[Survivor]:
+    cases = cases_in(document)
+
+    @cache
+    def read(path: str) -> tuple[Source, bool]:
+        file = document["files"][path]
+        return Source(path, file["source"].removeprefix("\ufeff")), has_changed(root, path, file)
+
+    for record, (path, entry) in zip(brief(document, found), found, strict=True):
+        source, changed = read(path)
+        edge = entry["location"]["end"]
+        last = Position(int(edge["line"]), int(edge["column"]))
+        start, end = source.offset(Position(record.line, record.column)), source.offset(last)
+        original = source.text[start:end]
+        covering = (entry.get("coveredBy") or list(cases)) if record.covered_by else []
+        ours = entry.get("description") if "oxmutate" in document else None
+        yield replace(
+            record,
+            stale=record.stale or changed or None,
+            end_line=last.line,
+            end_column=last.column,
+            original=original,
+            hint=str(ours or derive_hint(record.mutator, original, record.replacement)),
+            tests=[str(cases[id_][1]) for id_ in covering[:_TESTS_NAMED] if id_ in cases],
+            context=_surroundings(source, start, end, record.replacement),
+        )
+
+
+def _record(path: str, entry: Entry, every_test: int) -> Survivor:
+    line, column = place(entry)
+    mutator, replacement = entry["mutatorName"], entry.get("replacement") or ""
+    if not (type(line) is type(column) is int and type(mutator) is type(replacement) is str):
+        raise TypeError(f"mutant {entry['id']} has a field of the wrong type")
+    if entry["status"] == Status.NO_COVERAGE:
+        covered_by = 0
+        fix = (
+            f"No test runs this code, so none fails when it becomes `{replacement}` ({mutator}). "
+            f"fix: add a test that runs {path}:{line}."
+        )
+    else:
+        # Stryker lists no tests for code that runs at import, or when it measured no coverage.
+        covered_by = len(entry.get("coveredBy") or ()) or every_test
+        fix = (
+            f"{covered_by} test(s) run this code, and all still pass when it becomes `{replacement}` "
+            f"({mutator}). fix: assert the behaviour this line decides."
+        )
+    flaky, stale = bool(entry.get("flaky")), bool(entry.get("stale")) or None
+    return Survivor(
+        str(entry["id"]),
+        path,
+        line,
+        column,
+        mutator,
+        replacement,
+        entry["status"],
+        covered_by,
+        flaky,
+        fix,
+        stale,
+    )
+
+
+def _surroundings(source: Source, start: int, end: int, replacement: str) -> Surroundings:
+    first, last = source.line_of(start), source.line_of(end)
+    line_end = source.line_starts[last - 1] + len(source.lines[last - 1])
+    changed = source.text[source.line_starts[first - 1] : start] + replacement + source.text[end:line_end]
+    top = max(first - _LINES_AROUND, 1)
+    lines = source.lines[top - 1 : last + _LINES_AROUND]
+    if len(source.lines) - top < len(lines) and last < len(source.lines) and not lines[-1]:
+        lines.pop()
+    mutated = Source(source.path, changed).lines
+    return Surroundings(top, [line[:_LINE_KEPT] for line in lines], [line[:_LINE_KEPT] for line in mutated])

@@ -1,0 +1,59 @@
+"""Decide what a line needs: nothing, a refusal, or the human."""
+
+import re
+from contextlib import suppress
+
+from oxwatch.gateway.hook.dangers import Step, steps
+from oxwatch.gateway.hook.refusal import Refusal
+from oxwatch.gateway.hook.shell import Unparsed
+from oxwatch.gateway.hook.words import UNKNOWN
+
+_ALARMING = r"\b(push|reset|clean|checkout|switch|restore|branch|stash|rm|worktree|update-ref|undo|approve)\b"
+
+
+def judge(line: str, cwd: str, agent: str, deadline: float) -> str:
+    """Why the line must not run; empty if it may."""
+    try:
+        if not dangerous_steps(line, cwd):
+            return ""
+        from oxwatch.gateway.hook.holding import hold
+
+        return hold(line, cwd, agent, deadline, lambda: dangerous_steps(line, cwd))
+    except Refusal as refusal:
+        from oxwatch.gateway.hook.holding import journal_refusal
+
+        reason = str(refusal).replace(UNKNOWN, "…")
+        # The denial stands even if nobody can be told of it.
+        with suppress(Exception):
+            journal_refusal(line, cwd, agent, reason)
+        return reason
+
+
+def _read(line: str, cwd: str) -> list[Step]:
+    try:
+        return list(steps(line, cwd))
+    except (Unparsed, RecursionError):
+        if re.search(_ALARMING, line):
+            fix = "run the git or oxy command alone, on a simple line"
+            raise Refusal("the hook could not parse the line, which may be destructive", fix=fix) from None
+        return []
+
+
+def dangerous_steps(line: str, cwd: str) -> list[Step]:
+    """Refuses unless a preview taken now would hold for each of them."""
+    found = _read(line, cwd)
+    changed_by: dict[str, Step] = {}
+    for step in found:
+        if danger := step.danger:
+            if earlier := next((changed_by[part] for part in danger.depends_on if part in changed_by), None):
+                raise Refusal(
+                    f"`{earlier.text}` comes first, and would change what `{step.text}` destroys",
+                    fix=f"run the commands before `{step.text}`, then run it alone",
+                )
+            if danger.git.call.repeats:
+                raise Refusal(
+                    f"`{step.text}` is in a loop, a function or xargs, where its effect cannot be previewed",
+                    fix="write out its arguments, and run it alone",
+                )
+        changed_by |= dict.fromkeys(step.changes, step)
+    return [step for step in found if step.danger]

@@ -1,0 +1,129 @@
+"""A shell word's value, as far as it can be known before the line runs."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+UNKNOWN = "\ue000"
+"""Stands in a word for text that only running the line would tell."""
+
+# While a word is put together, these mark where it splits and which wildcards were not quoted.
+_SPLIT = "\ue001"
+_LIVE = {"*": "\ue002", "?": "\ue003", "[": "\ue004", "{": "\ue005"}
+_TO_LIVE = str.maketrans(_LIVE)
+_TO_PLAIN = str.maketrans({_SPLIT: " ", **{live: plain for plain, live in _LIVE.items()}})
+_MAX_BRACED = 256
+
+
+def source(node: Node) -> str:
+    return os.fsdecode(node.text or b"")
+
+
+class Expander(NamedTuple):
+    cwd: str | None
+    variables: Mapping[str, str]
+    output_of: Callable[[Node], str]
+    """What a command substitution prints."""
+
+    def fields(self, nodes: Iterable[Node]) -> list[str]:
+        """The arguments that a program would get."""
+        words: list[str] = []
+        previous = None
+        for node in nodes:
+            text = self._expand(node, quoted=False)
+            if previous and _is_continued(previous, node):
+                words[-1] += text
+            elif text or node.type not in ("simple_expansion", "expansion", "command_substitution"):
+                words.append(text)
+            previous = node
+        return [
+            match
+            for word in words
+            for field in ([part for part in word.split(_SPLIT) if part] if word else [""])
+            for braced in _braces(field)
+            for match in self._glob(braced)
+        ]
+
+    def text(self, node: Node) -> str:
+        """As an assignment takes it: neither split nor matched against files."""
+        return self._expand(node, quoted=True).translate(_TO_PLAIN)
+
+    def _expand(self, node: Node, quoted: bool) -> str:
+        text = source(node)
+        match node.type:
+            case "word" | "number" | "brace_expression" | "variable_name":
+                return self._bare(node, text)
+            case "raw_string":
+                return text[1:-1]
+            case "ansi_c_string":
+                return os.fsdecode(
+                    os.fsencode(text[2:-1]).decode("unicode_escape").encode("latin-1", "replace")
+                )
+            case "string":
+                return self.interpolate(node, 1, r'\\([$`"\\])|\\\n')
+            case "concatenation" | "command_name" | "translated_string":
+                return "".join(self._expand(child, quoted) for child in node.children if child.type != "$")
+            case "simple_expansion" | "expansion":
+                value = self.variables.get(text.lstrip().removeprefix("$").strip("{}"), UNKNOWN)
+            case "command_substitution":
+                value = self.output_of(node)
+            case _:
+                return UNKNOWN if node.is_named else text
+        return value if quoted else re.sub(r"[ \t\n]+", _SPLIT, value).translate(_TO_LIVE)
+
+    def interpolate(self, node: Node, margin: int, escapes: str) -> str:
+        """Double-quoted text or a here-document, less `margin` bytes at each end."""
+        raw, done, parts = node.text or b"", margin, []
+
+        def literal(end: int) -> str:
+            return re.sub(escapes, r"\1", os.fsdecode(raw[done:end]))
+
+        for child in node.named_children:
+            if child.type not in ("string_content", "heredoc_content"):
+                # The grammar counts the white space before an expansion as part of it.
+                text = child.text or b""
+                parts += [literal(child.end_byte - len(text.lstrip()) - node.start_byte)]
+                parts += [self._expand(child, quoted=True)]
+                done = child.end_byte - node.start_byte
+        return "".join([*parts, literal(len(raw) - margin)])
+
+    def _bare(self, node: Node, text: str) -> str:
+        home = ""
+        if text.startswith("~") and not (
+            node.prev_sibling and node.parent and node.parent.type == "concatenation"
+        ):
+            user, slash, rest = text.partition("/")
+            home = self.variables.get("HOME", UNKNOWN) if user == "~" else UNKNOWN
+            text = slash + rest
+        return home + re.sub(r"\\(.)|\\\n|[*?[{]", lambda m: m[1] or _LIVE.get(m[0], ""), text)
+
+    def _glob(self, word: str) -> list[str]:
+        plain = word.translate(_TO_PLAIN)
+        if self.cwd is None or not any(_LIVE[wildcard] in word for wildcard in "*?["):
+            return [plain]
+        import glob
+
+        return sorted(glob.glob(glob.escape(word).translate(_TO_PLAIN), root_dir=self.cwd)) or [plain]
+
+
+def _is_continued(first: Node, second: Node) -> bool:
+    """The grammar ends a word at a backslash and newline; the shell does not."""
+    gap = second.start_byte - first.end_byte
+    if gap != 2 or (parent := first.parent) is None:
+        return gap == 0
+    start = first.end_byte - parent.start_byte
+    return (parent.text or b"")[start : start + 2] == b"\\\n"
+
+
+def _braces(word: str) -> list[str]:
+    """`a{b,c}` is two words. Ranges and nested braces are left unknown."""
+    words = [""]
+    for index, part in enumerate(re.split(f"{_LIVE['{']}([^}}]*(?:,|\\.\\.)[^}}]*)}}", word)):
+        choices = part.split(",") if index % 2 else [part]
+        if index % 2 and (len(choices) == 1 or _LIVE["{"] in part or len(words) * len(choices) > _MAX_BRACED):
+            choices = [UNKNOWN]
+        words = [start + choice for start in words for choice in choices]
+    return words

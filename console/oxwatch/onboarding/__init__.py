@@ -1,0 +1,1 @@
+"""Setting a repository up for its agents, and checking that it still is."""

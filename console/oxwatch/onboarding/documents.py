@@ -1,0 +1,222 @@
+"""Edit a client's JSON or TOML file in place, leaving every other byte of it alone."""
+
+import json
+import os
+import re
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oxkit import Exit, OxError
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+Key = Sequence[str | int]
+
+_BOM = "\ufeff"
+_STRING = rb'"(?:[^"\\]|\\.)*"'
+
+
+class Document(ABC):
+    """A file that may not exist yet. Nothing reaches the disk before `save`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.is_new = not path.exists()
+        try:
+            raw = "" if self.is_new else path.read_bytes().decode()
+            self._bom = _BOM if raw.startswith(_BOM) else ""
+            self._newline = "\r\n" if "\r\n" in raw else "\n"
+            self.original = self.text = raw.removeprefix(_BOM)
+            self.data = self._load()
+        except (ValueError, RecursionError) as problem:
+            raise self.broken(str(problem)) from None
+
+    @staticmethod
+    def open(path: Path) -> "Document":
+        return _Toml(path) if path.suffix == ".toml" else _Json(path)
+
+    def broken(self, problem: str) -> OxError:
+        fix = "correct that file, or move it away, and run this again"
+        return OxError("client-config", f"{self.path} cannot be read: {problem}", fix=fix, code=Exit.PROJECT)
+
+    def get(self, key: Key, kind: type = object) -> Any:
+        """None if it is not there; an error if it, or what holds it, is of another kind."""
+        value: Any = self.data
+        for depth, part in enumerate(key):
+            self._expect(value, dict if isinstance(part, str) else list, key[:depth])
+            value = value.get(part) if isinstance(part, str) else value[part]
+            if value is None:
+                return None
+        self._expect(value, kind, key)
+        return value
+
+    def _expect(self, value: object, kind: type, key: Key) -> None:
+        if not isinstance(value, kind):
+            name = {"dict": "an object", "list": "a list", "str": "a string"}[kind.__name__]
+            raise self.broken(f"{'.'.join(map(str, key)) or 'its top level'} should be {name}")
+
+    def set(self, key: Key, value: object) -> None:
+        if self.get(key) != value:
+            self._set(key, value)
+            self.data = self._load()
+
+    def add(self, key: Key, item: object) -> None:
+        """To a list, unless it is there already."""
+        if (items := self.get(key, list)) is None:
+            self.set(key, [item])
+        elif item not in items:
+            self._append(key, item)
+            self.data = self._load()
+
+    def save(self) -> None:
+        content = (self._bom + self.text).encode()
+        target = self.path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if self.is_new:
+            target.write_bytes(content)
+            return
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            draft = Path(folder, target.name)
+            draft.write_bytes(content)
+            draft.chmod(target.stat().st_mode)
+            os.replace(draft, target)
+
+    @abstractmethod
+    def _load(self) -> Any: ...
+
+    @abstractmethod
+    def _set(self, key: Key, value: object) -> None: ...
+
+    @abstractmethod
+    def _append(self, key: Key, item: object) -> None: ...
+
+
+class _Toml(Document):
+    def _load(self) -> Any:
+        import tomllib
+
+        return tomllib.loads(self.text)
+
+    def _set(self, key: Key, value: object) -> None:
+        with self._table(key[:-1]) as table:
+            table[key[-1]] = value
+
+    def _append(self, key: Key, item: object) -> None:
+        with self._table(key[:-1]) as table:
+            table[key[-1]].append(item)
+
+    @contextmanager
+    def _table(self, key: Key) -> Iterator[Any]:
+        import tomlkit
+        from tomlkit.items import InlineTable
+
+        table: Any
+        document = table = tomlkit.parse(self.text.replace(self._newline, "\n"))
+        for depth, part in enumerate(key, 1):
+            if part not in table:
+                inline = isinstance(table, InlineTable)
+                table[part] = tomlkit.inline_table() if inline else tomlkit.table(depth < len(key))
+            table = table[part]
+        yield table
+        self.text = tomlkit.dumps(document).replace("\n", self._newline)
+
+
+class _Json(Document):
+    """With comments and trailing commas, as the editors allow."""
+
+    def _load(self) -> Any:
+        strict = self._strict()
+        return json.loads(strict) if strict.strip() else {}
+
+    def _strict(self) -> bytes:
+        """Plain JSON with every value at the same offset."""
+        return re.sub(_STRING + rb"|(,)(?=\s*[]}])", _blank, self._uncommented())
+
+    def _uncommented(self) -> bytes:
+        return re.sub(_STRING + rb"|(//[^\r\n]*|/\*(?s:.*?)\*/)", _blank, self.text.encode())
+
+    def _set(self, key: Key, value: object) -> None:
+        if not self._strict().strip():
+            self.text += (
+                (self._newline if self.text.strip() and self.text[-1] != "\n" else "") + "{}" + self._newline
+            )
+        node, depth = self._find(key)
+        for part in reversed(key[depth + 1 :]):
+            value = {part: value}
+        if depth < len(key) and node.type == "object":
+            self._insert(node, f"{json.dumps(key[depth])}: ", value)
+        else:
+            written = self._written({key[depth]: value} if depth < len(key) else value, self._indent(node))
+            self._splice(node.start_byte, node.end_byte, written)
+
+    def _append(self, key: Key, item: object) -> None:
+        self._insert(self._find(key)[0], "", item)
+
+    def _find(self, key: Key) -> "tuple[Node, int]":
+        """The deepest node on the way to `key`, and how many parts of the key led there."""
+        import tree_sitter_json
+        from tree_sitter import Language, Parser
+
+        # The grammar takes no `+` in an exponent.
+        source = re.sub(_STRING + rb"|(\+)", lambda m: b"-" if m[1] else m[0], self._strict())
+        node = Parser(Language(tree_sitter_json.language())).parse(source).root_node.named_children[0]
+        for depth, part in enumerate(key):
+            if isinstance(part, int):
+                node = node.named_children[part]
+                continue
+            members = {
+                json.loads(pair.children[0].text or b""): pair.children[-1] for pair in node.named_children
+            }
+            if part not in members:
+                return node, depth
+            node = members[part]
+        return node, len(key)
+
+    def _insert(self, holder: "Node", label: str, value: object) -> None:
+        raw, close = self.text.encode(), holder.end_byte - 1
+        last = holder.named_children[-1] if holder.named_children else None
+        outer = self._indent(holder)
+        one_line = b"\n" not in raw[holder.start_byte : close]
+        # After any comment that follows the last member, so that the comment stays with it.
+        end = len(raw[:close].rstrip())
+        if last and one_line:
+            added = f" {label}{json.dumps(value, ensure_ascii=False)}"
+        else:
+            inner = self._indent(last) if last else outer + self._unit()
+            added = f"{self._newline}{inner}{label}{self._written(value, inner)}"
+            added += self._newline + outer if one_line else ""
+        has_comma = last and b"," in self._uncommented()[last.end_byte : close]
+        self._splice(end, end, added + ("," if has_comma else ""))
+        if last and not has_comma:
+            self._splice(last.end_byte, last.end_byte, ",")
+
+    def _written(self, value: object, indent: str) -> str:
+        text = json.dumps(value, indent=self._unit(), ensure_ascii=False)
+        # A list of words reads best on one line.
+        text = re.sub(r'\[\n(?:\s*"(?:[^"\\]|\\.)*",?\n)+\s*\]', lambda m: _one_line(m[0]), text)
+        return text.replace("\n", self._newline + indent)
+
+    def _unit(self) -> str:
+        found = re.search(r'^([ \t]+)"', self.text, re.MULTILINE)
+        return found[1] if found else "  "
+
+    def _indent(self, node: "Node") -> str:
+        line = self.text.encode()[: node.start_byte].rpartition(b"\n")[2].decode()
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _splice(self, start: int, end: int, text: str) -> None:
+        raw = self.text.encode()
+        self.text = (raw[:start] + text.encode() + raw[end:]).decode()
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    return re.sub(rb"[^\n]", b" ", match[1]) if match[1] else match[0]
+
+
+def _one_line(text: str) -> str:
+    return json.dumps(json.loads(text), ensure_ascii=False)

@@ -1,0 +1,69 @@
+"""A delegation: the certificate by which a person lets an agent's key seal for them."""
+
+import json
+import re
+import time
+from dataclasses import dataclass
+
+from oxy.seals.certificates import FOREVER, Certificate, Terms
+from oxy.seals.scope import Scope
+from oxy.seals.stored import VERSION, newer_format
+
+AGENT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+CLOCK_SKEW = 300
+_OPTION = "delegation@oxwatch"
+_YEAR_9999 = 253_402_214_400
+
+
+@dataclass(frozen=True)
+class Delegation:
+    certificate: Certificate
+    scope: Scope
+
+    @classmethod
+    def read(cls, certificate: Certificate) -> "Delegation":
+        """Raises ValueError unless its issuer signed it, and as a delegation."""
+        certificate.check()
+        terms = certificate.terms
+        if set(terms.options) != {_OPTION} or not AGENT_NAME.fullmatch(terms.key_id):
+            raise ValueError("it was not issued as a delegation")
+        match json.loads(terms.options[_OPTION]):
+            case {"version": int(version)} if version > VERSION:
+                raise newer_format(f"the delegation to {terms.key_id}", version)
+            case {"version": 1, "paths": list(paths), "bookmarks": list(bookmarks)} if all(
+                isinstance(pattern, str) for pattern in paths + bookmarks
+            ):
+                return cls(certificate, Scope(tuple(paths), tuple(bookmarks)))
+        raise ValueError("its scope is malformed")
+
+    @property
+    def agent(self) -> str:
+        return self.certificate.terms.key_id
+
+    @property
+    def starts(self) -> int:
+        return self.certificate.terms.valid_after
+
+    @property
+    def expires(self) -> int | None:
+        end = self.certificate.terms.valid_before
+        return end if end < _YEAR_9999 else None
+
+    def lapse(self, moment: float) -> str | None:
+        """Why it does not hold at that moment."""
+        if moment < self.starts:
+            return f"the delegation to {self.agent} starts only at {timestamp(self.starts)}"
+        if self.expires is not None and moment >= self.expires:
+            return f"the delegation to {self.agent} expired at {timestamp(self.expires)}"
+        return None
+
+
+def delegation_terms(agent: str, scope: Scope, lifetime: int | None) -> Terms:
+    now = int(time.time())
+    record = {"version": VERSION, "paths": scope.paths, "bookmarks": scope.bookmarks}
+    end = FOREVER if lifetime is None else now + lifetime
+    return Terms(agent, now - CLOCK_SKEW, end, {_OPTION: json.dumps(record, separators=(",", ":"))})
+
+
+def timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(max(0, min(seconds, _YEAR_9999))))

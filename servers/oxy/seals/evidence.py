@@ -1,0 +1,97 @@
+"""What a commit's own bytes prove, before any question of trust."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from oxkit import OxError
+from oxy.seals import sshsig
+from oxy.seals.certificates import Certificate
+from oxy.seals.delegation import Delegation
+from oxy.seals.keys import PublicKey
+
+CERTIFICATE_HEADER = b"oxy-certificate"
+SIGNATURE_HEADERS = {"sha1": b"gpgsig", "sha256": b"gpgsig-sha256"}
+
+_SIGNATURE = re.compile(rb"\n(gpgsig(?:-sha256)?) (.*(?:\n .*)*)")
+_CERTIFICATE = re.compile(rb"\n%s (.*)" % CERTIFICATE_HEADER)
+_PARENTS = re.compile(rb"tree .*((?:\nparent [0-9a-f]+)*)")
+_DATE = re.compile(rb"\ncommitter .*> *([0-9]{1,18})")
+
+
+@dataclass(frozen=True)
+class Unsealed:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Broken:
+    reason: str
+    fix: str = "do not build on it: ask its author to check its contents and seal it again"
+
+
+@dataclass(frozen=True)
+class Signed:
+    key: PublicKey
+    delegation: Delegation | None
+    date: int
+    parents: tuple[str, ...]
+
+    @property
+    def person_key(self) -> PublicKey:
+        return self.delegation.certificate.issuer if self.delegation else self.key
+
+
+Evidence = Unsealed | Broken | Signed
+
+
+def examine(raw: bytes, object_format: str) -> Evidence:
+    # Only small commits are remembered, which bounds the memory of a server that runs all day.
+    return (_examine if len(raw) < 8_192 else _examine.__wrapped__)(raw, object_format)
+
+
+@lru_cache(maxsize=2_048)
+def _examine(raw: bytes, object_format: str) -> Evidence:
+    head, gap, message = raw.partition(b"\n\n")
+    header = SIGNATURE_HEADERS[object_format]
+    signatures = [value.replace(b"\n ", b"\n") for name, value in _SIGNATURE.findall(head) if name == header]
+    if not signatures:
+        return Unsealed("it has no signature")
+    if len(signatures) > 1:
+        return Broken("it has more than one signature")
+    if signatures[0].startswith((b"-----BEGIN PGP ", b"-----BEGIN SIGNED MESSAGE")):
+        return Unsealed("its signature is OpenPGP or X.509, which oxy does not check")
+    head = _SIGNATURE.sub(b"", head)
+    try:
+        key = sshsig.verify(signatures[0], head + gap + message)
+    except ValueError as problem:
+        return Broken(f"its signature is not valid: {problem}")
+    try:
+        delegation = _delegation_of(key, head)
+    except ValueError as problem:
+        return Broken(f"its certificate is not valid: {problem}")
+    except OxError as newer:
+        return Broken(newer.message, newer.fix)
+    date, parents = _DATE.search(head), _PARENTS.match(head)
+    if not date or not parents:
+        return Broken("it is not a well-formed commit")
+    return Signed(key, delegation, int(date[1]), tuple(parents[1].decode().split()[1::2]))
+
+
+def _delegation_of(key: PublicKey, head: bytes) -> Delegation | None:
+    for line in _CERTIFICATE.findall(head):
+        certificate = _certificate(line)
+        # `git commit --amend` keeps the header when someone else signs.
+        if certificate.key == key:
+            return _delegation(line)
+    return None
+
+
+@lru_cache(maxsize=256)
+def _certificate(line: bytes) -> Certificate:
+    return Certificate.from_line(line.decode())
+
+
+@lru_cache(maxsize=256)
+def _delegation(line: bytes) -> Delegation:
+    return Delegation.read(_certificate(line))

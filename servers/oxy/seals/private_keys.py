@@ -1,0 +1,154 @@
+"""Keys that sign: oxy's own, in process, and a person's existing SSH key, through ssh-keygen."""
+
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxkit import Exit, OxError
+from oxy.seals import sshsig
+from oxy.seals.certificates import FOREVER, Certificate, Terms
+from oxy.seals.keys import ED25519, PublicKey
+from oxy.seals.stored import write_private
+
+# Long enough to touch a hardware token.
+_UNATTENDED_SECONDS = 45
+
+
+class OwnKey:
+    """An Ed25519 key in OpenSSH's format, with no passphrase."""
+
+    def __init__(self, path: Path) -> None:
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+        from cryptography.hazmat.primitives.serialization import load_ssh_private_key
+
+        try:
+            key = load_ssh_private_key(path.read_bytes(), None)
+        except (FileNotFoundError, TypeError, ValueError):
+            key = None
+        if not isinstance(key, Ed25519PrivateKey):
+            message = f"{path} is missing, or is not an Ed25519 key without a passphrase"
+            fix = f"restore it from a backup, or move {path.parent} aside and make the identity again"
+            raise OxError("identity", message, fix=fix, code=Exit.PROJECT)
+        self._key = key
+        self.public = PublicKey(ED25519, (key.public_key().public_bytes_raw(),))
+
+    @classmethod
+    def create(cls, path: Path) -> "OwnKey":
+        """A key that is there already is taken up, never replaced."""
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+        from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+        new = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+        write_private(path, new.decode(), replace=False)
+        key = cls(path)
+        write_private(path.with_suffix(".pub"), key.public.line + "\n")
+        return key
+
+    def sign_raw(self, message: bytes) -> bytes:
+        return self._key.sign(message)
+
+    def sign(self, message: bytes) -> bytes:
+        return sshsig.sign(message, self.public, self.sign_raw)
+
+    def certify(self, key: PublicKey, principal: str, terms: Terms) -> Certificate:
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+        from cryptography.hazmat.primitives.serialization import SSHCertificateBuilder, SSHCertificateType
+
+        builder = (
+            SSHCertificateBuilder()
+            .public_key(Ed25519PublicKey.from_public_bytes(key.fields[0]))
+            .type(SSHCertificateType.USER)
+            .key_id(terms.key_id.encode())
+            .valid_principals([principal.encode()])
+            .valid_after(terms.valid_after)
+            .valid_before(terms.valid_before)
+        )
+        for name, value in terms.options.items():
+            builder = builder.add_critical_option(name.encode(), value.encode())
+        return Certificate.from_line(builder.sign(self._key).public_bytes().decode())
+
+
+@dataclass(frozen=True)
+class SshKey:
+    """`path` is the private key, or the public half of one that ssh-agent holds."""
+
+    path: Path
+    public: PublicKey
+
+    @classmethod
+    def find(cls, path: Path) -> "SshKey":
+        if not path.is_file():
+            fix = "name an SSH key such as ~/.ssh/id_ed25519, or leave out --ssh-key to get a new key"
+            raise OxError("ssh-key", f"there is no key at {path}", fix=fix, code=Exit.USAGE)
+        published = path if path.suffix == ".pub" else Path(f"{path}.pub")
+        if published.is_file():
+            line = published.read_text("utf-8-sig", "replace")
+        else:
+            line = _ssh_keygen(path, "-y", "-f", path)
+        try:
+            return cls(path, PublicKey.from_line(line))
+        except ValueError as problem:
+            fix = "name an Ed25519, ECDSA or RSA key in OpenSSH's format"
+            raise OxError("ssh-key", f"cannot use {published}: {problem}", fix=fix) from None
+
+    def sign(self, message: bytes) -> bytes:
+        # In a file, so that stdin stays free for a passphrase.
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "message").write_bytes(message)
+            _ssh_keygen(self.path, "-Y", "sign", "-n", "git", "-f", self.path, Path(folder, "message"))
+            signature = Path(folder, "message.sig").read_bytes()
+        self._expect(sshsig.verify(signature, message))
+        return signature
+
+    def certify(self, key: PublicKey, principal: str, terms: Terms) -> Certificate:
+        now = int(time.time())
+        end = "forever" if terms.valid_before == FOREVER else f"+{max(1, terms.valid_before - now)}s"
+        with tempfile.TemporaryDirectory() as folder:
+            issuer, subject = Path(folder, "issuer.pub"), Path(folder, "key.pub")
+            issuer.write_text(self.public.line)
+            subject.write_text(key.line)
+            request: list[str | Path] = ["-I", terms.key_id, "-n", principal, "-O", "clear"]
+            request += ["-V", f"{terms.valid_after - now:+}s:{end}"]
+            request += [f"-Ocritical:{name}={value}" for name, value in terms.options.items()]
+            try:
+                # Unlike signing, certifying asks ssh-agent only when told to.
+                _ssh_keygen(self.path, "-U", "-s", issuer, *request, subject)
+            except OxError:
+                _ssh_keygen(self.path, "-s", str(self.path).removesuffix(".pub"), *request, subject)
+            certificate = Certificate.from_line(Path(folder, "key-cert.pub").read_text())
+        self._expect(certificate.issuer)
+        return certificate
+
+    def _expect(self, signer: PublicKey) -> None:
+        if signer != self.public:
+            message = f"{self.path} is the key {signer.fingerprint}, not {self.public.fingerprint}"
+            raise OxError("ssh-key", message, fix="put the identity's key, and its .pub file, back there")
+
+
+def _ssh_keygen(key: Path, *arguments: str | Path) -> str:
+    """It may ask for a passphrase only where a person is at the terminal."""
+    attended = os.isatty(0) and os.isatty(2)
+    fix = f"check the key; if it has a passphrase, load it with `ssh-add {str(key).removesuffix('.pub')}`"
+    try:
+        done = subprocess.run(
+            ["ssh-keygen", *arguments],
+            stdin=None if attended else subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            start_new_session=not attended,
+            timeout=None if attended else _UNATTENDED_SECONDS,
+            check=False,
+        )
+    except FileNotFoundError:
+        fix = "install OpenSSH 8.2 or later"
+        raise OxError("ssh-key", "ssh-keygen is not installed", fix=fix, code=Exit.PROJECT) from None
+    except subprocess.TimeoutExpired:
+        raise OxError("ssh-key", f"{key} gave no signature in {_UNATTENDED_SECONDS} s", fix=fix) from None
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise OxError("ssh-key", f"ssh-keygen could not use {key}: {cause}", fix=fix)
+    return done.stdout

@@ -1,0 +1,60 @@
+"""What the trust policy and the pusher's own scope allow a push to do."""
+
+from collections.abc import Mapping
+
+from oxkit import OxError
+from oxkit.text import count
+from oxy.git import Repository
+from oxy.seals.changed_paths import changed_paths
+from oxy.seals.evidence import Signed, examine
+from oxy.seals.scope import matches_bookmark
+from oxy.seals.sealing import check_may_seal, check_not_revoked
+from oxy.seals.signer import Signer
+from oxy.seals.trust import Trust
+from oxy.seals.verifier import verify_commits
+
+
+def check_push(
+    repo: Repository,
+    signer: Signer | None,
+    remote: str,
+    bookmark: str,
+    forced: bool,
+    sent: Mapping[str, bytes],
+) -> None:
+    """`forced` means that the push is no fast-forward. `sent` maps commit ids to their objects."""
+    trust = Trust.load(repo, remote)
+    policy = trust.policy
+    if forced and matches_bookmark(policy.protected, bookmark):
+        message = f"the trust policy in {policy.source} protects {bookmark}, so it is never forced"
+        raise OxError("protected", message, fix=f"build on {remote}/{bookmark}, or push another bookmark")
+    if signer and signer.delegation:
+        check_may_seal(signer, bookmark)
+        check_not_revoked(signer, policy)
+        _check_own_seals(repo, signer, sent)
+    if policy.require_seals:
+        seals = verify_commits(repo, sent, trust)
+        if failed := [(id, seal) for id, seal in seals.items() if seal.status != "good"]:
+            id, seal = failed[0]
+            message = (
+                f"the trust policy in {policy.source} requires good seals, and this push has "
+                f"{count(len(failed), 'commit')} without one; {id[:12]} is {seal.status}: {seal.reason}"
+            )
+            raise OxError("seals-required", message, fix=seal.fix or "see `oxy verify`")
+
+
+def _check_own_seals(repo: Repository, signer: Signer, sent: Mapping[str, bytes]) -> None:
+    """Whether or not anyone trusts them: the key may have signed through plain git."""
+    own = {
+        id: evidence
+        for id, raw in sent.items()
+        if isinstance(evidence := examine(raw, repo.object_format), Signed) and evidence.key == signer.key
+    }
+    fix = f"drop that commit, or ask {signer.name} to review it and seal it with `oxy seal`"
+    for id, paths in changed_paths(repo, {id: each.parents for id, each in own.items()}).items():
+        delegation = own[id].delegation or signer.delegation
+        assert delegation
+        if lapse := delegation.lapse(own[id].date):
+            raise OxError("expired", f"{id[:12]} is expired: by its date, {lapse}", fix=fix)
+        if objection := delegation.scope.objection(paths):
+            raise OxError("out-of-scope", f"{id[:12]} is out-of-scope: {objection}", fix=fix)

@@ -1,0 +1,84 @@
+"""What an agent may seal: which paths, on which bookmarks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from oxkit.errors import usage_error
+
+POLICY_FOLDER = ".oxy"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """No patterns means no limit."""
+
+    paths: tuple[str, ...] = ()
+    bookmarks: tuple[str, ...] = ()
+
+    def covers_bookmark(self, bookmark: str | None) -> bool:
+        return not self.bookmarks or (bookmark is not None and matches_bookmark(self.bookmarks, bookmark))
+
+    def covers_path(self, path: str) -> bool:
+        if _in_policy_folder(path):
+            return False
+        names = path.split("/")
+        return not self.paths or any(_matches_path(pattern, names) for pattern in self.paths)
+
+    def objection(self, paths: Iterable[str]) -> str | None:
+        """Why these paths are not all covered."""
+        outside = [path for path in paths if not self.covers_path(path)]
+        if not outside:
+            return None
+        if reserved := next(filter(_in_policy_folder, outside), None):
+            return f"{reserved} is outside every agent's scope"
+        more = f" and {len(outside) - 3:,} more" if len(outside) > 3 else ""
+        verb = "is" if len(outside) == 1 else "are"
+        return f"{', '.join(outside[:3])}{more} {verb} outside {' '.join(self.paths)}"
+
+
+def matches_bookmark(patterns: Iterable[str], bookmark: str) -> bool:
+    """`*` crosses slashes, as in git's own patterns for branches."""
+    return any(fnmatchcase(bookmark, pattern) for pattern in patterns)
+
+
+def path_pattern(typed: str) -> str:
+    """As it goes in a certificate."""
+    names = [name for name in typed.split("/") if name not in ("", ".")]
+    if not typed or typed.startswith(("/", "~/", "!")) or ".." in names or not typed.isprintable():
+        fix = "name what the agent may change, from the repository's root: --path 'src/**'"
+        raise usage_error(f"{typed!r} is not a path pattern", fix=fix)
+    if names and _in_policy_folder(names[0]):
+        message = f"no agent's scope covers {POLICY_FOLDER}/, which holds the trust policy"
+        raise usage_error(message, fix="leave that --path out")
+    return "/".join([*names, "**"] if typed.endswith("/") or not names else names)
+
+
+def bookmark_pattern(typed: str) -> str:
+    if not typed or " " in typed or not typed.isprintable():
+        raise usage_error(f"{typed!r} is not a bookmark pattern", fix="give a name, or a glob: 'release/*'")
+    return typed.removeprefix("refs/heads/")
+
+
+def _in_policy_folder(path: str) -> bool:
+    # On a file system that ignores case, .OXY is the same folder.
+    return path.partition("/")[0].casefold() == POLICY_FOLDER
+
+
+def _matches_path(pattern: str, names: list[str]) -> bool:
+    """Tracks each depth that the pattern can have reached, so no pattern needs backtracking."""
+    depths = {0}
+    for part in pattern.split("/"):
+        if part == "**":
+            depths = set(range(min(depths), len(names) + 1))
+        else:
+            # Equality lets `app/[id]` name the folder of that name.
+            depths = {
+                depth + 1
+                for depth in depths
+                if depth < len(names) and (names[depth] == part or fnmatchcase(names[depth], part))
+            }
+        if not depths:
+            return False
+    names_a_folder = "*" not in part and "?" not in part
+    return names_a_folder or len(names) in depths

@@ -1,0 +1,68 @@
+"""Whose keys count: the policy's people, or yourself when it names none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxkit import OxError
+from oxy.git import Repository
+from oxy.seals.identities import locally_revoked
+from oxy.seals.keys import PublicKey
+from oxy.seals.policy import Policy, Trustee, policy_in_force
+from oxy.seals.signer import find_signer
+
+
+@dataclass(frozen=True)
+class Trust:
+    policy: Policy
+    people: Mapping[PublicKey, Trustee]
+    revoked_here: frozenset[str]
+
+    @classmethod
+    def load(cls, repo: Repository | None, remote: str | None = None) -> "Trust":
+        return cls.of(policy_in_force(repo, remote) if repo else Policy())
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Trust":
+        people = policy.people
+        if not people and (signer := find_signer()):
+            people = (Trustee(signer.name, signer.email, (signer.person_key,)),)
+        return cls(policy, {key: person for person in people for key in person.keys}, locally_revoked())
+
+    @classmethod
+    def for_display(cls, repo: Repository | None, warnings: list[str]) -> "Trust":
+        """Where trust only adds names and notes, a broken policy is a warning."""
+        try:
+            return cls.load(repo)
+        except OxError as error:
+            warnings.append(f"{error.message}; {error.fix}")
+            return cls(Policy(), {}, locally_revoked())
+
+    def label(self, person: PublicKey) -> str:
+        """A name comes from the policy alone: what a commit or a certificate claims proves nothing."""
+        return self.people[person].label if person in self.people else person.fingerprint
+
+    def revocation(self, *keys: PublicKey) -> str | None:
+        """Why one of these keys no longer counts."""
+        for key in keys:
+            if key.fingerprint in self.policy.revoked:
+                return f"the trust policy in {self.policy.source} revokes the key {key.fingerprint}"
+            if key.fingerprint in self.revoked_here:
+                return f"the key {key.fingerprint} was revoked on this machine"
+        return None
+
+    def trusted_by(self, person: PublicKey) -> str | None:
+        """Where the policy that trusts this key was read, or `self`."""
+        if person not in self.people or self.revocation(person):
+            return None
+        return self.policy.source if self.policy.people else "self"
+
+
+def repository_around(cwd: Path) -> Repository | None:
+    """For the commands that also work outside one."""
+    try:
+        return Repository.open(cwd)
+    except OxError as error:
+        if error.kind != "no-repository":
+            raise
+        return None

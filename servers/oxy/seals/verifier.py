@@ -1,0 +1,102 @@
+"""Give each commit its seal status."""
+
+from collections.abc import Mapping
+
+from oxkit import OxError
+from oxy.git import Repository
+from oxy.results import Seal, SealStatus
+from oxy.seals.changed_paths import changed_paths
+from oxy.seals.evidence import Broken, Signed, Unsealed, examine
+from oxy.seals.signer import Signer
+from oxy.seals.trust import Trust
+
+_REMEMBERED = 20_000
+# By commit id, which fixes both the certificate and the paths. None: within scope.
+_objections: dict[str, str | None] = {}
+
+
+def verify_commits(
+    repo: Repository, raws: Mapping[str, bytes], trust: Trust | None = None
+) -> dict[str, Seal]:
+    """Commit id to seal. A broken policy makes seals untrusted instead of failing, so that reading works."""
+    seals: dict[str, Seal] = {}
+    signed: dict[str, Signed] = {}
+    for id, raw in raws.items():
+        match examine(raw, repo.object_format):
+            case Unsealed(reason):
+                fix = f"if it is yours and not yet shared, run `oxy seal {id[:12]}`"
+                seals[id] = Seal("unsealed", None, None, reason, fix)
+            case Broken(reason, fix):
+                seals[id] = Seal("bad", None, None, reason, fix)
+            case evidence:
+                signed[id] = evidence
+    if signed:
+        seals |= _judge_all(repo, signed, trust)
+    return {id: seals[id] for id in raws}
+
+
+def is_sealed(repo: Repository, raw: bytes) -> bool:
+    """Whether it has a valid SSH signature, trusted or not."""
+    return isinstance(examine(raw, repo.object_format), Signed)
+
+
+def sealed_by(repo: Repository, signer: Signer, raw: bytes) -> bool:
+    evidence = examine(raw, repo.object_format)
+    return isinstance(evidence, Signed) and evidence.key == signer.key
+
+
+def scope_objections(repo: Repository, signed: Mapping[str, Signed]) -> dict[str, str | None]:
+    """Why each commit is out of scope, or None. One that a shallow clone cannot judge is left out."""
+    scopes = {id: each.delegation.scope for id, each in signed.items() if each.delegation}
+    known = {id: found for id in scopes if (found := _objections.get(id, "")) != ""}
+    if unknown := {id: signed[id].parents for id in scopes if id not in known}:
+        known |= {id: scopes[id].objection(paths) for id, paths in changed_paths(repo, unknown).items()}
+        if len(_objections) > _REMEMBERED:
+            _objections.clear()
+        _objections.update(known)
+    return {id: None for id in signed if id not in scopes} | known
+
+
+def _judge_all(repo: Repository, signed: Mapping[str, Signed], trust: Trust | None) -> dict[str, Seal]:
+    try:
+        trust = trust or Trust.load(repo)
+    except OxError as error:
+        return {id: _seal(each, None, "untrusted", error.message, error.fix) for id, each in signed.items()}
+    seals = {id: _judge(id, each, trust) for id, each in signed.items()}
+    passed = {id: each for id, each in signed.items() if seals[id].status == "good"}
+    objections = scope_objections(repo, passed)
+    for id, each in passed.items():
+        if id not in objections:
+            reason = "its scope cannot be checked, because this shallow clone lacks what it was built on"
+            seals[id] = _seal(each, trust, "untrusted", reason, "run `git fetch --unshallow`")
+        elif objection := objections[id]:
+            seals[id] = _seal(each, trust, "out-of-scope", objection, _reseal(id))
+    return seals
+
+
+def _judge(id: str, signed: Signed, trust: Trust) -> Seal:
+    """All but scope, which costs a look at the commit's trees."""
+    if reason := trust.revocation(signed.key, signed.person_key):
+        return _seal(signed, trust, "revoked", reason, _reseal(id))
+    if signed.person_key not in trust.people:
+        key = signed.person_key.fingerprint
+        fix = "if you know the key's owner, add them with `oxy trust add`, and commit that to the trunk"
+        if trust.policy.people:
+            reason = f"the trust policy in {trust.policy.source} does not list the key {key}"
+        else:
+            reason = f"no trust policy lists the key {key}, and it is not yours"
+        return _seal(signed, trust, "untrusted", reason, fix)
+    if signed.delegation and (lapse := signed.delegation.lapse(signed.date)):
+        return _seal(signed, trust, "expired", f"by the commit's date, {lapse}", _reseal(id))
+    return _seal(signed, trust, "good")
+
+
+def _seal(
+    signed: Signed, trust: Trust | None, status: SealStatus, reason: str | None = None, fix: str | None = None
+) -> Seal:
+    signer = trust.label(signed.person_key) if trust else signed.person_key.fingerprint
+    return Seal(status, signer, signed.delegation.agent if signed.delegation else None, reason, fix)
+
+
+def _reseal(id: str) -> str:
+    return f"a trusted person reviews it, then seals it as their own with `oxy seal {id[:12]}`"

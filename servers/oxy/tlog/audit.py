@@ -1,0 +1,167 @@
+"""Check every copy of every log against this clone's pins, and accept damage when a person says so."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from oxkit.text import count
+from oxy.git import RefUpdate, Repository
+from oxy.tlog.history import History, Unreadable, read_history
+from oxy.tlog.pins import LOGS, REMOTE_LOGS, SUPERSEDED, Memory, Pin, locate, recall, remembering
+
+Kind = Literal["altered", "truncated", "forked", "vanished", "newer"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Kind
+    log: str
+    remote: str | None
+    """None for this clone's own copy."""
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Copy:
+    """A log as one ref has it. `tip` and `history` are None when the ref is gone."""
+
+    ref: str
+    tip: str | None
+    history: History | Unreadable | None
+    pin: Pin | None
+
+    @property
+    def name(self) -> str:
+        return locate(self.ref)[1]
+
+    def problem(self) -> Problem | None:
+        history, pin = self.history, self.pin
+        if isinstance(history, Unreadable):
+            if history.newer:
+                return self._failed("newer", f"cannot be read: {history.cause}")
+            return self._failed("altered", f"has been altered: {history.cause}")
+        if pin is None or (history and history.holds(pin)):
+            return None
+        pinned = count(pin.size, "entry", "entries")
+        if history is None:
+            return self._failed("vanished", f"has vanished, with its {pinned}")
+        if history.latest.size < pin.size:
+            return self._failed("truncated", f"has been truncated from {pinned} to {history.latest.size:,}")
+        return self._failed("forked", f"has been forked: it no longer starts with the {pinned} pinned here")
+
+    def disagreement(self) -> Problem:
+        return self._failed("forked", "has been forked: it disagrees with this clone's copy")
+
+    def _failed(self, kind: Kind, what: str) -> Problem:
+        remote, name = locate(self.ref)
+        accept = "find out who changed it; a person accepts that with `oxy tlog repin`"
+        if kind in ("vanished", "truncated"):
+            restore = "its owner's next `oxy push`" if remote else "`oxy fetch`"
+            accept = f"{restore} may restore it; otherwise {accept}"
+        place = f"on {remote}" if remote else "in this clone"
+        fix = "upgrade oxwatch" if kind == "newer" else accept
+        return Problem(kind, name, remote, f"the log {short_name(name)} {place} {what}", fix)
+
+
+@dataclass(frozen=True)
+class Audit:
+    histories: dict[str, History]
+    """The longest readable copy of each log, by name."""
+    problems: list[Problem]
+
+
+def short_name(name: str) -> str:
+    key, _, clone = name.partition("-")
+    return f"{key[:8]}-{clone[:6]}" if len(key) == 32 else name
+
+
+def audit(repo: Repository) -> Audit:
+    """Offline. It writes only to pin a sound checkpoint that it sees for the first time."""
+    # Refs move before their pins do, so reading pins first never sees a truncation that is not there.
+    memory = recall(repo)
+    copies = _read_copies(repo, memory)
+    problems = dict(_problems(copies, memory))
+    histories: dict[str, History] = {}
+    fresh = []
+    for copy in copies.values():
+        if isinstance(copy.history, History):
+            known = histories.setdefault(copy.name, copy.history)
+            if copy.ref not in problems and copy.history.holds(known.latest):
+                histories[copy.name] = copy.history
+            if copy.ref not in problems and copy.history.latest != copy.pin:
+                fresh.append((copy, copy.history.latest))
+    if fresh:
+        # A repository that cannot be written can still be verified.
+        with suppress(OSError), remembering(repo) as memory:
+            memory.pins |= {copy.ref: pin for copy, pin in fresh if memory.pins.get(copy.ref) == copy.pin}
+    return Audit(histories, list(problems.values()))
+
+
+def repin(repo: Repository) -> list[Problem]:
+    """Take the logs as they now are. No entry is thrown away. Returns what was accepted."""
+    with remembering(repo) as memory:
+        copies = _read_copies(repo, memory)
+        problems = dict(_problems(copies, memory))
+        for ref, problem in problems.items():
+            _accept(repo, memory, copies[ref], problem)
+        # What is left cannot be pinned: an altered copy, or two remotes that disagree.
+        copies = _read_copies(repo, memory)
+        memory.accepted |= {ref: tip for ref, _ in _problems(copies, memory) if (tip := copies[ref].tip)}
+    return list(problems.values())
+
+
+def _accept(repo: Repository, memory: Memory, copy: Copy, problem: Problem) -> None:
+    memory.pins.pop(copy.ref, None)
+    if isinstance(copy.history, History):
+        memory.pins[copy.ref] = copy.history.latest
+    own_ref = LOGS + copy.name
+    if problem.remote and problem.kind in ("truncated", "vanished"):
+        return
+    # This clone must not sign on top of the damage, or sign a second future for what was cut off.
+    if copy.name in memory.written:
+        memory.written.remove(copy.name)
+        memory.start_new_logs()
+    own = repo.refs.get(own_ref)
+    if problem.remote and isinstance(copy.history, History) and own != copy.tip:
+        updates = [RefUpdate(own_ref, own, copy.tip)]
+        if own and not repo.refs.get(kept := f"{SUPERSEDED}{copy.name}/{own}"):
+            updates.append(RefUpdate(kept, None, own))
+        repo.refs.swap(updates, "accept a forked log")
+        memory.pins[own_ref] = copy.history.latest
+
+
+def _read_copies(repo: Repository, memory: Memory) -> dict[str, Copy]:
+    """This clone's own copies come first."""
+    tips = {**repo.refs.under(LOGS), **repo.refs.under(REMOTE_LOGS)}
+    remotes = {None, *repo.text("remote").splitlines()}
+    read: dict[tuple[str, str], History | Unreadable] = {}
+    copies = {}
+    for ref in sorted({*tips, *memory.pins}, key=lambda ref: (not ref.startswith(LOGS), ref)):
+        (remote, name), tip, pin = locate(ref), tips.get(ref), memory.pins.get(ref)
+        if remote not in remotes:
+            continue
+        if tip and (name, tip) not in read:
+            read[name, tip] = read_history(repo, name, tip, pin)
+        copies[ref] = Copy(ref, tip, read[name, tip] if tip else None, pin)
+    return copies
+
+
+def _problems(copies: dict[str, Copy], memory: Memory) -> Iterator[tuple[str, Problem]]:
+    for ref, copy in copies.items():
+        if copy.tip and memory.accepted.get(ref) == copy.tip:
+            continue
+        problem = copy.problem()
+        own = copies.get(LOGS + copy.name)
+        if not problem and own and not own.problem() and _diverge(copy, own):
+            problem = copy.disagreement()
+        if problem:
+            yield ref, problem
+
+
+def _diverge(one: Copy, other: Copy) -> bool:
+    first, second = one.history, other.history
+    if not isinstance(first, History) or not isinstance(second, History):
+        return False
+    return not first.holds(second.latest) and not second.holds(first.latest)

@@ -1,0 +1,112 @@
+"""Carry logs to and from a remote. Trouble here is a warning: the push or fetch itself has succeeded."""
+
+import os
+import time
+
+from oxkit import OxError
+from oxy.git import RefUpdate, Repository, network
+from oxy.seals.signer import Signer
+from oxy.tlog.audit import Copy
+from oxy.tlog.batches import Entry
+from oxy.tlog.history import History, read_history
+from oxy.tlog.pins import LOGS, Memory, copies_from, locate, recall, remembering
+from oxy.tlog.writer import append
+
+_PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+_FETCH = (
+    *("fetch", "--progress", "--prune", "--no-prune-tags", "--no-tags", "--refmap="),
+    *("--no-write-fetch-head", "--no-auto-maintenance", "--recurse-submodules=no"),
+)
+
+
+def record_push(
+    repo: Repository,
+    signer: Signer | None,
+    remote: str,
+    bookmark: str,
+    old: str | None,
+    new: str,
+    forced: bool,
+) -> list[str]:
+    """Log a push that has succeeded, then send this clone's logs after it. Returns warnings."""
+    warnings = []
+    try:
+        if signer and old != new:
+            person = signer.person_key.fingerprint
+            entry = Entry("push", int(time.time()), person, signer.agent, new, bookmark, remote, old, forced)
+            warnings += append(repo, signer, [entry])
+        return warnings + _push_logs(repo, remote)
+    except (OxError, OSError) as error:
+        return [*warnings, f"the push succeeded, but its log did not reach {remote}: {_cause(error)}"]
+
+
+def fetch_logs(repo: Repository, remote: str) -> list[str]:
+    """Copy the remote's logs as they are, and pin those that only grew. Returns warnings."""
+    prefix = copies_from(remote)
+    try:
+        done = repo.network(*_FETCH, "--", remote, f"+{LOGS}*:{prefix}*")
+        if done.returncode:
+            raise network.failure(remote, done.stderr)
+        with remembering(repo) as memory:
+            tips = repo.refs.under(prefix)
+            refs = sorted({*tips, *(ref for ref in memory.pins if ref.startswith(prefix))})
+            problems = [problem for ref in refs if (problem := _take(repo, memory, ref, tips.get(ref)))]
+    except (OxError, OSError) as error:
+        return [f"the logs were not fetched from {remote}: {_cause(error)}"]
+    more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
+    return [f"{problems[0]}{more}; run `oxy tlog verify`"] if problems else []
+
+
+def _take(repo: Repository, memory: Memory, ref: str, tip: str | None) -> str | None:
+    """Pin a fetched copy and bring this clone's own up to it, or say what is wrong with it."""
+    name, pin = locate(ref)[1], memory.pins.get(ref)
+    if tip and memory.accepted.get(ref) == tip:
+        return None
+    if not pin or pin.commit != tip:
+        history = read_history(repo, name, tip, pin, whole=False) if tip else None
+        if problem := Copy(ref, tip, history, pin).problem():
+            return problem.message
+        assert isinstance(history, History)
+        pin = history.latest
+    own, own_pin = repo.refs.get(LOGS + name), memory.pins.get(LOGS + name)
+    known = {own, own_pin.commit if own_pin else None} - {pin.commit}
+    if all(repo.is_ancestor(commit, pin.commit) for commit in known if commit):
+        if own != pin.commit:
+            repo.refs.swap([RefUpdate(LOGS + name, own, pin.commit)], "fetch a log")
+        memory.pins[LOGS + name] = pin
+    elif own_pin and not repo.is_ancestor(pin.commit, own_pin.commit):
+        return Copy(ref, tip, None, None).disagreement().message
+    memory.pins[ref] = pin
+    return None
+
+
+def _push_logs(repo: Repository, remote: str) -> list[str]:
+    memory, prefix = recall(repo), copies_from(remote)
+    # The pinned commit, not the ref: damage to a ref here must not spread.
+    pins = {name: pin for name in memory.written if (pin := memory.pins.get(LOGS + name))}
+    due = {name: pin for name, pin in pins.items() if repo.refs.get(prefix + name) != pin.commit}
+    refspecs = [f"{pin.commit}:{LOGS}{name}" for name, pin in due.items() if repo.objects.info(pin.commit)]
+    if not refspecs:
+        return []
+    done = repo.network(*_PUSH, "--", remote, *refspecs)
+    rows = [line.split("\t") for line in os.fsdecode(done.stdout).splitlines() if line.count("\t") == 2]
+    sent = [refspec.partition(f":{LOGS}")[2] for flag, refspec, _ in rows if flag != "!"]
+    # A remote that is fetched from somewhere else would seem to have lost them.
+    if sent and repo.text("remote", "get-url", "--", remote) == repo.text(
+        "remote", "get-url", "--push", "--", remote
+    ):
+        updates = [RefUpdate(prefix + name, repo.refs.get(prefix + name), due[name].commit) for name in sent]
+        repo.refs.swap(updates, "push the logs")
+        with remembering(repo) as memory:
+            memory.pins |= {prefix + name: due[name] for name in sent}
+    if not done.returncode:
+        return []
+    refusal = next((summary for flag, _, summary in rows if flag == "!"), None)
+    if refusal is None:
+        raise network.failure(remote, done.stderr)
+    advice = "; run `oxy fetch`, then `oxy tlog verify`" if refusal.startswith("[rejected]") else ""
+    return [f"the push succeeded, but {remote} refused the transparency log, {LOGS}*: {refusal}{advice}"]
+
+
+def _cause(error: OxError | OSError) -> str:
+    return error.message if isinstance(error, OxError) else str(error)

@@ -1,0 +1,64 @@
+"""Append to this clone's log for one key. An append reads only the one before it."""
+
+import time
+from collections.abc import Sequence
+
+from oxy.git import RefUpdate, Repository
+from oxy.seals.signer import Signer
+from oxy.tlog.batches import Batch, Entry, log_name, origin_of
+from oxy.tlog.history import History, pin_of, read_history
+from oxy.tlog.merkle import Frontier
+from oxy.tlog.notes import checkpoint_text, sign_note
+from oxy.tlog.pins import LOGS, Pin, remembering
+
+
+def record_seals(
+    repo: Repository, signer: Signer, commit_ids: Sequence[str], bookmark: str | None
+) -> list[str]:
+    """Returns warnings. Repeating the last call, as recovery from a crash may, adds nothing."""
+    now, person = int(time.time()), signer.person_key.fingerprint
+    return append(repo, signer, [Entry("seal", now, person, signer.agent, id, bookmark) for id in commit_ids])
+
+
+def append(repo: Repository, signer: Signer, entries: Sequence[Entry]) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    key = signer.log_key
+    # Saved first, so that a crash cannot leave a log that this clone does not know as its own.
+    with remembering(repo) as memory:
+        # A copy of a clone must not sign a second future for the original's logs.
+        if memory.folder != str(repo.common_dir):
+            memory.folder = str(repo.common_dir)
+            memory.start_new_logs()
+        name = log_name(key.public, memory.clone)
+        tip = repo.refs.get(LOGS + name)
+        if not _intact(repo, name, tip, memory.pins.get(LOGS + name)):
+            warnings.append("this clone's log is damaged, so a new one was started: run `oxy tlog verify`")
+            memory.start_new_logs()
+            name, tip = log_name(key.public, memory.clone), None
+        if name not in memory.written:
+            memory.written.append(name)
+    last = Batch.parse(repo.objects.commit(tip).data) if tip else None
+    logged = {e.commit for e in map(Entry.decode, last.leaves if last else ()) if e.kind == "seal"}
+    leaves = tuple(e.encode() for e in entries if e.kind != "seal" or e.commit not in logged)
+    if not leaves:
+        return warnings
+    frontier = (last.frontier if last else Frontier()).extended(leaves)
+    text = checkpoint_text(origin_of(name), frontier.size, frontier.root)
+    note = sign_note(text, origin_of(name), key.public, key.sign_raw)
+    # git pretends to have the empty tree, but fsck wants it stored.
+    empty_tree = repo.empty_tree if tip else repo.objects.write("tree", b"")
+    batch = Batch(tip, signer.log_credential, leaves, frontier, note)
+    id = repo.objects.write("commit", batch.encode(empty_tree, entries[-1].time))
+    repo.refs.swap([RefUpdate(LOGS + name, tip, id)], "append to the log")
+    with remembering(repo) as memory:
+        memory.pins[LOGS + name] = pin_of(frontier, id)
+    return warnings
+
+
+def _intact(repo: Repository, name: str, tip: str | None, pin: Pin | None) -> bool:
+    if tip == (pin.commit if pin else None):
+        return True
+    # A crash can leave the ref one append ahead of its pin.
+    history = tip and read_history(repo, name, tip, pin, whole=False)
+    return isinstance(history, History) and (pin is None or history.holds(pin))

@@ -74,12 +74,14 @@ class Workspace:
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         limit = str(memory_mb * 1024) if memory_mb else "hard"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+        for stream in ("stdin", "stdout", "stderr"):
+            streams.setdefault(stream, subprocess.DEVNULL)
         return subprocess.Popen(
             ["/bin/sh", "-c", _ENROL, "oxmutate", str(self.groups), limit, *argv],
             cwd=cwd,
             env={**inherited, "CI": "1", "PWD": str(cwd), **(env or {})},
             start_new_session=True,
-            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL) | streams,
+            **streams,
         )
 
     def stop(self, process: subprocess.Popen[bytes]) -> None:

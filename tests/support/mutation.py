@@ -1,0 +1,106 @@
+"""A tiny project with a quick suite, for the tests of oxmutate's engine and reports."""
+
+import json
+import shlex
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import jsonschema
+
+from tests.support.programs import git, run
+
+STRYKER = Path(__file__).parent.parent / "fixtures" / "stryker"
+
+PYTHON = f"{shlex.quote(sys.executable)} -S"
+QUICK = f"{PYTHON} -m tests.test_age"
+"""A suite that takes a few milliseconds."""
+
+AGE = "def is_adult(age):\n    return age >= 18\n"
+PRICE = "def total(price, tax):\n    return price + tax\n"
+WEAK_TEST = """\
+from age import is_adult
+from price import total
+
+assert is_adult(30) is True
+assert is_adult(10) is False
+assert total(5, 2) == 7
+"""
+STRONG_TEST = WEAK_TEST + "assert is_adult(18) is True\n"
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def age_project(root, files=None):
+    settings = json.dumps({"testCommand": QUICK, "concurrency": 2})
+    usual = {
+        "age.py": AGE,
+        "price.py": PRICE,
+        "tests/test_age.py": WEAK_TEST,
+        "oxmutate.config.json": settings,
+    }
+    return write(root, usual | (files or {}))
+
+
+def commit_all(root):
+    git(root, "init", "-q")
+    git(root, "add", "-A")
+    git(root, "commit", "-qm", "Save")
+    return root
+
+
+def oxmutate(root, *args, code=0, env=None):
+    """The envelope of a command that must exit with `code`."""
+    done = run("oxmutate", *args, "--json", cwd=root, env=env)
+    assert done.returncode == code, done.stdout + done.stderr
+    envelope = json.loads(done.stdout)
+    assert envelope["ok"] is (code == 0)
+    if code:
+        assert envelope["error"]["code"] == code
+        assert envelope["error"]["kind"] != "internal"
+        assert envelope["error"]["fix"]
+    return envelope
+
+
+def start_oxmutate(root, *args):
+    command = [sys.executable, "-P", "-m", "oxmutate", *args]
+    return subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def read_report(root, folder="reports/mutation"):
+    """Having checked it against the standard schema."""
+    report = json.loads((root / folder / "mutation.json").read_text())
+    jsonschema.Draft7Validator(
+        json.loads((STRYKER / "mutation-testing-report-schema.json").read_text())
+    ).validate(report)
+    return report
+
+
+def mutants_in(root, folder="reports/mutation"):
+    files = read_report(root, folder)["files"]
+    return {m["id"]: {**m, "file": path} for path, file in files.items() for m in file["mutants"]}
+
+
+def mutant_that_becomes(root, replacement):
+    (mutant,) = (m for m in mutants_in(root).values() if m["replacement"] == replacement)
+    return mutant
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited a minute in vain"
+        time.sleep(0.02)
+    return result
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False)
+    return state.stdout.strip()[:1] not in ("", "Z")

@@ -117,6 +117,7 @@ class Content:
     size: int
     encoding: Literal["utf-8", "base64"]
     content: str
+    next_offset: int | None = None
     truncated: bool | None = None
 
 
@@ -124,11 +125,11 @@ class Content:
 class BlameLine:
     line: int
     text: str
-    change_id: str | None
-    commit_id: str | None
-    author: Person | None
-    time: str | None
-    seal: Seal | None
+    change_id: str
+    commit_id: str
+    author: Person
+    time: str
+    seal: Seal
 
 
 @dataclass(frozen=True)

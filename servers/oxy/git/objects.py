@@ -49,6 +49,11 @@ class Objects:
         found = self.info(name)
         return found.id if found else None
 
+    def peel(self, ids: Iterable[str]) -> list[str | None]:
+        """The commit that each object is, or that it is a tag of."""
+        answers = self._ask(b"info", [f"{id}^{{commit}}" for id in ids])
+        return [found.id if found else None for found in answers]
+
     def commit(self, id: str) -> RawCommit:
         return self._commits.get(id) or self.commits([id])[0]
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -31,12 +32,29 @@ _FIXED = {
 }
 _MESSAGE_LIMIT = 16_000
 
+LOCK_VARIABLE = "OXY_LOCK_HOLDER"
+
+
+class _Holding(threading.local):
+    """The write lock that this thread holds, which its children have to know about."""
+
+    descriptors: tuple[int, ...] = ()
+    token: str = ""
+
+
+holding = _Holding()
+
 
 @lru_cache(maxsize=4)
 def _program(search_path: str | None) -> str:
     if found := shutil.which("git", path=search_path):
         return found
     raise OxError("no-git", "git is not on PATH", fix="install git 2.36 or later", code=Exit.PROJECT)
+
+
+def environment(extra: Env = None) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCAL}
+    return {**inherited, **_FIXED, LOCK_VARIABLE: holding.token, **(extra or {})}
 
 
 def start(
@@ -50,11 +68,10 @@ def start(
     own_session: bool = False,
     pass_fds: Sequence[int] = (),
 ) -> subprocess.Popen[bytes]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _LOCAL}
     return subprocess.Popen(
-        [_program(inherited.get("PATH")), *args],
+        [_program(os.environ.get("PATH")), *args],
         cwd=cwd,
-        env={**inherited, **_FIXED, **(env or {})},
+        env=environment(env),
         stdin=stdin,
         stdout=stdout,
         stderr=stderr,
@@ -69,6 +86,42 @@ def attempt(
     with start(cwd, args, env=env, stdin=subprocess.DEVNULL if input is None else subprocess.PIPE) as git:
         out, err = git.communicate(input)
     return subprocess.CompletedProcess(args, git.returncode, out, err)
+
+
+def with_hooks(
+    cwd: Path,
+    args: Sequence[str],
+    *,
+    input: bytes = b"",
+    env: Env = None,
+    own_session: bool = False,
+    pass_fds: Sequence[int] = (),
+) -> subprocess.CompletedProcess[bytes]:
+    """For a command that may run hooks. The end of all that it printed comes back as `stderr`.
+
+    With `own_session` git finishes even if oxy's process group is killed, and so leaves no lock file.
+    """
+    # A pipe would stay open for as long as anything that a hook left running.
+    with TemporaryFile() as given, TemporaryFile() as output:
+        given.write(input)
+        given.seek(0)
+        with start(
+            cwd,
+            args,
+            env=env,
+            stdin=given,
+            stdout=output,
+            stderr=output,
+            own_session=own_session,
+            pass_fds=pass_fds,
+        ) as git:
+            git.wait()
+        return subprocess.CompletedProcess(args, git.returncode, b"", tail(output))
+
+
+def tail(output: IO[bytes]) -> bytes:
+    output.seek(max(0, output.seek(0, os.SEEK_END) - 2 * _MESSAGE_LIMIT))
+    return output.read()
 
 
 @contextmanager
@@ -89,8 +142,15 @@ def stream(cwd: Path, args: Sequence[str], *, input: bytes = b"", env: Env = Non
             if not finished:
                 git.kill()
         if finished and git.returncode:
-            errors.seek(0)
-            raise failure(args, errors.read())
+            raise failure(args, tail(errors))
+
+
+def records(output: IO[bytes]) -> Iterator[str]:
+    """The fields of `-z` output, as they arrive."""
+    rest = b""
+    while chunk := output.read(65_536):
+        *whole, rest = (rest + chunk).split(b"\0")
+        yield from map(os.fsdecode, whole)
 
 
 def said(output: bytes) -> str:

@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from oxy.git.repository import Repository
 
 HEADS, REMOTES, TAGS = "refs/heads/", "refs/remotes/", "refs/tags/"
+KEPT = "refs/oxy/kept/"
+
+
+def short_name(ref: str) -> str:
+    return next((ref.removeprefix(space) for space in (HEADS, REMOTES, TAGS) if ref.startswith(space)), ref)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,10 @@ class Refs:
         )
         # With an explicit transaction, input that was cut short changes nothing.
         request = os.fsencode(f"start\0{script}commit\0")
-        done = self._repo.attempt("update-ref", "-z", "-m", f"oxy: {reason}"[:200], "--stdin", input=request)
+        args = ["update-ref", "-z", "-m", f"oxy: {reason}"[:200], "--stdin"]
+        # If oxy is killed now, git keeps the write lock until it has finished.
+        lock = process.holding.descriptors
+        done = process.with_hooks(self._repo.root, args, input=request, own_session=True, pass_fds=lock)
         if not done.returncode:
             return
         for update in updates:
@@ -78,6 +86,10 @@ class Refs:
                 message = f"{update.ref} moved while oxy was working; nothing changed"
                 raise OxError("stale", message, fix="look at `oxy log`, then try again")
         raise process.failure(done.args, done.stderr)
+
+    def keeping(self, commit: str) -> RefUpdate:
+        """The update that saves a commit from garbage collection."""
+        return RefUpdate(KEPT + commit, self.get(KEPT + commit), commit)
 
     def _listing(self, prefix: str) -> tuple[dict[str, str], dict[str, str]]:
         fingerprint = self._fingerprint(prefix)

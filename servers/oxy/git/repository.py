@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from oxkit import Exit, OxError
-from oxy.git import process
+from oxy.git import network, process
 from oxy.git.objects import Objects
 from oxy.git.process import Env
 from oxy.git.refs import HEADS, REMOTES, Refs
@@ -63,6 +63,10 @@ class Repository:
 
     def stream(self, *args: str, input: bytes = b"", env: Env = None) -> AbstractContextManager[IO[bytes]]:
         return process.stream(self.root, args, input=input, env=env)
+
+    def network(self, *args: str, patience: float = 1) -> subprocess.CompletedProcess[bytes]:
+        """Like `attempt`, for a command that talks to a remote: it never prompts, and silence ends it."""
+        return network.attempt(self.root, args, patience)
 
     def config(self, key: str) -> str | None:
         done = self.attempt("config", "--get", key)

@@ -1,0 +1,170 @@
+"""Diffs, through git's plumbing: it ignores display settings, and never rewrites the index."""
+
+import hashlib
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+from oxy.git import index
+from oxy.git.paths import pathspec, pathspec_file
+from oxy.git.repository import Repository
+from oxy.results import Diff, FileStat, FileStatus
+
+STATUS_LETTERS: dict[str, FileStatus] = {
+    "A": "added",
+    "C": "copied",
+    "D": "deleted",
+    "M": "modified",
+    "R": "renamed",
+    "T": "type-changed",
+    "U": "conflicted",
+}
+# git would load and compare a larger file whole; this makes it one line, "Binary files differ".
+_SETTINGS = ("-c", "core.quotePath=false", "-c", "core.bigFileThreshold=64m")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    status: FileStatus
+    old_id: str
+    maybe_unchanged: bool
+    """Only the file's time is known to differ from the index's."""
+
+
+def between(repo: Repository, old: str | None, new: str, paths: Sequence[str] = (), limit: int = 0) -> Diff:
+    """With `limit` bytes of the patch; 0 asks for none."""
+    return _diff(repo, ["diff-tree", "-r", old or repo.empty_tree, new], paths, limit, None)
+
+
+def of_commit(repo: Repository, id: str, paths: Sequence[str] = (), limit: int = 0) -> Diff:
+    """Against its first parent."""
+    parents = () if id in repo.shallow() else repo.objects.commit(id).parents
+    return between(repo, parents[0] if parents else None, id, paths, limit)
+
+
+def of_working_copy(repo: Repository, paths: Sequence[str], limit: int) -> Diff:
+    """Against HEAD, new files included."""
+    command = ["diff-index", repo.refs.get("HEAD") or repo.empty_tree]
+    # New files are looked for while the diff is made, in the hope that there are none.
+    with repo.stream(
+        "ls-files", "-z", "--others", "--exclude-standard", "--", *map(pathspec, paths)
+    ) as others:
+        diff = _diff(repo, command, paths, limit, None)
+        new = [path for path in os.fsdecode(others.read()).split("\0")[:-1] if not path.endswith("/")]
+    if not new:
+        return diff
+    with index.private_index(repo) as env:
+        # One pattern for each file would cost their number squared.
+        few = len(new) < 1_000
+        repo.attempt(
+            *("add", "--intent-to-add", "--sparse", "--ignore-errors", *index.FROM_STDIN),
+            input=pathspec_file(new if few else ["."]),
+            env=env,
+        )
+        return _diff(repo, command, paths, limit, env)
+
+
+def line_counts(repo: Repository, ids: Collection[str]) -> dict[str, tuple[int, int]]:
+    """Insertions and deletions of each commit, against its first parent."""
+    counts = dict.fromkeys(ids, (0, 0))
+    options = ("--stdin", "--root", "-r", "-M", "--shortstat", "--diff-merges=first-parent")
+    current = ""
+    for line in repo.text(*_SETTINGS, "diff-tree", *options, input=_lines(ids)).splitlines() if ids else ():
+        if line in counts:
+            current = line
+        elif line:
+            numbers = {part.split()[1][0]: int(part.split()[0]) for part in line.split(",")}
+            counts[current] = numbers.get("i", 0), numbers.get("d", 0)
+    return counts
+
+
+def patch_ids(repo: Repository, ids: Collection[str]) -> dict[str, str]:
+    """Equal for commits that add and remove the same lines in the same files. A merge has none.
+
+    Unlike `git patch-id` this counts white space, which is meaning in some languages, and leaves out the
+    lines around a change, which a rebase often alters.
+    """
+    if not ids:
+        return {}
+    wanted, digests, blobs = {id.encode() + b"\n" for id in ids}, {}, b""
+    options = ("--stdin", "--root", "-r", "-p", "-U0", "--no-renames", "--full-index")
+    with repo.stream(*_SETTINGS, "diff-tree", *options, input=_lines(ids)) as out:
+        digest = hashlib.sha256()
+        for line in out:
+            if line in wanted:
+                digest = digests[line.decode().strip()] = hashlib.sha256()
+            elif line.startswith(b"index "):
+                blobs = line
+            elif line.startswith(b"Binary files "):
+                digest.update(blobs)
+            elif not line.startswith(b"@@"):
+                digest.update(line)
+    return {id: digest.hexdigest() for id, digest in digests.items()}
+
+
+def _lines(ids: Collection[str]) -> bytes:
+    return "".join(f"{id}\n" for id in ids).encode()
+
+
+def _diff(
+    repo: Repository, command: list[str], paths: Sequence[str], limit: int, env: dict[str, str] | None
+) -> Diff:
+    formats = ("-z", "-M", "--raw", "--numstat", *["-p"] * bool(limit))
+    args = (*_SETTINGS, command[0], *formats, *command[1:], "--", *map(pathspec, paths))
+    with repo.stream(*args, env=env) as out:
+        fields = _Fields(out)
+        files = [file for file, entry in _files(iter(fields)) if not _only_touched(repo, file, entry)]
+        patch = fields.rest + out.read(max(0, limit + 1 - len(fields.rest)))
+    return Diff(
+        files,
+        sum(file.insertions for file in files),
+        sum(file.deletions for file in files),
+        patch[:limit].decode(errors="backslashreplace") if limit else None,
+        len(patch) > limit or None,
+    )
+
+
+class _Fields:
+    """The NUL-ended fields that come before the patch, from which an empty one parts them."""
+
+    def __init__(self, out: IO[bytes]) -> None:
+        self._out = out
+        self.rest = b""
+
+    def __iter__(self) -> Iterator[str]:
+        buffer, start = b"", 0
+        while chunk := self._out.read(65_536):
+            buffer, start = buffer[start:] + chunk, 0
+            while (end := buffer.find(b"\0", start)) > start:
+                yield os.fsdecode(buffer[start:end])
+                start = end + 1
+            if end == start:
+                self.rest = buffer[end + 1 :]
+                return
+
+
+def _files(fields: Iterator[str]) -> Iterator[tuple[FileStat, _Entry]]:
+    entries = {}
+    for field in fields:
+        if field.startswith(":"):
+            old_mode, new_mode, old_id, new_id, letter = field[1:].split()
+            if letter[0] in "RC":
+                next(fields)
+            unknown = letter == "M" and old_mode == new_mode and not new_id.strip("0")
+            entries[next(fields)] = _Entry(STATUS_LETTERS[letter[0]], old_id, unknown)
+            continue
+        added, removed, path = field.split("\t", 2)
+        old_path = None
+        if not path:
+            old_path, path = next(fields), next(fields)
+        binary = added == "-"
+        counts = (0, 0) if binary else (int(added), int(removed))
+        yield FileStat(path, entries[path].status, *counts, binary, old_path), entries[path]
+
+
+def _only_touched(repo: Repository, file: FileStat, entry: _Entry) -> bool:
+    """git leaves out a text file whose content has not changed after all, but not a binary one."""
+    if not (file.binary and entry.maybe_unchanged):
+        return False
+    return repo.attempt("hash-object", "--", file.path).stdout.decode().strip() == entry.old_id

@@ -1,0 +1,109 @@
+"""Walk the commit graph, newest first, with no commit before its children."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Generator, Iterable, Iterator
+
+from oxy.git.commit import RawCommit
+from oxy.git.paths import pathspec
+from oxy.git.refs import HEADS, REMOTES, TAGS
+from oxy.git.repository import Repository
+
+
+def visible_tips(repo: Repository) -> frozenset[str]:
+    """`@`, bookmarks, remote bookmarks and tags. Stashes and oxy's own refs are not history."""
+    tips = {*repo.refs.under(HEADS).values(), *repo.refs.under(REMOTES).values(), repo.refs.get("HEAD")}
+    tips.update(repo.objects.peel(repo.refs.under(TAGS).values()))
+    return frozenset(tip for tip in tips if tip)
+
+
+def revisions(tips: Iterable[str], hidden: Iterable[str]) -> bytes:
+    """As `git rev-list --stdin` reads them."""
+    return "".join([*(f"{id}\n" for id in sorted(tips)), *(f"^{id}\n" for id in hidden)]).encode()
+
+
+def walk(
+    repo: Repository,
+    tips: Collection[str],
+    hidden: Collection[str] = (),
+    *flags: str,
+    path: str | None = None,
+) -> Generator[str, None, None]:
+    """The ancestors of `tips` that are not ancestors of `hidden`. Close it to stop early."""
+    if not tips:
+        return
+    # Sorting makes git read the whole range first, which the history of one file from one tip can do without.
+    order = ["--date-order"] if path is None or len(tips) > 1 else []
+    paths = [] if path is None else [pathspec(path)]
+    with repo.stream(
+        "rev-list", *order, *flags, "--stdin", "--", *paths, input=revisions(tips, hidden)
+    ) as out:
+        for line in out:
+            yield line.decode().rstrip("\n")
+
+
+def graph(repo: Repository, tips: Collection[str], hidden: Collection[str] = ()) -> dict[str, list[str]]:
+    """Each commit of a walk with its parents, oldest first."""
+    rows = (line.split() for line in walk(repo, tips, hidden, "--parents", "--reverse"))
+    return {id: parents for id, *parents in rows}
+
+
+def recent(repo: Repository, tips: Collection[str]) -> Iterator[str]:
+    """Like `walk`, but starts no process and reads only as far as the caller does."""
+    cut = repo.shallow()
+    seen: set[str] = set()
+    waiting: list[tuple[int, str]] = []
+
+    def discover(ids: Iterable[str]) -> None:
+        for commit in repo.objects.commits(set(ids) - seen):
+            seen.add(commit.id)
+            heapq.heappush(waiting, (-commit.committer.time, commit.id))
+
+    discover(tips)
+    while waiting:
+        # Dates cannot order commits of one second, so those are gathered and sorted by ancestry.
+        moment, alone = waiting[0][0], len(waiting) == 1
+        tied: list[RawCommit] = []
+        while waiting and waiting[0][0] <= moment and not (alone and tied):
+            tied.append(commit := repo.objects.commit(heapq.heappop(waiting)[1]))
+            discover(() if commit.id in cut else commit.parents)
+        yield from _children_first(tied)
+
+
+def _children_first(commits: list[RawCommit]) -> Iterator[str]:
+    parents = {commit.id: commit.parents for commit in commits}
+    children = Counter(parent for each in parents.values() for parent in each)
+    ready = [id for id in parents if not children[id]]
+    while ready:
+        yield (id := ready.pop())
+        for parent in parents[id]:
+            children[parent] -= 1
+            if parent in parents and not children[parent]:
+                ready.append(parent)
+
+
+def change_id_headers(
+    repo: Repository, tips: Collection[str], hidden: Collection[str]
+) -> dict[str, bytes | None]:
+    """Each commit of a walk, with its first `change-id` header."""
+    headers: dict[str, bytes | None] = {}
+    with repo.stream("rev-list", "--header", "--stdin", input=revisions(tips, hidden)) as out:
+        rest = b""
+        while chunk := out.read(1 << 20):
+            *commits, rest = (rest + chunk).split(b"\0")
+            for commit in commits:
+                id, _, head = commit.partition(b"\n\n")[0].partition(b"\n")
+                headers[id.decode()] = head.partition(b"\nchange-id ")[2].partition(b"\n")[0] or None
+    return headers
+
+
+def abandoned(repo: Repository, tip: str, limit: int) -> list[str]:
+    """The latest commits that `tip` does not hold, among them those that a rebase left behind."""
+    everywhere = ("--reflog", "--branches", "--remotes", "--glob=refs/oxy/kept")
+    return repo.text("rev-list", f"--max-count={limit}", *everywhere, f"^{tip}", "--").split()
+
+
+def refs_containing(repo: Repository, commits: Iterable[str], *prefixes: str) -> list[str]:
+    contains = (f"--contains={id}" for id in commits)
+    listing = repo.text("for-each-ref", "--format=%(refname) %(symref)", *contains, *prefixes)
+    return [line.removesuffix(" ") for line in listing.split("\n") if line.endswith(" ")]

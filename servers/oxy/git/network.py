@@ -1,0 +1,81 @@
+"""Run git against a remote, with no prompt and no endless wait."""
+
+import os
+import re
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from oxkit import OxError
+from oxkit.durations import parse_duration
+from oxy.git import process
+
+_SILENCE_VARIABLE = "OXY_NETWORK_TIMEOUT"
+_NO_PROMPTS = {"GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+_PROGRESS = re.compile(
+    rb"(remote: )?((Enumerating|Counting|Compressing|Writing|Receiving|Unpacking) objects"
+    rb"|Resolving deltas|Delta compression|Total \d)"
+)
+_NEEDS_LOGIN = ("terminal prompts disabled", "Authentication failed", "Permission denied (", "Host key verif")
+_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
+
+
+def attempt(cwd: Path, args: Sequence[str], patience: float) -> subprocess.CompletedProcess[bytes]:
+    """`patience` multiplies the time for which git may print nothing."""
+    setting = os.environ.get(_SILENCE_VARIABLE) or "20s"
+    silence = patience * parse_duration(f"{setting}s" if setting.isdigit() else setting)
+    # In a session of its own, ssh has no terminal to ask on.
+    with process.start(cwd, args, env=_NO_PROMPTS, own_session=True) as git:
+        try:
+            out, err = _listen(git, silence)
+        except BaseException:
+            _end(git)
+            raise
+    lines = (line for line in err.splitlines() if not _PROGRESS.match(line))
+    return subprocess.CompletedProcess(args, git.returncode, out, b"\n".join(lines))
+
+
+def failure(remote: str, stderr: bytes) -> OxError:
+    message = _CREDENTIALS.sub("***@", process.said(stderr)).removeprefix("fatal: ")
+    if any(sign in message for sign in _NEEDS_LOGIN):
+        fix = "oxy never prompts: load your key into ssh-agent, or set up a git credential helper"
+        return OxError("authentication", f"{remote} wants credentials: {message}", fix=fix)
+    return OxError("remote", f"{remote}: {message}", fix="check the remote's address and what it reports")
+
+
+def _listen(git: subprocess.Popen[bytes], silence: float) -> tuple[bytes, bytes]:
+    assert git.stdout and git.stderr
+    out, err = bytearray(), bytearray()
+    heard = time.monotonic()
+    with selectors.DefaultSelector() as pipes:
+        pipes.register(git.stdout, selectors.EVENT_READ, out)
+        pipes.register(git.stderr, selectors.EVENT_READ, err)
+        while pipes.get_map():
+            ended = git.poll() is not None
+            ready = pipes.select(0 if ended else 0.2)
+            for pipe, _ in ready:
+                heard = time.monotonic()
+                if chunk := os.read(pipe.fd, 65_536):
+                    pipe.data.extend(chunk)
+                else:
+                    pipes.unregister(pipe.fileobj)
+            del err[:-65_536]
+            # A shared ssh connection outlives git, and keeps its stderr open.
+            if ended and not ready:
+                break
+            if time.monotonic() - heard > silence:
+                fix = f"check the network and the address; if it is only slow, set {_SILENCE_VARIABLE}=5m"
+                raise OxError("timeout", f"the remote did not answer for {silence:g} seconds", fix=fix)
+    return bytes(out), bytes(err)
+
+
+def _end(git: subprocess.Popen[bytes]) -> None:
+    """Politely first, so that git removes its lock files."""
+    for request in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(git.pid, request)
+            git.wait(2)

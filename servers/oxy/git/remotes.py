@@ -1,0 +1,115 @@
+"""Configured remotes: look at them, fetch from them and push to them."""
+
+import os
+from dataclasses import dataclass
+
+from oxkit import OxError
+from oxy.git import network, process
+from oxy.git.hooks import Hooks
+from oxy.git.refs import HEADS, REMOTES
+from oxy.git.repository import Repository
+
+# A pre-push hook may run a test suite without a word, and the remote has just answered a preview.
+_HOOK_PATIENCE = 45
+
+
+@dataclass(frozen=True)
+class Remote:
+    repo: Repository
+    name: str
+    settings: dict[str, str]
+    """The repository's `remote.*` and `branch.*` configuration."""
+
+    @classmethod
+    def choose(
+        cls, repo: Repository, given: str | None, bookmark: str | None, *, push: bool = False
+    ) -> "Remote":
+        """The one given, which must be a configured name, or else the one that git would use."""
+        listing = repo.attempt("config", "-z", "--get-regexp", r"^(remote|branch)\.").stdout
+        settings = dict(entry.partition("\n")[::2] for entry in os.fsdecode(listing).split("\0"))
+        names = [key[7:-4] for key in settings if key.startswith("remote.") and key.endswith(".url")]
+        if not names:
+            raise OxError("no-remote", "this repository has no remote", fix="run `git remote add origin URL`")
+        keys = [f"branch.{bookmark}.pushremote", "remote.pushdefault"] * push + [f"branch.{bookmark}.remote"]
+        defaults = [*map(settings.get, keys), "origin", *names[: len(names) == 1]]
+        name = next((name for name in defaults if name in names), None) if given is None else given
+        if name is None or name not in names:
+            message = "say which remote" if name is None else f"{name!r:.200} is not a configured remote"
+            raise OxError("no-remote", message, fix=f"name one of: {', '.join(names)}")
+        return cls(repo, name, settings)
+
+    def tracking_ref(self, bookmark: str) -> str:
+        return f"{REMOTES}{self.name}/{bookmark}"
+
+    def upstream_of(self, bookmark: str) -> str:
+        """The remote-tracking ref that a pull of this bookmark follows."""
+        if self.settings.get(f"branch.{bookmark}.remote") != self.name:
+            return self.tracking_ref(bookmark)
+        configured = self.repo.text("for-each-ref", "--format=%(upstream)", HEADS + bookmark)
+        merge = self.settings.get(f"branch.{bookmark}.merge", bookmark)
+        return configured or self.tracking_ref(merge.removeprefix(HEADS))
+
+    def push_urls(self) -> list[str]:
+        return self.repo.text("remote", "get-url", "--push", "--all", "--", self.name).split("\n")
+
+    def heads(self, url: str) -> dict[str, str]:
+        """Bookmark to commit id, as the remote has them now."""
+        listing = self._talk("ls-remote", "--heads", "--", self._address(url))
+        rows = (os.fsdecode(line).split("\t") for line in listing.splitlines())
+        return {ref.removeprefix(HEADS): id for id, ref in rows}
+
+    def download(self, url: str, bookmark: str) -> None:
+        """Get a bookmark's commits, and move no ref."""
+        quietly = ["--refmap=", "--no-tags", "--no-write-fetch-head", "--no-prune"]
+        quietly += ["--no-auto-maintenance", "--no-recurse-submodules"]
+        self._talk("fetch", "--progress", *quietly, "--", self._address(url), HEADS + bookmark)
+
+    def fetch(self) -> None:
+        self._talk("fetch", "--progress", "--no-prune-tags", "--", self.name)
+
+    def push(self, bookmark: str, commit: str, lease: str | None) -> None:
+        """`lease` is the tip that the remote must still have: empty for none, None for a plain fast-forward."""
+        target = HEADS + bookmark
+        hooked = Hooks(self.repo).has("pre-push")
+        done = self.repo.network(
+            *(
+                "-c",
+                f"remote.{self.name}.mirror=false",
+                "push",
+                "--progress",
+                "--porcelain",
+                "--no-follow-tags",
+            ),
+            *([] if lease is None else [f"--force-with-lease={target}:{lease}"]),
+            *("--", self.name, f"{commit}:{target}"),
+            patience=_HOOK_PATIENCE if hooked else 3,
+        )
+        if not done.returncode:
+            return
+        verdicts = [line.split(b"\t")[-1] for line in done.stdout.splitlines() if line.startswith(b"!\t")]
+        if any(verdict.startswith(b"[rejected]") for verdict in verdicts):
+            message = f"{self.name}/{bookmark} moved while oxy was pushing; nothing changed"
+            raise OxError("stale", message, fix="look at it again with a dry run")
+        if verdicts:
+            message = f"{self.name} refused the push: {process.said(b' '.join([*verdicts, done.stderr]))}"
+            raise OxError("rejected", message, fix="put right what the remote reports, and push again")
+        if hooked and b"failed to push some refs" in done.stderr and b"fatal:" not in done.stderr:
+            output = process.said(done.stdout + done.stderr.rpartition(b"error: failed to push")[0])
+            message = f"the pre-push hook refused, and nothing changed:\n{output}"
+            raise OxError("hook", message, fix="put right what the hook reports, and push again")
+        raise network.failure(self.name, done.stderr)
+
+    def follow(self, bookmark: str) -> None:
+        """Make this remote's bookmark the upstream of one that has none."""
+        if f"branch.{bookmark}.merge" not in self.settings:
+            self.repo.attempt("branch", f"--set-upstream-to={self.tracking_ref(bookmark)}", "--", bookmark)
+
+    def _address(self, url: str) -> str:
+        # By name where that is the same place, so that the remote's own settings apply.
+        return self.name if url == self.settings.get(f"remote.{self.name}.url") else url
+
+    def _talk(self, *args: str) -> bytes:
+        done = self.repo.network(*args)
+        if done.returncode:
+            raise network.failure(self.name, done.stderr)
+        return done.stdout

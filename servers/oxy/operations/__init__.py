@@ -1,0 +1,1 @@
+"""Everything that moves a ref, under one lock and recorded in one log."""

@@ -1,0 +1,117 @@
+"""Commit and amend: git drafts the commit, oxy seals it, and only then does a ref move."""
+
+from collections.abc import Sequence
+
+from oxkit import OxError
+from oxy import change_ids
+from oxy.changes import changes_of
+from oxy.git import Head, RawCommit, Repository, diffs, drafts, index
+from oxy.git.hooks import Hooks
+from oxy.git.paths import pathspec_file, within
+from oxy.operations import guards, merges
+from oxy.operations.journal import writing
+from oxy.operations.landing import Landing, land, report_hook
+from oxy.results import Diff, Written
+from oxy.seals import Signer, check_may_seal, seal_commit
+
+# `git commit` checks every time whether the repository needs packing, at the cost of a process.
+_MAINTENANCE_EVERY = 50
+
+
+def commit(
+    repo: Repository,
+    signer: Signer,
+    message: str | None,
+    paths: Sequence[str] | None,
+    warnings: list[str],
+    *,
+    amend: bool = False,
+) -> Written:
+    """`paths` None takes every change in the working copy."""
+    kind = "amend" if amend else "commit"
+    with writing(repo) as journal:
+        head = repo.refs.head()
+        check_may_seal(signer, head.bookmark)
+        merges.refuse_in_progress(repo, kind, but=() if amend else merges.CONCLUDED_BY_COMMIT)
+        old = _amendable(repo, signer, head) if amend else None
+        if paths is None:
+            merges.refuse_conflict_markers(repo)
+        elif name := repo.in_progress():
+            fix = "commit all of it: `oxy commit --all -m MESSAGE`"
+            raise OxError("in-progress", f"a {name} is in progress, and cannot be committed in part", fix=fix)
+        draft = drafts.draft(repo, drafts.now(signer.name, signer.email), message, paths, amend)
+        report_hook(warnings, draft.hook_output)
+        _refuse_if_moved(repo, head, draft.commit, old)
+        _refuse_if_empty(repo, head, draft.commit, old)
+        change = change_ids.change_id(old) if old else change_ids.new_change_id()
+        unsealed = draft.commit.with_header(change_ids.HEADER, change.encode())
+        id = seal_commit(repo, signer, unsealed.encode(), head.bookmark)
+        diff = diffs.of_commit(repo, id)
+        # The index goes first: a crash between the two leaves the changes staged, which harms nothing.
+        _stage(repo, id, paths, diffs.between(repo, old.id, id) if old else diff)
+        landing = Landing(kind, head, id, draft.commit.subject, change, sealed=[id], rewrites=amend)
+        operation = land(repo, journal, signer, landing, warnings)
+        warnings += merges.conclude(repo)
+    hooks = Hooks(repo)
+    report_hook(warnings, hooks.run("post-commit")[1])
+    if old:
+        announce_rewrite(repo, hooks, {old.id: id}, warnings)
+    if operation % _MAINTENANCE_EVERY == 0:
+        repo.attempt("maintenance", "run", "--auto", "--quiet")
+    return written(repo, id, operation, diff, replaces=old.id if old else None)
+
+
+def written(
+    repo: Repository, id: str, operation: int, diff: Diff, replaces: str | None, resealed: int | None = None
+) -> Written:
+    return Written(
+        **vars(changes_of(repo, [id])[0]),
+        operation=operation,
+        files=diff.files,
+        insertions=diff.insertions,
+        deletions=diff.deletions,
+        replaces=replaces,
+        resealed=resealed,
+    )
+
+
+def announce_rewrite(repo: Repository, hooks: Hooks, successors: dict[str, str], warnings: list[str]) -> None:
+    pairs = "".join(f"{old} {new}\n" for old, new in successors.items()).encode()
+    repo.attempt("notes", "copy", "--for-rewrite=amend", input=pairs)
+    report_hook(warnings, hooks.run("post-rewrite", "amend", input=pairs)[1])
+
+
+def _amendable(repo: Repository, signer: Signer, head: Head) -> RawCommit:
+    if head.commit is None:
+        raise OxError("not-found", "there is no change to amend yet", fix="make one with `oxy commit`")
+    old = repo.objects.commit(head.commit)
+    guards.check_unshared(repo, head, [old])
+    guards.check_own(repo, signer, old.id, [old])
+    return old
+
+
+def _refuse_if_moved(repo: Repository, head: Head, draft: RawCommit, old: RawCommit | None) -> None:
+    """Hooks take time, and plain git does not take oxy's lock."""
+    expected = old.parents if old else tuple(filter(None, [head.commit]))
+    if repo.refs.head() != head or (
+        len(draft.parents) < 2 and draft.parents != expected and not repo.in_progress()
+    ):
+        message = "HEAD moved while the commit was being prepared; nothing changed"
+        raise OxError("stale", message, fix="look at `oxy status`, then try again")
+
+
+def _refuse_if_empty(repo: Repository, head: Head, draft: RawCommit, old: RawCommit | None) -> None:
+    tree = repo.objects.commit(head.commit).tree if head.commit else repo.empty_tree
+    if draft.tree == tree and (draft.message == old.message if old else repo.in_progress() != "merge"):
+        message = f"there is nothing to {'amend' if old else 'commit'}: those files are as they are in @"
+        raise OxError("nothing-to-commit", message, fix="see what has changed with `oxy status`")
+
+
+def _stage(repo: Repository, id: str, paths: Sequence[str] | None, diff: Diff) -> None:
+    """Bring the real index up to the commit for what it took, which hooks may have added to."""
+    named = frozenset(["."] if paths is None else paths)
+    changed = (path for file in diff.files for path in (file.path, file.old_path) if path)
+    taken = [*named, *(path for path in changed if not within(path, named))]
+    index.change_index(
+        repo, "reset", "--quiet", "--refresh", id, *index.FROM_STDIN, input=pathspec_file(taken)
+    )

@@ -1,0 +1,167 @@
+"""The op log: who moved which refs, in which worktree. An operation is written before it acts."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+
+from oxkit import Exit, OxError
+from oxy.git import RefUpdate, Repository
+from oxy.git.refs import REMOTES
+from oxy.git.worktrees import worktree_id
+from oxy.operations import merges
+from oxy.operations.lock import write_lock
+from oxy.results import Operation, RefMove
+from oxy.seals import Signer
+
+VERSION = 1
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS operations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, worktree_id TEXT NOT NULL, kind TEXT NOT NULL,
+    state TEXT NOT NULL, record TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS by_state ON operations (state, worktree_id, id);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+class Journal:
+    def __init__(self, repo: Repository, database: sqlite3.Connection) -> None:
+        self._repo = repo
+        self._database = database
+
+    def latest(self, limit: int) -> list[Operation]:
+        return self._select("ORDER BY id DESC LIMIT ?", limit)
+
+    def next_to_undo(self) -> Operation | None:
+        """A fetch moves only remote-tracking refs, which mirror the remote and are never put back."""
+        condition = "state IN ('done', 'started') AND worktree_id = ? AND kind NOT IN ('undo', 'fetch')"
+        found = self._select(f"WHERE {condition} ORDER BY id DESC LIMIT 1", self._worktree)
+        return found[0] if found else None
+
+    @contextmanager
+    def recording(
+        self,
+        kind: str,
+        description: str,
+        signer: Signer | None,
+        moves: Sequence[RefUpdate],
+        *,
+        change_id: str | None = None,
+        undoes: int | None = None,
+    ) -> Iterator[int]:
+        """Gives the operation's id. The body moves the refs."""
+        record = {
+            "description": description[:200],
+            "time": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "signer": signer and f"{signer.name} <{signer.email}>",
+            "via": signer and signer.agent,
+            "worktree": str(self._repo.root),
+            "refs": [vars(move) for move in moves],
+            "change_id": change_id,
+            "undoes": undoes,
+        }
+        with self._database:
+            id = self._database.execute(
+                "INSERT INTO operations (worktree_id, kind, state, record) VALUES (?, ?, 'started', ?)",
+                (self._worktree, kind, json.dumps(record)),
+            ).lastrowid
+        assert id is not None
+        (operation,) = self._select("WHERE id = ?", id)
+        try:
+            yield id
+        except OxError as error:
+            # After a timeout or a dropped connection, nobody knows whether a push arrived.
+            if kind != "push" or error.kind not in ("timeout", "remote"):
+                self._finish(operation, self._took_effect(operation) is True)
+            raise
+        self._finish(operation, True)
+
+    def unsettled(self) -> list[Operation]:
+        return self._select("WHERE state = 'started' AND worktree_id = ?", self._worktree)
+
+    def settle(self) -> None:
+        """Decide from the refs how this worktree's interrupted operations ended. Needs the write lock."""
+        for operation in self.unsettled():
+            done = self._took_effect(operation)
+            if done and operation.kind == "commit":
+                merges.forget_if_concluded(self._repo)
+            if done is not None:
+                self._finish(operation, done)
+
+    @property
+    def _worktree(self) -> str:
+        return worktree_id(self._repo).encode(errors="backslashreplace").decode()
+
+    def _took_effect(self, operation: Operation) -> bool | None:
+        """An operation's refs move together, so the first one tells."""
+        move = operation.refs[0]
+        tip = self._repo.refs.get(move.ref)
+
+        def holds(commit: str | None, later: str | None) -> bool:
+            return commit is None or (later is not None and self._repo.is_ancestor(commit, later))
+
+        if tip == move.after:
+            return True
+        if move.ref.startswith(REMOTES):
+            return holds(move.after, tip) or None
+        # Plain git may have built on either side since.
+        went_back = holds(move.after, move.before)
+        return holds(move.after, tip) and not (went_back and holds(move.before, tip))
+
+    def _finish(self, operation: Operation, done: bool) -> None:
+        update = "UPDATE operations SET state = ? WHERE id = ?"
+        with self._database:
+            self._database.execute(update, ("done" if done else "failed", operation.id))
+            if done and operation.undoes:
+                self._database.execute(update, ("undone", operation.undoes))
+
+    def _select(self, clause: str, *values: object) -> list[Operation]:
+        rows = self._database.execute(f"SELECT id, kind, state, record FROM operations {clause}", values)
+        operations = []
+        for id, kind, state, text in rows:
+            record = json.loads(text)
+            refs = [RefMove(**move) for move in record.pop("refs")]
+            operations.append(Operation(id=id, kind=kind, state=state, refs=refs, **record))
+        return operations
+
+
+@contextmanager
+def writing(repo: Repository) -> Iterator[Journal]:
+    """Every write runs inside this."""
+    with write_lock(repo), _opened(repo, create=True) as journal:
+        journal.settle()
+        yield journal
+
+
+@contextmanager
+def reading(repo: Repository) -> Iterator[Journal]:
+    with _opened(repo, create=False) as journal:
+        if journal.unsettled():
+            # If the lock is taken, the operation is not interrupted but still running.
+            with suppress(OxError, OSError), write_lock(repo, wait=0):
+                journal.settle()
+        yield journal
+
+
+@contextmanager
+def _opened(repo: Repository, create: bool) -> Iterator[Journal]:
+    path = repo.state_dir / "operations.sqlite"
+    try:
+        with closing(
+            sqlite3.connect(path if create or path.exists() else ":memory:", timeout=30)
+        ) as database:
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                message = f"{path} has format version {version}, and this oxy reads only {VERSION}"
+                raise OxError("newer-format", message, fix="upgrade oxwatch", code=Exit.PROJECT)
+            if version == 0:
+                database.executescript(_SCHEMA)
+            yield Journal(repo, database)
+    except sqlite3.Error as problem:
+        fix = "check the disk for room; if the file is damaged, move it aside, and undo starts afresh"
+        raise OxError("op-log", f"{path}: {problem}", fix=fix, code=Exit.PROJECT) from None

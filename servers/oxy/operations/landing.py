@@ -1,0 +1,41 @@
+"""The last step of every operation that seals: log it, then move the bookmark."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oxy import tlog
+from oxy.git import Head, RefUpdate, Repository
+from oxy.operations.journal import Journal
+from oxy.seals import Signer
+
+_HOOK_OUTPUT = 2_000
+
+
+@dataclass(frozen=True)
+class Landing:
+    kind: str
+    head: Head
+    tip: str
+    description: str
+    change_id: str | None
+    sealed: Sequence[str]
+    rewrites: bool
+
+
+def land(repo: Repository, journal: Journal, signer: Signer, landing: Landing, warnings: list[str]) -> int:
+    """Returns the operation's id."""
+    head = landing.head
+    move = RefUpdate(head.ref, head.commit, landing.tip)
+    kept = [repo.refs.keeping(head.commit)] if landing.rewrites and head.commit else []
+    with journal.recording(
+        landing.kind, landing.description, signer, [move], change_id=landing.change_id
+    ) as id:
+        # A crash may leave a logged seal that never reached a bookmark, but never the reverse.
+        warnings += tlog.record_seals(repo, signer, landing.sealed, head.bookmark)
+        repo.refs.swap([move, *kept], f"{landing.kind}: {landing.description}")
+    return id
+
+
+def report_hook(warnings: list[str], output: str) -> None:
+    if output:
+        warnings.append(f"git or a hook said:\n{output[-_HOOK_OUTPUT:]}")

@@ -1,0 +1,58 @@
+"""A merge, rebase, cherry-pick or revert that plain git has left half done."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from oxkit import OxError
+from oxy.git import RawCommit, Repository, status
+
+# A sealed commit can end these. A rebase has further steps, and aborting it would drop the commit.
+CONCLUDED_BY_COMMIT = ("merge", "cherry-pick", "revert")
+
+
+def refuse_in_progress(repo: Repository, action: str, but: Collection[str] = ()) -> None:
+    if (name := repo.in_progress()) and name not in but:
+        finish = (
+            "`oxy commit --all -m MESSAGE`" if name in CONCLUDED_BY_COMMIT else f"`git {name} --continue`"
+        )
+        fix = f"finish it with {finish}, or give it up with `git {name} --abort`"
+        raise OxError("in-progress", f"cannot {action} while a git {name} is in progress", fix=fix)
+
+
+def refuse_conflict_markers(repo: Repository) -> None:
+    for conflict in status.conflicts(repo):
+        with suppress(OSError), (repo.root / conflict.path).open("rb") as file:
+            if any(line.startswith((b"<<<<<<< ", b">>>>>>> ")) for line in file):
+                fix = "resolve it, or if the markers are meant to stay, say so with `git add`"
+                raise OxError("conflict", f"{conflict.path} still has conflict markers", fix=fix)
+
+
+def conclude(repo: Repository) -> list[str]:
+    """Tidy up after a commit, as `git commit` does. Returns warnings."""
+    name, stashed = repo.in_progress(), (repo.git_dir / "MERGE_AUTOSTASH").exists()
+    if name:
+        repo.attempt("rerere")
+    if name == "merge":
+        repo.attempt("merge", "--quit")
+    elif name in CONCLUDED_BY_COMMIT:
+        repo.attempt("update-ref", "-d", "--no-deref", f"{name.upper().replace('-', '_')}_HEAD")
+    for file in ("MERGE_MSG", "SQUASH_MSG"):
+        (repo.git_dir / file).unlink(missing_ok=True)
+    warnings = ["the edits that the merge set aside are in the stash: run `git stash pop`"] * stashed
+    if name and (repo.git_dir / "sequencer").exists():
+        warnings.append(f"run `git {name} --continue` for the rest of the {name}")
+    return warnings
+
+
+def forget_if_concluded(repo: Repository) -> None:
+    """For a commit that was killed after it had moved the branch."""
+    merging, head = repo.refs.get("MERGE_HEAD"), repo.refs.get("HEAD")
+    if merging and head and merging in repo.objects.commit(head).parents:
+        conclude(repo)
+
+
+def reopen(repo: Repository, undone: RawCommit) -> None:
+    """Without this, committing an undone merge again would forget its other parents."""
+    if others := undone.parents[1:]:
+        (repo.git_dir / "MERGE_MSG").write_bytes(undone.message)
+        (repo.git_dir / "MERGE_HEAD").write_text("".join(f"{id}\n" for id in others))

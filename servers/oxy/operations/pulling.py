@@ -1,0 +1,96 @@
+"""Fetch, and pull by fast-forward alone."""
+
+from oxkit import OxError
+from oxkit.text import count
+from oxy import tlog
+from oxy.changes import changes_of
+from oxy.git import RefUpdate, Repository, history, index, process
+from oxy.git.refs import REMOTES, TAGS, short_name
+from oxy.git.remotes import Remote
+from oxy.operations import merges
+from oxy.operations.journal import Journal, writing
+from oxy.operations.landing import report_hook
+from oxy.results import Fetch, Pull, RefMove
+from oxy.seals import Signer
+
+_LISTED = 50
+
+
+def fetch(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Fetch:
+    remote = Remote.choose(repo, name, repo.refs.head().bookmark)
+    with writing(repo) as journal:
+        moves = _fetch(repo, journal, signer, remote, warnings)
+    summary = f"Fetched {remote.name}: " + (f"{count(len(moves), 'ref')} moved" if moves else "nothing new")
+    return Fetch(summary, remote.name, [RefMove(**vars(move)) for move in moves])
+
+
+def pull(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Pull:
+    with writing(repo) as journal:
+        merges.refuse_in_progress(repo, "pull")
+        bookmark = repo.refs.head().bookmark
+        if bookmark is None:
+            raise OxError(
+                "detached", "HEAD is detached, so no bookmark can move", fix="run `git switch BOOKMARK`"
+            )
+        remote = Remote.choose(repo, name, bookmark)
+        _fetch(repo, journal, signer, remote, warnings)
+        head, upstream = repo.refs.head(), remote.upstream_of(bookmark)
+        if head.bookmark != bookmark:
+            raise OxError("stale", "HEAD moved during the fetch; no file changed", fix="pull again")
+        source, before, after = short_name(upstream), head.commit, repo.refs.get(upstream)
+        if after is None:
+            raise OxError(
+                "not-found", f"there is no {source} to pull", fix="publish the bookmark with `oxy push`"
+            )
+        if before and repo.is_ancestor(after, before):
+            summary = f"{bookmark} already has everything in {source}"
+            return Pull(summary, remote.name, bookmark, before, before, 0, [])
+        if before and not repo.is_ancestor(before, after):
+            fix = f'run `git rebase {source}` and `oxy seal "{source}..@"`, or `git merge {source}`'
+            raise OxError(
+                "diverged", f"{bookmark} and {source} have diverged; pull only fast-forwards", fix=fix
+            )
+        refuse_overwriting(repo, before, after, "the pull")
+        arrived = list(history.walk(repo, [after], [before] if before else []))
+        description = f"{count(len(arrived), 'change')} from {source}"
+        with journal.recording("pull", description, signer, [RefUpdate(head.ref, before, after)]):
+            _fast_forward(repo, after, warnings)
+    changes = changes_of(repo, arrived[:_LISTED])
+    return Pull(f"Pulled {description}", remote.name, bookmark, before, after, len(arrived), changes)
+
+
+def refuse_overwriting(repo: Repository, old: str | None, new: str | None, action: str) -> None:
+    """git itself would replace an ignored file without a word."""
+    if files := index.in_the_way(repo, old, new):
+        named = ", ".join(files[:10]) + (f" and {len(files) - 10:,} more" if len(files) > 10 else "")
+        message = f"{action} would overwrite what git does not track here: {named}"
+        raise OxError("would-overwrite", message, fix="move that aside, then try again")
+
+
+def _fast_forward(repo: Repository, commit: str, warnings: list[str]) -> None:
+    args = ["merge", "--quiet", "--ff-only", "--no-squash", "--no-overwrite-ignore", "--no-autostash", commit]
+    done = process.with_hooks(repo.root, args, env={"GIT_REFLOG_ACTION": "oxy: pull"}, own_session=True)
+    said = process.said(done.stderr)
+    if done.returncode and "would be overwritten" in said:
+        files = ", ".join(line.strip() for line in said.splitlines() if line.startswith("\t")) or said
+        fix = "commit that, or set it aside with `git stash`; then pull again"
+        raise OxError("would-overwrite", f"the pull would overwrite your edits to {files}", fix=fix)
+    if done.returncode:
+        raise process.failure(args, done.stderr)
+    report_hook(warnings, said)
+
+
+def _fetch(
+    repo: Repository, journal: Journal, signer: Signer | None, remote: Remote, warnings: list[str]
+) -> list[RefUpdate]:
+    before = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
+    remote.fetch()
+    after = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
+    changed = sorted({ref for ref, _ in before.items() ^ after.items()})
+    moves = [RefUpdate(ref, before.get(ref), after.get(ref)) for ref in changed]
+    if moves:
+        # Only the remote knew what would move, so this one record follows its effect.
+        with journal.recording("fetch", f"{count(len(moves), 'ref')} from {remote.name}", signer, moves):
+            pass
+    warnings += tlog.fetch_logs(repo, remote.name)
+    return moves

@@ -1,0 +1,95 @@
+"""Push one bookmark. A forced push is always a lease."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from oxkit import OxError
+from oxkit.text import count
+from oxy import tlog
+from oxy.git import RefUpdate, Repository
+from oxy.git.refs import HEADS
+from oxy.git.remotes import Remote
+from oxy.operations.journal import Journal, writing
+from oxy.operations.push_preview import Comparison, Target, compare, report
+from oxy.results import Push
+from oxy.seals import Signer, check_push
+
+
+@dataclass(frozen=True)
+class PushRequest:
+    remote: str | None
+    bookmark: str | None
+    force: bool
+    dry_run: bool
+    expect: str | None
+
+
+def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings: list[str]) -> Push:
+    with nullcontext() if request.dry_run else writing(repo) as journal:
+        target = _target(repo, request)
+        if request.expect not in (None, target.expect):
+            message = f"{target.name} or {target.bookmark} has moved since that preview; nothing was pushed"
+            raise OxError("stale", message, fix="preview the push again")
+        found = compare(repo, target)
+        if found.forced:
+            _check_force(repo, request, target, found)
+        outgoing = {commit.id: commit.data for commit in repo.objects.commits(found.outgoing)}
+        check_push(repo, signer, target.remote.name, target.bookmark, found.forced, outgoing)
+        # Made first, so that nothing is left that could fail once the remote has changed.
+        result = report(repo, target, found, request.force, request.dry_run)
+        if journal:
+            if target.before != target.after:
+                _send(repo, journal, signer, target, found.forced, exact=request.expect is not None)
+            warnings += tlog.record_push(
+                repo, signer, target.remote.name, target.bookmark, target.before, target.after, found.forced
+            )
+    return result
+
+
+def _target(repo: Repository, request: PushRequest) -> Target:
+    bookmark = repo.refs.head().bookmark if request.bookmark is None else request.bookmark
+    if bookmark is None:
+        fix = "name a bookmark, or make one here with `git switch -c NAME`"
+        raise OxError("detached", "HEAD is detached, so there is no current bookmark to push", fix=fix)
+    after = repo.refs.under(HEADS).get(HEADS + bookmark)
+    if after is None and request.bookmark is None:
+        raise OxError("not-found", f"{bookmark} has no commits yet", fix="make one with `oxy commit`")
+    if after is None:
+        message = f"there is no bookmark {bookmark!r:.200}"
+        raise OxError(
+            "not-found", message, fix="name one from `oxy bookmark list`; a refspec is not accepted"
+        )
+    remote = Remote.choose(repo, request.remote, bookmark, push=True)
+    urls = remote.push_urls()
+    return Target(remote, urls, bookmark, after, remote.heads(urls[0]))
+
+
+def _check_force(repo: Repository, request: PushRequest, target: Target, found: Comparison) -> None:
+    if not request.force:
+        dropped = count(len(found.lost) + len(found.rewritten), "commit")
+        fix = "pull or rebase first; to replace what is there, preview with `oxy push --force --dry-run`"
+        raise OxError(
+            "not-fast-forward", f"{target.name} has {dropped} that {target.bookmark} lacks", fix=fix
+        )
+    if len(target.urls) > 1:
+        message = (
+            f"{target.remote.name} pushes to {len(target.urls)} addresses, and a preview covers only one"
+        )
+        raise OxError("remote", message, fix="give each address a remote of its own")
+    last_seen = repo.refs.get(target.remote.tracking_ref(target.bookmark))
+    if not request.dry_run and request.expect is None and last_seen != target.before:
+        message = f"{target.name} has moved since this clone last fetched it; nothing was pushed"
+        fix = "see what would be lost with a dry run, then push with that preview's `expect`"
+        raise OxError("stale", message, fix=fix)
+
+
+def _send(
+    repo: Repository, journal: Journal, signer: Signer | None, target: Target, forced: bool, exact: bool
+) -> None:
+    remote, bookmark = target.remote, target.bookmark
+    if forced and target.before:
+        repo.refs.swap([repo.refs.keeping(target.before)], f"keep {target.name} before a forced push")
+    move = RefUpdate(remote.tracking_ref(bookmark), target.before, target.after)
+    with journal.recording("push", f"{bookmark} to {remote.name}{', forced' * forced}", signer, [move]):
+        remote.push(bookmark, target.after, (target.before or "") if forced or exact else None)
+    remote.follow(bookmark)

@@ -1,0 +1,117 @@
+"""Describe and seal: write commits again with the same trees, so that no file is touched."""
+
+from collections.abc import Collection, Mapping
+
+from oxkit import OxError
+from oxkit.text import count
+from oxy import change_ids
+from oxy.changes import changes_of, seals_of
+from oxy.git import Head, RawCommit, Repository, diffs, drafts, history, hooks
+from oxy.operations import guards, merges
+from oxy.operations.committing import announce_rewrite, written
+from oxy.operations.journal import writing
+from oxy.operations.landing import Landing, land, report_hook
+from oxy.results import Resealed, Written
+from oxy.revsets import select, select_one
+from oxy.seals import Signer, check_may_seal, is_sealed, seal_commit
+
+_SIGNATURES = (b"gpgsig", b"gpgsig-sha256")
+
+
+def describe(repo: Repository, signer: Signer, change: str, message: str, warnings: list[str]) -> Written:
+    with writing(repo) as journal:
+        head = repo.refs.head()
+        merges.refuse_in_progress(repo, "describe a change")
+        target = select_one(repo, change)
+        chain = _rewritable(repo, signer, head, [target.id])
+        scripts = hooks.Hooks(repo)
+        described = target.without(b"encoding").with_message(
+            _checked_message(repo, scripts, message, warnings)
+        )
+        successors = _rewrite(repo, signer, head, chain, {c.id for c in chain}, {target.id: described})
+        tip, change_id = successors[chain[-1].id], change_ids.change_id(target)
+        landing = Landing("describe", head, tip, described.subject, change_id, [*successors.values()], True)
+        operation = land(repo, journal, signer, landing, warnings)
+    announce_rewrite(repo, scripts, successors, warnings)
+    id = successors[target.id]
+    return written(repo, id, operation, diffs.of_commit(repo, id), target.id, resealed=len(chain) - 1)
+
+
+def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> Resealed:
+    with writing(repo) as journal:
+        head = repo.refs.head()
+        merges.refuse_in_progress(repo, "seal")
+        named = repo.objects.commits(select(repo, revset))
+        targets = [
+            c.id for c, seal in zip(named, seals_of(repo, named), strict=True) if seal.status != "good"
+        ]
+        if not targets:
+            return Resealed(None, [])
+        chain = _rewritable(repo, signer, head, targets)
+        # A descendant that had no seal and was not named gets none: nobody asked to vouch for it.
+        to_seal = {commit.id for commit in named} | {c.id for c in chain if is_sealed(repo, c.data)}
+        successors = _rewrite(repo, signer, head, chain, to_seal, {})
+        sealed = [new for old, new in successors.items() if old in to_seal]
+        landing = Landing(
+            "seal", head, successors[chain[-1].id], count(len(sealed), "change"), None, sealed, True
+        )
+        operation = land(repo, journal, signer, landing, warnings)
+    announce_rewrite(repo, hooks.Hooks(repo), successors, warnings)
+    return Resealed(operation, changes_of(repo, reversed(sealed)))
+
+
+def _rewritable(repo: Repository, signer: Signer, head: Head, targets: list[str]) -> list[RawCommit]:
+    """The targets, which come newest first, and their descendants up to `@`: oldest first, and checked."""
+    check_may_seal(signer, head.bookmark)
+    wanted = set(targets)
+    roots = [c for c in repo.objects.commits(reversed(targets)) if wanted.isdisjoint(c.parents)]
+    guards.check_unshared(repo, head, roots)
+    below = roots[0].parents if len(roots) == 1 else ()
+    reached: dict[str, None] = {}
+    for id, parents in history.graph(repo, [head.commit] if head.commit else [], below).items():
+        if id in wanted or any(parent in reached for parent in parents):
+            reached[id] = None
+    if outside := [id for id in targets if id not in reached]:
+        message = f"{guards.label(repo.objects.commit(outside[0]))} is neither @ nor one of its ancestors"
+        raise OxError("immutable", message, fix="switch to a bookmark that holds it, with `git switch`")
+    chain = repo.objects.commits(reached)
+    guards.check_own(repo, signer, chain[-1].id, chain)
+    return chain
+
+
+def _rewrite(
+    repo: Repository,
+    signer: Signer,
+    head: Head,
+    chain: list[RawCommit],
+    to_seal: Collection[str],
+    edited: Mapping[str, RawCommit],
+) -> dict[str, str]:
+    """Old commit id to new."""
+    committer = drafts.now(signer.name, signer.email).encode()
+    successors: dict[str, str] = {}
+    for old in chain:
+        new = (
+            edited.get(old.id, old)
+            .without(*_SIGNATURES)
+            .with_parents(tuple(successors.get(parent, parent) for parent in old.parents))
+            .with_header(b"committer", committer)
+            .with_header(change_ids.HEADER, change_ids.change_id(old).encode())
+            .encode()
+        )
+        sealing = old.id in to_seal
+        successors[old.id] = (
+            seal_commit(repo, signer, new, head.bookmark) if sealing else repo.objects.write("commit", new)
+        )
+    return successors
+
+
+def _checked_message(repo: Repository, scripts: hooks.Hooks, message: str, warnings: list[str]) -> bytes:
+    """As the commit-msg hook leaves it."""
+    file = repo.git_dir / "COMMIT_EDITMSG"
+    file.write_bytes(repo.run("stripspace", input=message.encode(errors="replace")))
+    passed, output = scripts.run("commit-msg", file)
+    if not passed:
+        raise hooks.refusal(output)
+    report_hook(warnings, output)
+    return repo.run("stripspace", input=file.read_bytes())

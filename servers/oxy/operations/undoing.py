@@ -1,0 +1,109 @@
+"""Put back this worktree's last operation."""
+
+from oxkit import OxError
+from oxy.git import RefUpdate, Repository, history, index, process
+from oxy.git.refs import REMOTES, short_name
+from oxy.git.worktrees import worktree_id
+from oxy.operations import guards, merges
+from oxy.operations.journal import Journal, reading, writing
+from oxy.operations.pulling import refuse_overwriting
+from oxy.results import Operation, RefMove, Undo
+from oxy.seals import Signer
+
+
+def undo(repo: Repository, signer: Signer | None, dry_run: bool, expect: str | None) -> Undo:
+    with reading(repo) if dry_run else writing(repo) as journal:
+        operation, move, expectation = _plan(repo, journal, expect)
+        if not dry_run:
+            description = f"{operation.kind} {operation.description}"
+            with journal.recording(
+                "undo", description, signer, [move], change_id=operation.change_id, undoes=operation.id
+            ):
+                _put_back(repo, operation, move)
+    return Undo(_summary(operation, move, dry_run), expectation, dry_run, operation, [RefMove(**vars(move))])
+
+
+def _plan(repo: Repository, journal: Journal, expect: str | None) -> tuple[Operation, RefUpdate, str]:
+    operation, head = journal.next_to_undo(), repo.refs.head()
+    expectation = guards.expectation(
+        "undo", worktree_id(repo), operation and operation.id, head.ref, head.commit
+    )
+    if expect not in (None, expectation):
+        message = "the last operation or its bookmark has changed since that preview; nothing was undone"
+        raise OxError("stale", message, fix="preview the undo again")
+    if not operation:
+        fix = "see `oxy op log`; undo puts back only what oxy did, not plain git"
+        raise OxError("nothing-to-undo", "there is no operation to undo in this worktree", fix=fix)
+    if operation.kind == "push":
+        message = f"the last operation is a push ({operation.description}), and others may already have it"
+        raise OxError("irreversible", message, fix="commit a change that reverses it, and push that")
+    merges.refuse_in_progress(repo, "undo")
+    (made,) = operation.refs
+    name, what = short_name(made.ref), f"the {operation.kind} ({operation.description})"
+    if head.ref != made.ref:
+        fix = f"go back first: `git switch {name if made.ref != 'HEAD' else f'--detach {made.after}'}`"
+        raise OxError("moved", f"{what} was made on {name}, which is no longer checked out here", fix=fix)
+    if head.commit != made.after:
+        message = f"{name} has moved since {what}, and undoing it would drop that later work"
+        raise OxError(
+            "moved", message, fix="look at `oxy log`; `git revert` reverses a commit and loses nothing"
+        )
+    guards.check_only_here(repo, head)
+    assert made.after
+    if operation.kind == "pull":
+        _check_files(repo, made.after, made.before)
+    else:
+        _check_not_pushed(repo, made.after, made.before, what)
+    return operation, RefUpdate(made.ref, made.after, made.before), expectation
+
+
+def _check_not_pushed(repo: Repository, tip: str, earlier: str | None, what: str) -> None:
+    made = history.graph(repo, [tip], [earlier] if earlier else [])
+    oldest = [id for id, parents in made.items() if made.keys().isdisjoint(parents)]
+    if oldest and (holders := history.refs_containing(repo, oldest, REMOTES)):
+        message = f"{what} has been pushed to {short_name(holders[0])}"
+        raise OxError("irreversible", message, fix="commit a change that reverses it, and push that")
+
+
+def _read_tree(repo: Repository, pulled: str, earlier: str | None) -> list[str]:
+    return ["read-tree", "-m", "-u", pulled, earlier or repo.empty_tree]
+
+
+def _check_files(repo: Repository, pulled: str, earlier: str | None) -> None:
+    refuse_overwriting(repo, pulled, earlier, "undoing the pull")
+    with index.private_index(repo) as env:
+        repo.attempt("update-index", "-q", "--refresh", env=env)
+        trial = repo.attempt(*_read_tree(repo, pulled, earlier), "--dry-run", env=env)
+    if trial.returncode:
+        message = (
+            f"undoing the pull would overwrite an edit: {process.said(trial.stderr).removeprefix('error: ')}"
+        )
+        raise OxError("would-overwrite", message, fix="set the edit aside with `git stash`, then undo")
+
+
+def _put_back(repo: Repository, operation: Operation, move: RefUpdate) -> None:
+    assert move.before
+    updates, reason = [move, repo.refs.keeping(move.before)], f"undo {operation.kind}"
+    if operation.kind != "pull":
+        # Only the ref moves: what the commit held stays in the index and the files.
+        repo.refs.swap(updates, reason)
+        if operation.kind == "commit":
+            merges.reopen(repo, repo.objects.commit(move.before))
+        return
+    index.change_index(repo, "update-index", "-q", "--refresh")
+    index.change_index(repo, *_read_tree(repo, move.before, move.after))
+    try:
+        repo.refs.swap(updates, reason)
+    except OxError:
+        index.change_index(repo, "read-tree", "-m", "-u", move.after or repo.empty_tree, move.before)
+        raise
+
+
+def _summary(operation: Operation, move: RefUpdate, dry_run: bool) -> str:
+    whose = f"{operation.signer} via {operation.via}" if operation.via else operation.signer
+    files = "and its files go back too" if operation.kind == "pull" else "and no file changes"
+    return (
+        f'{"Undo" if dry_run else "Undid"} the {operation.kind} "{operation.description}"'
+        f"{f' by {whose}' if whose else ''}: {short_name(move.ref)} "
+        f"{(move.before or '')[:7]} -> {(move.after or 'no commit')[: 7 if move.after else None]}, {files}"
+    )

@@ -1,0 +1,110 @@
+"""Sets of commits that stay unlisted for as long as they can, so that `log` reads only what it shows."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from oxy.git import Repository, history
+
+Test = Callable[[Sequence[str]], Iterable[str]]
+"""Given a batch of commit ids, gives those that pass, in order."""
+
+_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Walk:
+    """The ancestors of `tips` (None for every visible commit), less those of `hidden`, that pass `tests`."""
+
+    tips: frozenset[str] | None = None
+    hidden: frozenset[str] = frozenset()
+    tests: tuple[Test, ...] = ()
+
+    @property
+    def is_filter(self) -> bool:
+        return self.tips is None and not self.hidden
+
+    @property
+    def is_ancestry(self) -> bool:
+        return self.tips is not None and not self.hidden and not self.tests
+
+    def passing(self, ids: Sequence[str]) -> list[str]:
+        for test in self.tests:
+            ids = list(test(ids))
+        return list(ids)
+
+
+Commits = Walk | frozenset[str]
+
+
+class Algebra:
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+
+    def tips(self, commits: Commits) -> frozenset[str]:
+        """Commits with the same ancestors as the set."""
+        if isinstance(commits, Walk) and not commits.hidden and not commits.tests:
+            return history.visible_tips(self.repo) if commits.tips is None else commits.tips
+        return self.members(commits)
+
+    def members(self, commits: Commits) -> frozenset[str]:
+        return frozenset(self.ordered(commits)) if isinstance(commits, Walk) else commits
+
+    def union(self, sets: Sequence[Commits]) -> Commits:
+        walks = [each for each in sets if isinstance(each, Walk)]
+        if len(walks) == len(sets) and all(walk.is_ancestry for walk in walks):
+            return Walk(frozenset().union(*map(self.tips, walks)))
+        if len(walks) == len(sets) and all(walk.is_filter for walk in walks):
+            return Walk(tests=(lambda ids: _among(ids, {id for w in walks for id in w.passing(ids)}),))
+        return frozenset().union(*map(self.members, sets))
+
+    def intersection(self, left: Commits, right: Commits) -> Commits:
+        if isinstance(left, Walk) and left.tips is None and not (isinstance(right, Walk) and right.is_filter):
+            left, right = right, left
+        if isinstance(left, Walk) and isinstance(right, Walk) and right.tips is None:
+            return Walk(left.tips, left.hidden | right.hidden, left.tests + right.tests)
+        return self._where(left, self._test(right))
+
+    def difference(self, left: Commits, right: Commits) -> Commits:
+        if isinstance(left, Walk) and isinstance(right, Walk) and right.is_ancestry:
+            return replace(left, hidden=left.hidden | self.tips(right))
+        test = self._test(right)
+        return self._where(left, lambda ids: _among(ids, set(ids).difference(test(ids))))
+
+    def ordered(self, commits: Commits, limit: int | None = None, path: str | None = None) -> list[str]:
+        """Newest first. With `path`, only those that change it."""
+        if not isinstance(commits, Walk):
+            if len(commits) < 2 and path is None:
+                return list(commits)
+            limit = min(len(commits), limit or len(commits))
+            commits = Walk(commits, tests=(self._test(commits),))
+        tips = history.visible_tips(self.repo) if commits.tips is None else commits.tips
+        if limit and path is None and not commits.hidden and not commits.tests:
+            return list(islice(history.recent(self.repo, tips), limit))
+        with closing(self._walked(commits, tips, limit, path)) as ids:
+            return list(islice(ids, limit))
+
+    def _walked(
+        self, walk: Walk, tips: frozenset[str], limit: int | None, path: str | None
+    ) -> Generator[str, None, None]:
+        # git's simpler history of a file leaves out whole branches, and those may be what the tests pick.
+        flags = ["--full-history"] if walk.tests else [f"--max-count={limit or -1}"]
+        with closing(history.walk(self.repo, tips, walk.hidden, *flags, path=path)) as ids:
+            while batch := list(islice(ids, _BATCH)):
+                yield from walk.passing(batch)
+
+    def _test(self, commits: Commits) -> Test:
+        if isinstance(commits, Walk) and commits.is_filter:
+            return commits.passing
+        members = self.members(commits)
+        return lambda ids: _among(ids, members)
+
+    def _where(self, commits: Commits, test: Test) -> Commits:
+        if isinstance(commits, Walk):
+            return replace(commits, tests=(*commits.tests, test))
+        return frozenset(test(list(commits)))
+
+
+def _among(ids: Sequence[str], members: set[str] | frozenset[str]) -> list[str]:
+    return [id for id in ids if id in members]

@@ -1,0 +1,76 @@
+"""The commit that a name or an id stands for."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from oxkit import OxError
+from oxy.change_ids import PREFIX, change_id, commits_with_change_id
+from oxy.git import Repository, history
+from oxy.git.refs import HEADS, REMOTES, TAGS, short_name
+from oxy.revsets.syntax import Symbol, revset_error
+
+_HEX = re.compile(r"[0-9a-fA-F]{1,64}")
+_LISTED = 10
+
+
+def resolve(repo: Repository, symbol: Symbol) -> str | None:
+    """None only for `@` before the first commit. Tags come first, then bookmarks, then ids, as in jj."""
+    name = symbol.name
+    if symbol.kind:
+        raise revset_error(
+            f"{symbol.kind}: is a pattern, not a revision", "use it in a function: bookmarks(glob:x*)"
+        )
+    if symbol.remote is not None:
+        name = f"{REMOTES}{symbol.remote}/{name}"
+    if name == "HEAD":
+        return repo.refs.get("HEAD")
+    # A whole commit id means that commit, whatever someone has named a branch.
+    found = None if len(name) == len(repo.zero_id) and _HEX.fullmatch(name) else _ref(repo, name)
+    candidates = [found] if found else _ids(repo, name)
+    if len(candidates) > 1:
+        raise ambiguous(repo, name, candidates)
+    if not candidates:
+        raise _unknown(repo, short_name(name))
+    return candidates[0]
+
+
+def ambiguous(repo: Repository, name: str, ids: Sequence[str]) -> OxError:
+    rows = [f"  {change_id(c)[:12]} {c.id} {c.subject:.80}" for c in repo.objects.commits(ids[:_LISTED])]
+    message = "\n".join([f"{name:.200} names more than one commit:", *rows, *["  …"] * (len(ids) > _LISTED)])
+    return OxError("ambiguous", message, fix="name the one that you mean by its commit id")
+
+
+def _ref(repo: Repository, name: str) -> str | None:
+    if name.startswith("refs/"):
+        places = [(name.rpartition("/")[0] + "/", name)] if re.fullmatch(r"[^\s:~^?*\[\\]+", name) else []
+    else:
+        places = [(space, space + name) for space in (TAGS, HEADS, REMOTES)]
+    for space, ref in places:
+        if ".." not in space and (id := repo.refs.under(space).get(repo.refs.symbolic(space).get(ref, ref))):
+            return repo.objects.peel([id])[0]
+    return None
+
+
+def _ids(repo: Repository, name: str) -> list[str]:
+    if PREFIX.fullmatch(name):
+        return commits_with_change_id(repo, name)
+    if not _HEX.fullmatch(name):
+        return []
+    if found := repo.objects.peel([name])[0]:
+        return [found]
+    if len(name) >= len(repo.zero_id):
+        return []
+    # git resolves no prefix that is short, or that an unreachable commit shares.
+    return [id for id in history.walk(repo, history.visible_tips(repo)) if id.startswith(name.lower())]
+
+
+def _unknown(repo: Repository, name: str) -> OxError:
+    names = [short_name(ref) for space in (HEADS, TAGS, REMOTES) for ref in repo.refs.under(space)]
+    close = get_close_matches(name[:200], names, n=1)
+    fix = (
+        f"did you mean {close[0]}?"
+        if close
+        else "see `oxy log` and `oxy bookmark list --all`, or run `oxy fetch`"
+    )
+    return OxError("not-found", f"no bookmark, tag, change or commit is named {name!r:.200}", fix=fix)

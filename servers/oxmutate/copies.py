@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,7 @@ MAX_BYTES = 2 * 1024**3
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _NEVER_COPIED = {*_CACHES, ".git", ".hg", ".jj", ".tox", ".nox", ".stryker-tmp"}
 _PACKAGE_CACHES = {".cache", ".vite", ".vite-temp", ".vitest"}
+_KEPT_CACHES = ("node_modules/.vite", "node_modules/.cache")
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Copy:
     def __init__(self, tree: Tree, root: Path) -> None:
         self.root = root
         self._tree = tree
+        self._folders = set(tree.folders)
         self._clock = 0
         self._stamps: dict[str, tuple[int, int, int]] = {}
         root.mkdir()
@@ -119,24 +121,33 @@ class Copy:
         self._clock = max(self._clock, int(time.time())) + 1
         os.utime(target, (self._clock, self._clock))
 
-    def reset(self) -> None:
-        """Undo every write, by us or by a test. Only bytecode caches stay."""
-        self._fill(set(self._sweep("", set(self._tree.folders))))
+    def reset(self) -> bool:
+        """Undo every write, by us or by a test, and say if there was any. Only compilers' caches stay."""
+        intact: set[str] = set()
+        removed = self._sweep("", intact)
+        if not removed and len(intact) == len(self._folders) + len(self._stamps):
+            return False
+        self._fill(intact)
+        return True
 
-    def _sweep(self, folder: str, folders: set[str]) -> Iterator[str]:
-        """Remove what differs from a new copy, and yield the rest."""
-        for entry in list(os.scandir(self.root / folder)):
+    def _sweep(self, folder: str, intact: set[str]) -> bool:
+        """Remove what differs from a new copy, and note the rest."""
+        removed = False
+        for entry in list(os.scandir(f"{self.root}/{folder}")):
             path = folder + entry.name
             if not entry.is_dir(follow_symlinks=False):
                 if self._stamps.get(path) == _stamp(entry.path):
-                    yield path
+                    intact.add(path)
                 else:
                     os.unlink(entry.path)
-            elif path in folders:
-                yield path
-                yield from self._sweep(path + "/", folders)
-            elif entry.name != "__pycache__" and not path.endswith(("/.vite", "/.cache")):
+                    removed = True
+            elif path in self._folders:
+                intact.add(path)
+                removed |= self._sweep(path + "/", intact)
+            elif entry.name != "__pycache__" and not path.endswith(_KEPT_CACHES):
                 shutil.rmtree(entry.path, ignore_errors=True)
+                removed = True
+        return removed
 
     def _fill(self, present: Collection[str]) -> None:
         tree = self._tree

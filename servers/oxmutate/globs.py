@@ -1,4 +1,4 @@
-"""Choose files by the patterns of `--mutate`, `--file` and `--no-copy`."""
+"""Choose files by the patterns of `--mutate` and `--file`."""
 
 import os
 import re

@@ -20,8 +20,11 @@ def test_reset_undoes_whatever_a_test_did(tmp_path):
     (copy.root / "data/c").unlink()
     (copy.root / "data/c").mkdir()
     (copy.root / "gone").rename(copy.root / "moved")
-    copy.reset()
+    assert copy.reset()
     assert contents(copy.root) == contents(root)
+    assert not copy.reset()
+    (copy.root / "a.py").unlink()
+    assert copy.reset()
 
 
 def test_links_into_the_project_lead_into_the_copy(tmp_path):

@@ -96,7 +96,9 @@ def run(
     if progress:
         ctx.progress = _print_progress
     if not ctx.mcp:
-        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+        # Unwinding waits for the workers and the copies to go, and gives the terminal its cursor back.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda number, frame: sys.exit(128 + number))
 
     folder = locate(ctx, report_dir)
     narrowed = bool(mutate) and "mutate" in flagged and since is None and shard is None

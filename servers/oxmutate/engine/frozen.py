@@ -42,6 +42,18 @@ def read_old_tests(project: Project, ref: str) -> OldTests:
     return OldTests(ref, commit, paths, swaps)
 
 
+def with_abandoned_sources(project: Project, old: OldTests) -> Project:
+    """A language may disown files that have no tests, which must not hide that their tests were deleted."""
+    layouts = dict(project.layouts)
+    for language, layout in project.layouts.items():
+        if not layout.sources:
+            files = sorted({*project.files, *old.paths[language]})
+            layouts[language] = replace(
+                layout, sources=language.finder.discover(project.tree.root, files).sources
+            )
+    return replace(project, layouts=layouts)
+
+
 def decide_with_old_tests(
     bench: Bench, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
 ) -> Decided:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from oxkit import Context, OxError
 from oxkit.shapes import to_json
 from oxmutate.engine.deciding import Bench, Decided, Meter
-from oxmutate.engine.frozen import OldTests, compare, decide_with_old_tests, read_old_tests
+from oxmutate.engine.frozen import (
+    OldTests,
+    compare,
+    decide_with_old_tests,
+    read_old_tests,
+    with_abandoned_sources,
+)
 from oxmutate.engine.lock import only_run
 from oxmutate.engine.project import Project, open_project
 from oxmutate.engine.request import Request
@@ -34,6 +40,7 @@ def execute(request: Request, ctx: Context) -> Finished:
         project = open_project(request)
         last = _last_report(request, ctx) if request.updates else None
         old = None if request.frozen_oracle is None else read_old_tests(project, request.frozen_oracle)
+        project = with_abandoned_sources(project, old) if old else project
         selection = select(request, project, last, old, bench.warn)
         # What would stop the report from being saved should stop the run now, not in an hour.
         folder.create(request.folder)
@@ -48,20 +55,16 @@ def execute(request: Request, ctx: Context) -> Finished:
             document = update(last, request.root, selection.found, today.verdicts, today.cases)
         else:
             document = build(verdicts, today.cases)
-        if selection.base:
-            document["oxmutate"]["since"] = selection.base
+        if base := selection.base or (last["oxmutate"].get("since") if last and request.ids else None):
+            document["oxmutate"]["since"] = base
         if selection.shard:
             document["oxmutate"]["shard"] = selection.shard
         if oracle:
             document["oxmutate"]["frozenOracle"] = to_json(oracle)
-        if not (selection.base or selection.shard or (request.ids and _is_partial(last))):
+        if not (base or selection.shard or (request.ids and not last)):
             folder.extend_history(request.folder, count_report(document).score, repeats=not request.updates)
         folder.save(request.folder, document)
         return Finished(document, verdicts, oracle)
-
-
-def _is_partial(last: Document | None) -> bool:
-    return last is None or "since" in last["oxmutate"] or "shard" in last["oxmutate"]
 
 
 def _last_report(request: Request, ctx: Context) -> Document | None:

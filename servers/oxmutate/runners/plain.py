@@ -6,12 +6,17 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from operator import call
 from pathlib import Path
+from typing import TypeVar
 
 from oxmutate.copies import Copy
 from oxmutate.language import Job, Suite, suite_fails
 from oxmutate.mutants import Case, Mutant, Status, Verdict
 from oxmutate.workspace import Ended
+
+T = TypeVar("T")
 
 _UNPARSEABLE = ")("
 
@@ -19,6 +24,11 @@ _UNPARSEABLE = ")("
 def time_limit(clean_seconds: float) -> float:
     """How long a suite may take with a mutant in it, given its time with none."""
     return 3 + 4 * clean_seconds
+
+
+def _in_parallel(workers: int, tasks: Sequence[Callable[[], T]]) -> list[T]:
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(call, tasks))
 
 
 class PlainRunner:
@@ -46,20 +56,25 @@ class PlainRunner:
         """The whole job: two dry runs, then every mutant. The command counts as one test."""
         job = self._job
         job.announce("dry run")
-        with ThreadPoolExecutor(job.workers) as pool:
-            try:
-                runs = list(pool.map(lambda _: self._run({}, None), range(2)))
-                if all(run.code != 0 for run in runs):
-                    raise suite_fails(self._shown, runs[0].output)
-                flaky = any(run.code != 0 for run in runs)
-                if flaky:
-                    job.warn(f"`{self._shown}` passed only one of two dry runs, so any kill may be false")
-                self._clean_seconds = max(run.seconds for run in runs)
-                job.announce("mutants")
-                list(pool.map(lambda mutant: self._settle(mutant, flaky), job.mutants))
-            except BaseException:
-                pool.shutdown(wait=False, cancel_futures=True)
-                raise
+        runs = _in_parallel(job.workers, [partial(self._run, {}, None)] * 2)
+        passed = sum(run.code == 0 for run in runs)
+        if not passed and (job.workers == 1 or self._run({}, None).code != 0):
+            raise suite_fails(self._shown, runs[0].output)
+        workers = job.workers
+        if passed < 2 and workers > 1:
+            # The two may have wanted one port or file, and so would two mutants.
+            workers = 1
+            job.warn(f"`{self._shown}` failed when run twice at once, so mutants ran one at a time")
+        elif passed < 2:
+            job.warn(f"`{self._shown}` passed only one of two dry runs, so any kill may be false")
+        self._clean_seconds = max(run.seconds for run in runs)
+
+        job.announce("mutants")
+        tasks: list[Callable[[], object]] = [partial(self._settle, m, passed == 1) for m in job.mutants]
+        if len(tasks) < workers:
+            # A re-check leaves workers idle, and they can answer what a survivor would ask next.
+            tasks += [partial(self._is_loaded, path) for path in self._locks]
+        _in_parallel(workers, tasks)
         if self._loaded and not any(self._loaded.values()) and len(self._loaded) == len(self._locks):
             job.warn(
                 f"`{self._shown}` passes with each mutated file broken: either no test loads them, or it "

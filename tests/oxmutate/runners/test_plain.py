@@ -13,7 +13,7 @@ from oxmutate.workspace import open_workspace
 from tests.support.mutation import PYTHON, is_running, wait_for, write
 
 
-def decide(root, command, edits):
+def decide(root, command, edits, workers=1):
     """Each edit replaces a whole file. Returns the verdicts in order, and the warnings."""
     sources = [Source.read(root, path) for path, _ in edits]
     mutants = [
@@ -23,7 +23,7 @@ def decide(root, command, edits):
     verdicts, warnings = [], []
     with open_workspace(scan(root)) as workspace:
         job = Job(
-            root, Layout([], []), workspace, mutants, 1, None, None, 256, False,
+            root, Layout([], []), workspace, mutants, workers, None, None, 256, False,
             verdicts.append, print, warnings.append, threading.Event(),
         )  # fmt: skip
         plain.PlainRunner(job, command).decide()
@@ -88,3 +88,15 @@ def test_a_failing_suite_shows_its_output(tmp_path):
     with pytest.raises(OxError, match="expected 3") as failure:
         decide(write(tmp_path, {"a.sh": ":"}), "echo expected $((1 + 2)); false", [("a.sh", "")])
     assert failure.value.code == 3
+
+
+def test_a_suite_that_cannot_run_twice_at_once_gets_one_worker(tmp_path):
+    root = write(tmp_path / "project", {"a.sh": ":"})
+    # It holds the "port" until a second run has failed to take it.
+    port, clash = tmp_path / "port", tmp_path / "clash"
+    take = f"mkdir '{port}' || {{ touch '{clash}'; exit 1; }}; until test -e '{clash}'; do sleep 0.01; done"
+    verdicts, warnings = decide(
+        root, f"{take}; sleep 0.05; rmdir '{port}'; sh a.sh", [("a.sh", "true")] * 4, 2
+    )
+    assert [verdict.status for verdict in verdicts] == ["Survived"] * 4
+    assert "one at a time" in warnings[0]

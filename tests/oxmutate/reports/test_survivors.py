@@ -44,6 +44,15 @@ def test_detail_gives_the_code_the_tests_and_a_hint_for_another_tools_report(tmp
     assert record["context"] == {"firstLine": 1, "lines": [line], "mutated": [line.replace(">= 18", "> 18")]}
 
 
+def test_strykers_own_output_is_scored_and_listed(tmp_path):
+    flags = ("--report", STRYKER / "cart.json")
+    assert oxmutate(tmp_path, "score", *flags)["data"]["score"] == 21.74
+    listed = oxmutate(tmp_path, "survivors", "--detail", *flags)["data"]["survivors"]
+    assert len(listed) == 18
+    # These follow an emoji, which is two columns wide in a report.
+    assert [each["original"] for each in listed[-2:]] == ["!n", "'free'"]
+
+
 def test_only_no_coverage_is_covered_by_no_test(tmp_path):
     tests = {"t.js": {"tests": [{"id": "0", "name": "a"}, {"id": "1", "name": "b"}]}}
     files = {"a.js": [mutant("0", 1, static=True, coveredBy=[]), mutant("1", 2, "NoCoverage")]}

@@ -2,5 +2,5 @@
 
 from importlib import import_module
 
-for _module in ("serve",):
+for _module in ("console", "serve", "connect", "decide", "calls", "token", "init", "doctor", "demo", "hook"):
     import_module(f"{__name__}.{_module}")

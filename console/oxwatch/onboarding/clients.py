@@ -4,12 +4,14 @@ import os
 import re
 import shlex
 import shutil
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from oxkit import OxError
 from oxwatch.onboarding.documents import Document, Key
+from oxwatch.programs import command_line
 
 ClientName = Literal["claude", "codex", "cursor", "vscode", "gemini"]
 
@@ -123,9 +125,19 @@ class Launch:
     def executable(self) -> str | None:
         return shutil.which(os.path.expanduser(os.path.expandvars(self.words[0])))
 
+    @property
+    def is_this_installation(self) -> bool:
+        if list(self.words[:4]) == command_line("oxwatch"):
+            return True
+        return os.path.realpath(self.executable or "/") == os.path.realpath(own_script())
+
     def agent(self, default: str) -> str:
         named = re.search(r"\0--agent[=\0]([^\0]*)", "\0".join(self.words))
         return named[1] if named else default
+
+
+def own_script() -> Path:
+    return Path(sysconfig.get_path("scripts"), "oxwatch")
 
 
 def server_launch(client: Client, document: Document) -> Launch | None:

@@ -4,9 +4,10 @@ import json
 import os
 import re
 import tempfile
+import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,8 +99,6 @@ class Document(ABC):
 
 class _Toml(Document):
     def _load(self) -> Any:
-        import tomllib
-
         return tomllib.loads(self.text)
 
     def _set(self, key: Key, value: object) -> None:
@@ -113,15 +112,18 @@ class _Toml(Document):
     @contextmanager
     def _table(self, key: Key) -> Iterator[Any]:
         import tomlkit
-        from tomlkit.items import InlineTable
 
+        text = self.text.replace(self._newline, "\n")
+        if self.get(key, dict) is None:
+            # Left to place a new table itself, tomlkit may put it above keys that then fall into it.
+            extended = f"{text}\n[{'.'.join(map(str, key))}]\n".removeprefix("" if text else "\n")
+            with suppress(tomllib.TOMLDecodeError):
+                tomllib.loads(extended)
+                text = extended
         table: Any
-        document = table = tomlkit.parse(self.text.replace(self._newline, "\n"))
-        for depth, part in enumerate(key, 1):
-            if part not in table:
-                inline = isinstance(table, InlineTable)
-                table[part] = tomlkit.inline_table() if inline else tomlkit.table(depth < len(key))
-            table = table[part]
+        document = table = tomlkit.parse(text)
+        for part in key:
+            table = table.setdefault(part, tomlkit.inline_table())
         yield table
         self.text = tomlkit.dumps(document).replace("\n", self._newline)
 

@@ -1,0 +1,1 @@
+"""A scripted agent in a temporary repository, driving the real servers."""

@@ -1,0 +1,71 @@
+"""The small project that the demo's agent works on, file by file as it changes."""
+
+SOURCE = "billing/retry.py"
+TESTS = "tests/test_retry.py"
+
+START = {
+    ".gitignore": "__pycache__/\n",
+    "README.md": "# billing\n\nCharges cards, and retries when the payment gateway fails.\n",
+    "billing/__init__.py": "",
+    "billing/gateway.py": '''\
+"""What the payment gateway's answers mean."""
+
+
+def is_temporary(status):
+    return status >= 500
+''',
+    SOURCE: '''\
+"""When to try a failed payment again."""
+
+from billing.gateway import is_temporary
+
+
+def delay(attempt):
+    """Seconds to wait before this attempt."""
+    return 2**attempt
+
+
+def should_retry(status, attempt, limit):
+    if attempt >= limit:
+        return False
+    return is_temporary(status)
+''',
+    "tests/__init__.py": "",
+    TESTS: """\
+import unittest
+
+from billing.retry import delay, should_retry
+
+
+class RetryTest(unittest.TestCase):
+    def test_the_delay_grows(self):
+        self.assertGreater(delay(3), delay(1))
+
+    def test_a_server_error_is_retried(self):
+        self.assertTrue(should_retry(503, attempt=1, limit=5))
+""",
+}
+
+TEAMMATES_GATEWAY = START["billing/gateway.py"].replace(
+    "    return status >= 500", "    # 429 asks us to slow down.\n    return status == 429 or status >= 500"
+)
+
+CAPPED = (
+    START[SOURCE]
+    .replace("is_temporary\n", "is_temporary\n\nMAX_DELAY = 60\n", 1)
+    .replace("return 2**attempt", "return min(2**attempt, MAX_DELAY)")
+)
+
+STRONGER_TESTS = (
+    START[TESTS]
+    + """
+    def test_the_delay_doubles_up_to_a_minute(self):
+        self.assertEqual([delay(attempt) for attempt in (0, 3, 9)], [1, 8, 60])
+
+    def test_it_gives_up_at_the_limit(self):
+        self.assertFalse(should_retry(503, attempt=5, limit=5))
+
+    def test_a_declined_card_is_not_retried(self):
+        self.assertFalse(should_retry(402, attempt=1, limit=5))
+"""
+)

@@ -1,0 +1,106 @@
+"""The demo's home, repository and remote, all inside one folder."""
+
+import json
+import os
+import site
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxkit import Exit, OxError
+from oxwatch.demo import project
+from oxwatch.programs import command_line
+
+AGENT = "claude"
+BRANCH = "retry"
+
+_CONFIG = "notify = []\n\n[servers.oxmutate]\nenv = {{ OXMUTATE_PYTHON = {python} }}\n"
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def repository(self) -> Path:
+        return self.folder / "billing"
+
+    @property
+    def remote(self) -> Path:
+        return self.folder / "origin.git"
+
+    def environment(self) -> dict[str, str]:
+        """Ours, less anything that would lead to the user's own settings, keys or repositories."""
+        theirs = ("GIT_", "OXY_", "OXMUTATE_", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK")
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
+        # An installation made with `pip --user` is found through the real home.
+        return {
+            **kept,
+            "HOME": str(self.home),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "PYTHONUSERBASE": site.getuserbase(),
+        }
+
+    def build(self) -> None:
+        """A branch that a teammate has pushed to, though this clone has not seen it."""
+        _write(
+            self.home,
+            {
+                ".gitconfig": "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n",
+                ".config/oxwatch/config.toml": _CONFIG.format(
+                    python=json.dumps(sys.executable, ensure_ascii=False)
+                ),
+            },
+        )
+        self.write(project.START)
+        self.git("init", "--bare", self.remote)
+        self.git("init")
+        self.git("remote", "add", "origin", self.remote)
+        self.oxy("identity", "create")
+        scope = ["--path=billing/**", "--path=tests/**", f"--bookmark={BRANCH}"]
+        self.oxy("identity", "delegate", AGENT, *scope)
+        self.oxy("commit", "--message=Retry failed payments", "--all")
+        self.git("switch", "--create", BRANCH)
+        self.git("push", "--set-upstream", "origin", "main", BRANCH)
+
+        theirs = self.folder / "teammate"
+        self.git("clone", "--branch", BRANCH, self.remote, theirs)
+        _write(theirs, {"billing/gateway.py": project.TEAMMATES_GATEWAY})
+        teammate = ["-C", theirs, "-c", "user.name=Teammate", "-c", "user.email=teammate@example.com"]
+        self.git(*teammate, "commit", "--all", "--message=Handle 429 from the gateway")
+        self.git(*teammate, "push")
+
+    def write(self, files: Mapping[str, str]) -> None:
+        _write(self.repository, files)
+
+    def git(self, *arguments: object) -> None:
+        self._run(["git", *map(str, arguments)], {})
+
+    def oxy(self, *arguments: str, as_agent: bool = False) -> None:
+        home = {"OXY_HOME": str(self.home / ".oxy-agents" / AGENT)} if as_agent else {}
+        self._run(command_line("oxy", *arguments), home)
+
+    def _run(self, command: list[str], added: Mapping[str, str]) -> None:
+        done = subprocess.run(
+            command,
+            cwd=self.repository,
+            env={**self.environment(), **added},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode:
+            message = f"the demo could not prepare its repository: {os.fsdecode(done.stderr).strip()}"
+            raise OxError("demo", message, fix="check that git is 2.39 or later", code=Exit.PROJECT)
+
+
+def _write(folder: Path, files: Mapping[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")

@@ -1,0 +1,183 @@
+"""`oxwatch doctor`'s checks, along the chain from a client's config to a seal."""
+
+import asyncio
+import re
+import subprocess
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from oxkit import OxError
+from oxkit.declare import VERSION
+from oxkit.errors import explain
+from oxkit.text import count
+from oxwatch.onboarding.clients import CLIENTS, Client, Launch, installed_hook, server_launch
+from oxwatch.onboarding.documents import Document
+from oxwatch.onboarding.findings import Check
+from oxwatch.onboarding.identities import Identity, read_identity
+from oxwatch.onboarding.probes import greet, trial_seal
+from oxwatch.programs import ask_oxy
+from oxwatch.supervisor import config
+from oxwatch.supervisor.launch import is_running, reach
+from oxwatch.supervisor.places import Repository, check_agent_name
+from oxwatch.supervisor.records import Status
+
+_OLDEST_GIT = (2, 39)
+_SOON = timedelta(days=3)
+_STDERR_LINES = 5
+
+
+class Doctor:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._root = repository.worktree
+        self._identity: Identity | None = None
+        self._agents: dict[str, Client] = {}
+        self._servers: list[str] | None = None
+
+    def checks(self) -> Iterator[Check]:
+        """A check that fails does not stop the others, except those that build on it."""
+        yield from _tried("git", _git)
+        yield from _tried("config", self._config)
+        yield from _tried("identity", self._own_identity)
+        clients = [check for client in CLIENTS.values() for check in self._client_checks(client)]
+        fix = f"run `oxwatch init CLIENT`, with one of {', '.join(CLIENTS)}"
+        yield from clients or [Check("clients", "error", "no agent's client is set up in this worktree", fix)]
+        for agent, client in self._agents.items() if self._identity else ():
+            yield from _tried(f"{agent} seal", partial(self._seal, agent, client))
+        if self._servers is not None:
+            yield from _tried("supervisor", self._supervisor)
+        yield from _tried("log", self._log)
+
+    def _config(self) -> Iterator[Check]:
+        loaded = config.load(self._repository.config_files)
+        self._servers = list(loaded.servers)
+        yield Check(
+            "config", "ok", f"servers {', '.join(loaded.servers)}; {count(len(loaded.rules), 'rule')}"
+        )
+
+    def _own_identity(self) -> Iterator[Check]:
+        self._identity = identity = read_identity(self._root)
+        if identity is None:
+            yield Check(
+                "identity", "error", "you have none, so agents can read but not commit", "run `oxwatch init`"
+            )
+        elif identity.trusted:
+            yield Check("identity", "ok", identity.label)
+        else:
+            fix = "ask someone whom it trusts to add your key; `oxy identity show` prints it"
+            yield Check("identity", "warning", f"the trust policy does not name {identity.label}", fix)
+
+    def _client_checks(self, client: Client) -> Iterator[Check]:
+        yield from _tried(client.name, partial(self._client, client))
+        if client.name == "claude" and client in self._agents.values():
+            yield from _tried("claude hook", self._hook)
+
+    def _client(self, client: Client) -> Iterator[Check]:
+        document = Document.open(self._root / client.file)
+        if (entry := document.get(client.key, dict)) is None:
+            return
+        again = f"run `oxwatch init {client.name}`"
+        if (launch := server_launch(client, document)) is None:
+            yield Check(client.name, "error", f"its server in {client.file} is not `oxwatch connect`", again)
+            return
+        agent = check_agent_name(launch.agent("agent"))
+        self._agents.setdefault(agent, client)
+        yield _program(client.name, launch, again, f"{client.file} runs oxwatch as {agent}")
+        if entry.get("enabled") is False or entry.get("disabled") is True:
+            yield Check(client.name, "error", "the server is switched off", f"switch it on in {client.file}")
+        if client.name == "codex" and "tool_timeout_sec" not in entry:
+            yield Check(client.name, "warning", "Codex would give up on a mutation run after a minute", again)
+
+    def _hook(self) -> Iterator[Check]:
+        name, again = "claude hook", "run `oxwatch init claude`"
+        if (found := installed_hook(self._root)) is None:
+            message = "it is missing or disabled, so plain `git push --force` is not held"
+            yield Check(name, "warning", message, f"{again}, and leave `disableAllHooks` off")
+        elif isinstance(seconds := found[1].get("timeout"), int | float) and seconds < 60:
+            message = f"after its timeout of {seconds} seconds a held command would run unapproved"
+            yield Check(name, "error", message, "raise the hook's `timeout` to 120 in Claude Code's settings")
+        else:
+            yield _program(name, found[0], again, "holds destructive git and oxy commands")
+
+    def _seal(self, agent: str, client: Client) -> Iterator[Check]:
+        assert self._identity
+        name, delegation = f"{agent} seal", self._identity.delegations.get(agent)
+        if delegation is None or delegation.status != "active":
+            state = (
+                f"its delegation is {delegation.status}" if delegation else "it has no delegation from you"
+            )
+            yield Check(name, "error", f"{agent} cannot commit: {state}", f"run `oxwatch init {client.name}`")
+            return
+        yield Check(name, "ok", f"good, {trial_seal(agent, delegation)}; {delegation.scope}")
+        if delegation.expires and delegation.expires - datetime.now(UTC) < _SOON:
+            message = f"its delegation expires {delegation.expires.astimezone():%Y-%m-%d %H:%M}"
+            yield Check(name, "warning", message, f"run `oxy identity renew {agent}`")
+
+    def _supervisor(self) -> Iterator[Check]:
+        was_running = is_running(self._repository)
+        # One that starts for this check stays only as long as the connection does.
+        with reach(self._repository):
+            for agent in self._agents:
+                yield from _tried(f"{agent} tools", partial(self._tools, agent))
+            status = asyncio.run(self._status())
+        state = f"running as process {status.pid}" if was_running else "starts when an agent connects"
+        yield Check("supervisor", "ok", state)
+        if status.version != VERSION:
+            message = f"it is of version {status.version}, and this is {VERSION}"
+            yield Check("supervisor", "warning", message, "run `oxwatch stop`; agents start the new one")
+        if problem := status.journal_problem:
+            yield Check("journal", "error", problem.message, problem.fix)
+        if problem := status.notify_problem:
+            yield Check("notify", "warning", problem.message, problem.fix)
+        for server in status.servers:
+            if problem := server.problem:
+                said = "".join(f"\n{line}" for line in server.stderr.splitlines()[-_STDERR_LINES:])
+                yield Check(f"server {server.name}", "error", problem.message + said, problem.fix)
+
+    async def _status(self) -> Status:
+        from oxwatch.control.client import Control
+
+        async with Control(self._repository, "doctor") as control:
+            return await control.status()
+
+    def _tools(self, agent: str) -> Iterator[Check]:
+        tools = asyncio.run(greet(self._root, agent))
+        silent = [
+            name for name in self._servers or () if not any(tool.startswith(f"{name}_") for tool in tools)
+        ]
+        if silent:
+            fix = "check that server's command in config.toml, and what it printed"
+            yield Check(f"{agent} tools", "warning", f"none came from {', '.join(silent)}", fix)
+        else:
+            yield Check(f"{agent} tools", "ok", f"{count(len(tools), 'tool')} through `oxwatch connect`")
+
+    def _log(self) -> Iterator[Check]:
+        verified = ask_oxy(self._root, "tlog", "verify")
+        for problem in verified["problems"]:
+            yield Check("log", "error", problem["message"], problem["fix"])
+        if verified["ok"]:
+            yield Check("log", "ok", f"{count(verified['entries'], 'entry', 'entries')} verified")
+
+
+def _tried(name: str, check: Callable[[], Iterator[Check]]) -> Iterator[Check]:
+    try:
+        yield from check()
+    except Exception as failure:
+        error = explain(failure)
+        yield Check(name, "error", error.message, error.fix)
+
+
+def _git() -> Iterator[Check]:
+    said = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
+        raise OxError("git", f"{said} is too old", fix="install git {}.{} or later".format(*_OLDEST_GIT))
+    yield Check("git", "ok", said)
+
+
+def _program(name: str, launch: Launch, fix: str, well: str) -> Check:
+    if launch.executable is None:
+        return Check(name, "error", f"its command {launch.words[0]} is not there", fix)
+    if not launch.is_this_installation:
+        return Check(name, "warning", f"it runs {launch.executable}, which is not this oxwatch", fix)
+    return Check(name, "ok", well)

@@ -1,0 +1,55 @@
+"""Try the chain for real: connect as an agent's client would, and seal a commit in a scratch repository."""
+
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from oxkit import OxError
+from oxwatch.onboarding.identities import Delegation
+from oxwatch.programs import ask_oxy, command_line
+from oxwatch.supervisor.places import agent_home, plain_environment
+
+_SECONDS = 60
+
+
+async def greet(root: Path, agent: str) -> list[str]:
+    """The tools on offer. It never runs the command in the client's file, which a clone may have brought."""
+    import anyio
+    from mcp import Client, StdioServerParameters
+
+    command, *arguments = command_line("oxwatch", "connect", str(root), "--agent", agent)
+    try:
+        with anyio.fail_after(_SECONDS):
+            async with Client(StdioServerParameters(command=command, args=arguments)) as client:
+                listed = await client.list_tools()
+                return [tool.name for tool in listed.tools]
+    except Exception as failure:
+        cause: BaseException = failure
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        message = f"`oxwatch connect` did not answer as an MCP server: {str(cause) or 'it timed out'}"
+        raise OxError("connect", message, fix="run `oxwatch serve`, which says why it cannot start") from None
+
+
+def trial_seal(agent: str, delegation: Delegation) -> str:
+    """Whom a commit by this agent is sealed as."""
+    with tempfile.TemporaryDirectory(prefix="oxwatch-doctor-") as folder:
+        # No template, so that none of the user's hooks runs here.
+        start = ["git", "init", "-q", "--template=", "-b", _example(delegation.bookmarks), folder]
+        subprocess.run(start, env=plain_environment(), capture_output=True, check=True)
+        path = Path(folder, _example(delegation.paths))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("A trial of the seal.\n")
+        env = {"OXY_HOME": str(agent_home(agent)), "GIT_CONFIG_GLOBAL": os.devnull}
+        seal = ask_oxy(folder, "commit", "--message=Try the seal", "--all", env=env)["seal"]
+    if seal["status"] != "good":
+        fix = seal.get("fix", f"run `oxy identity renew {agent}`")
+        raise OxError("seal", f"a trial commit's seal is {seal['status']}: {seal.get('reason')}", fix=fix)
+    return f"{seal['signer']} via {seal['via']}"
+
+
+def _example(globs: list[str]) -> str:
+    """A name within a scope."""
+    return re.sub(r"\[(\w).*?]|\*+|\?|(?<=/)$", lambda m: m[1] or "x", globs[0]) if globs else "trial"

@@ -1,0 +1,100 @@
+"""What `oxwatch init` proposes, in order. A step that is already done is not proposed."""
+
+import difflib
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from oxkit import Exit, OxError
+from oxwatch.onboarding.clients import CLIENTS, Client
+from oxwatch.onboarding.documents import Document
+from oxwatch.onboarding.edits import Edit, Wiring, keep_out_of_commits
+from oxwatch.onboarding.identities import read_identity
+from oxwatch.programs import ask_oxy
+from oxwatch.supervisor.places import Repository, agent_home
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: str
+    detail: str
+    apply: Callable[[], object]
+    file: str | None = None
+    diff: Sequence[str] = ()
+
+
+def chosen_clients(names: Sequence[str]) -> list[Client]:
+    if names:
+        return [client for name in dict.fromkeys(names) for client in CLIENTS.values() if client.name == name]
+    if found := [client for client in CLIENTS.values() if client.is_installed()]:
+        return found
+    fix = f"name yours, as in `oxwatch init claude`; the clients are {', '.join(CLIENTS)}"
+    raise OxError("usage", "no agent's client was found on this machine", fix=fix, code=Exit.USAGE)
+
+
+def steps(repository: Repository, clients: Sequence[Client], allow: bool) -> Iterator[Step]:
+    """Each is worked out when its turn comes, from whatever became of those before it."""
+    wirings = [Wiring(repository, client) for client in clients]
+    edits = [edit for wiring in wirings for edit in wiring.edits() if allow or not edit.allows]
+    # A file that cannot be edited stops everything before anything has changed.
+    for edit in edits:
+        _edited(repository, edit)
+    yield from _identity_steps(repository, list(dict.fromkeys(wiring.agent for wiring in wirings)))
+    for edit in edits:
+        document = _edited(repository, edit)
+        if document.text != document.original:
+            yield _file_step(repository, edit, document)
+
+
+def _identity_steps(repository: Repository, agents: list[str]) -> Iterator[Step]:
+    root = repository.worktree
+    oxy = partial(ask_oxy, root, "identity")
+    if (identity := read_identity(root)) is None:
+        name, email = _from_git(repository, "name"), _from_git(repository, "email")
+        create = partial(oxy, "create", f"--name={name}", f"--email={email}")
+        yield Step("Make your identity", f"{name} <{email}>, with a new Ed25519 key", create)
+        if (identity := read_identity(root)) is None:
+            return
+    for agent in agents:
+        delegation = identity.delegations.get(agent)
+        if delegation is None or delegation.status == "revoked":
+            again = "; its earlier key stays revoked" if delegation else ""
+            detail = f"its own key in {agent_home(agent)}, for 30 days{again}"
+            yield Step(f"Let {agent} seal commits on your behalf", detail, partial(oxy, "delegate", agent))
+        elif delegation.status == "expired":
+            detail = f"30 more days, with the same scope: {delegation.scope}"
+            yield Step(f"Renew the expired delegation to {agent}", detail, partial(oxy, "renew", agent))
+
+
+def _from_git(repository: Repository, key: str) -> str:
+    reading = ["git", "-C", str(repository.worktree), "config", f"user.{key}"]
+    if value := subprocess.run(reading, capture_output=True, text=True, check=False).stdout.strip():
+        return value
+    fix = 'run `git config --global user.name "Your Name"` and the same for user.email, then this again'
+    raise OxError(
+        "no-identity", f"git has no user.{key} to make your identity from", fix=fix, code=Exit.PROJECT
+    )
+
+
+def _edited(repository: Repository, edit: Edit) -> Document:
+    document = Document.open(repository.worktree / edit.file)
+    edit.change(document)
+    return document
+
+
+def _file_step(repository: Repository, edit: Edit, document: Document) -> Step:
+    def apply() -> None:
+        # The file may have been saved again while the question stood.
+        current = _edited(repository, edit)
+        if current.is_new:
+            keep_out_of_commits(repository, edit.file)
+        current.save()
+
+    detail = edit.file
+    if document.path.resolve() != document.path:
+        detail += f", which is {document.path.resolve()}"
+    if document.is_new:
+        detail += ": a new file, kept out of commits by info/exclude"
+    diff = difflib.unified_diff(document.original.splitlines(), document.text.splitlines(), n=1, lineterm="")
+    return Step(edit.purpose, detail, apply, edit.file, [line for line in list(diff)[2:] if line[0] != "@"])

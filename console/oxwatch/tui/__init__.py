@@ -1,0 +1,1 @@
+"""The console. It draws state and sends commands; every decision is made elsewhere."""

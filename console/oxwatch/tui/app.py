@@ -1,0 +1,183 @@
+"""The application: it runs the sources, routes between screens, and rings for requests."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.binding import BindingType
+from textual.screen import Screen
+from textual.theme import Theme
+
+from oxkit.text import count, literal
+from oxwatch.supervisor.places import Repository
+from oxwatch.tui import theme
+from oxwatch.tui.approval.screen import ApprovalScreen
+from oxwatch.tui.drawing.text import BLANK
+from oxwatch.tui.frame.dialogs import Help, Quit, explained, key_table
+from oxwatch.tui.frame.main import MainScreen
+from oxwatch.tui.frame.screen import Frame
+from oxwatch.tui.preferences import save_theme, saved_theme
+from oxwatch.tui.sources.errand import Errand
+from oxwatch.tui.sources.state import State
+from oxwatch.tui.widgets.keys import key, key_name
+from oxwatch.tui.widgets.prompt import Entry
+
+_MOVING = (
+    ("j k ↓ ↑", "Move; the wheel and a click do too"),
+    ("g G", "Go to the first row, or the last"),
+    ("PgUp PgDn", "Turn a page"),
+    ("Tab", "Go to the next pane"),
+    ("ctrl+p", "Open the command palette, which also has the themes"),
+)
+
+
+class ConsoleApp(App[None]):
+    CSS_PATH = "console.tcss"
+    TITLE = "oxwatch"
+    BINDINGS: ClassVar[list[BindingType]] = [key("ctrl+c", "quit")]
+
+    def __init__(
+        self,
+        repository: Repository,
+        guide: Callable[[], str] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        super().__init__()
+        self.no_color = bool(os.environ.get("NO_COLOR"))
+        self.animation_level = "none"
+        # However fast the state changes, it is drawn at most this often, and keys get the rest of the time.
+        self._drawing = Errand(self._draw, rest=0.08)
+        self.state = State(repository, clock, self._drawing.request, guide)
+        self.main = MainScreen(self.state)
+        self._rung: set[int] = set()
+        self._terminal_title = ""
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        asked = os.environ.get("TEXTUAL_THEME") or saved_theme()
+        chosen = asked if asked in self.available_themes else theme.default_theme()
+        self._first_theme = theme.UNCOLOURED if self.no_color else chosen
+        self.theme = self._first_theme
+        self.console.push_theme(theme.styles_for(self.current_theme))
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.main
+
+    @property
+    def frame(self) -> Frame:
+        """The topmost screen that is not a dialog."""
+        return next((s for s in reversed(self.screen_stack) if isinstance(s, Frame)), self.main)
+
+    def on_mount(self) -> None:
+        self._write("\x1b[22;0t")
+        self.theme_changed_signal.subscribe(self, self._restyle, immediate=True)
+        self.run_worker(self._run_sources())
+        self.set_interval(1, self._tick)
+
+    def _tick(self) -> None:
+        self.frame.tick()
+
+    async def _run_sources(self) -> None:
+        async with self.state.control, asyncio.TaskGroup() as group:
+            for task in (self._drawing.serve(), *self.state.tasks()):
+                group.create_task(task)
+
+    async def on_unmount(self) -> None:
+        # A mutation run that the console started gets the time to end its workers.
+        self.workers.cancel_all()
+        await asyncio.gather(*(worker.wait() for worker in self.workers), return_exceptions=True)
+        self._write("\x1b[23;0t")
+
+    async def on_event(self, event: events.Event) -> None:
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded or not self.screen_stack:
+            await super().on_event(event)
+            return
+        frame, focused = self.frame, self.focused
+        frame.end_flash()
+        if isinstance(frame, ApprovalScreen):
+            frame.notice_input(event)
+        await super().on_event(event)
+        # An entry takes its keys in a task of its own; a quick Enter must not overtake them.
+        if isinstance(focused, Entry) and focused.call_later((taken := asyncio.Event()).set):
+            await taken.wait()
+
+    async def _draw(self) -> None:
+        waiting = {request.id for request in self.state.supervision.waiting}
+        if waiting - self._rung:
+            self.bell()
+        self._rung = waiting
+        counted = f"({len(waiting)}) " if waiting else ""
+        title = f"{counted}oxwatch {literal(self.state.repository.worktree.name)}"
+        if title != self._terminal_title:
+            self._terminal_title = title
+            self._write(f"\x1b]2;{title}\a")
+        self.frame.redraw()
+
+    def _write(self, sequence: str) -> None:
+        """Textual has no call for the terminal's title."""
+        if self._driver:
+            self._driver.write(sequence)
+
+    def _restyle(self, chosen: Theme) -> None:
+        self.console.pop_theme()
+        self.console.push_theme(theme.styles_for(chosen))
+        for screen in self.screen_stack:
+            screen.query("*").refresh()
+        if chosen.name != self._first_theme and not self.no_color:
+            self._first_theme = chosen.name
+            save_theme(chosen.name)
+
+    async def action_open_request(self, id: int) -> None:
+        if request := self.state.supervision.requests.get(id):
+            self.clear_notifications()
+            screen = ApprovalScreen(self.state, request)
+            await (self.push_screen if self.screen is self.main else self.switch_screen)(screen)
+
+    async def action_open_view(self, number: int) -> None:
+        if self.screen is not self.main:
+            await self.pop_screen()
+        self.main.show_view(number)
+
+    async def action_help(self) -> None:
+        approval = key_table("Approval", ApprovalScreen.BINDINGS)
+        view = self.main.view
+        filters = ("/", f"Filter by words and {' '.join(f'{name}:' for name in view.FILTER_KEYS)}")
+        here = key_table(view.NAME, view.BINDINGS, filters, ("", f"such as {view.FILTER_EXAMPLE}"))
+        everywhere = key_table("Everywhere", [*Frame.BINDINGS, MainScreen.BINDINGS[-1]], *_MOVING)
+        first = here if self.frame is self.main else approval
+        await self.push_screen(Help("Keys", [*first, BLANK, *everywhere]))
+
+    async def action_quit(self) -> None:
+        supervision, warnings = self.state.supervision, []
+        if waiting := supervision.waiting:
+            warnings += [
+                f"{count(len(waiting), 'request is', 'requests are')} waiting for you.",
+                "Agents keep working, and what is held stays held until you decide.",
+            ]
+        if self.state.mutation.progress:
+            warnings.append("The mutation run that you started will stop.")
+        if warnings and not isinstance(self.screen, Quit):
+            await self.push_screen(Quit(warnings, reviewable=bool(waiting)))
+        else:
+            self.exit()
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """The approval view's own keys are left out: a decision is never a palette entry."""
+        owners: list[tuple[Any, Any]] = [(screen, Frame)] if isinstance(screen, Frame) else []
+        if screen is self.main:
+            owners = [(self.main.view, self.main.view), (screen, screen), *owners]
+        for node, owner in owners:
+            for binding in explained(owner.BINDINGS):
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.description, f"Key: {key_name(binding.key)}", run)
+        if not self.no_color:
+            other = theme.LIGHT if self.current_theme.dark else theme.DARK
+            shade = "dark" if other.dark else "light"
+            yield SystemCommand(
+                f"Use the {shade} theme", other.name, partial(setattr, self, "theme", other.name)
+            )
+            yield SystemCommand("Choose a theme", "From all of Textual's", self.action_change_theme)

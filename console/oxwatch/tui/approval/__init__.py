@@ -1,0 +1,1 @@
+"""The Approval view."""

@@ -1,0 +1,40 @@
+"""Tells a deliberate `A` from one that was typed ahead or pasted."""
+
+QUIET_SECONDS = 0.6
+BURST_SECONDS = 0.05
+"""A terminal that does not mark pastes sends them as keys, closer together than any finger could."""
+
+
+class Arming:
+    """Times are those at which the keys were read, on one monotonic clock, however late they are handled."""
+
+    def __init__(self) -> None:
+        self._painted_at: float | None = None
+        self._last_input = 0.0
+        self._deliberate = False
+        self.burst = False
+        """Whether a character has come hard on the heels of the last deliberate `A`."""
+        self._pressed_at = float("-inf")
+
+    def painted(self, now: float) -> None:
+        self._painted_at = now
+
+    def hidden(self) -> None:
+        self._painted_at, self._deliberate = None, False
+
+    def armed(self, now: float) -> bool:
+        return self._painted_at is not None and now - max(self._painted_at, self._last_input) >= QUIET_SECONDS
+
+    def input(self, key: str | None, at: float) -> None:
+        """Every key, and every paste as None. Each starts the quiet time again."""
+        self._deliberate = key == "A" and self.armed(at)
+        if self._deliberate:
+            self._pressed_at, self.burst = at, False
+        elif at - self._pressed_at < BURST_SECONDS and key != "escape":
+            self.burst = True
+        self._last_input = max(self._last_input, at)
+
+    def spend(self) -> bool:
+        """Whether the last input was a deliberate `A`. That holds once."""
+        deliberate, self._deliberate = self._deliberate, False
+        return deliberate

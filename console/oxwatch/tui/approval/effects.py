@@ -1,0 +1,136 @@
+"""What a request would do, the harm first."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from oxwatch.supervisor.records import SHELL_TOOL, Request
+from oxwatch.tui.approval.wording import brief
+from oxwatch.tui.drawing.changes import commit_move, ref_moves, seal_word, size_of
+from oxwatch.tui.drawing.columns import Column
+from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, line, plain, say, spaced, subject
+from oxwatch.tui.drawing.times import ago
+from oxwatch.tui.drawing.values import fields
+from oxwatch.tui.sources.changes import Change, LostFile, Preview, moment_of, name_of
+
+_KINDS = {
+    "lost": ("✗ LOST", "harm"),
+    "files": ("✗ LOST", "harm"),
+    "rewritten": ("~ rewritten", "warn"),
+    "sent": ("+ sent", "good"),
+}
+_LABEL = 11
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One row. With no item, it stands for those that the preview left out."""
+
+    kind: str
+    item: Change | LostFile | None
+    count: int = 0
+    """On a kind's first row, how many there are; on a row with no item, how many more."""
+
+
+def effects_of(preview: Preview) -> list[Effect]:
+    effects = []
+    for kind in _KINDS:
+        items, total = getattr(preview, kind), preview.total(kind)
+        effects += [Effect(kind, item, 0 if number else total) for number, item in enumerate(items)]
+        if total > len(items):
+            effects.append(Effect(kind, None, total - len(items)))
+    return effects
+
+
+def effect_columns(preview: Preview, width: int) -> list[Column]:
+    label = max(
+        len(f"{_KINDS[kind][0]} {preview.total(kind)}")
+        for kind in _KINDS
+        if preview.total(kind) or kind == "lost"
+    )
+    ids = [
+        Column("EFFECT", label),
+        Column("CHANGE", 10 if preview.files else 8),
+        Column("BY", 8 if width < 90 else 14),
+    ]
+    return [*ids, *[Column("WHEN", 8)] * (width >= 90), Column("WHAT"), Column("SIZE", 11, right=True)]
+
+
+def effect_cells(effect: Effect, now: float) -> dict[str, Text]:
+    word, style = _KINDS[effect.kind]
+    item = effect.item
+    if item is None:
+        return {"WHAT": plain(f"… and {effect.count:,} more", style)}
+    label = plain(f"{word} {effect.count}" if effect.count else word[0], style)
+    if isinstance(item, LostFile):
+        return {
+            "EFFECT": label,
+            "CHANGE": plain(item.status, "muted"),
+            "WHAT": plain(item.path),
+            "SIZE": size_of(item),
+        }
+    if effect.kind == "rewritten" and item.same_patch is not None:
+        remark = plain("same patch", "muted") if item.same_patch else plain("new patch", "warn")
+    else:
+        remark = seal_word(item.seal) if effect.kind == "sent" and item.seal else size_of(item)
+    return {
+        "EFFECT": label,
+        "CHANGE": plain(item.short, "accent"),
+        "BY": plain((item.seal and item.seal.via) or item.author.name),
+        "WHEN": plain(ago(item.moment, now) if item.moment else "", "muted"),
+        "WHAT": plain(subject(item.description), "strong" if effect.kind == "lost" else ""),
+        "SIZE": remark,
+    }
+
+
+def title(request: Request, preview: Preview) -> Text:
+    action, harm = brief(request)
+    if preview.bookmark and request.tool != SHELL_TOOL:
+        verb = "FORCE PUSH" if preview.force else "PUSH"
+        what = spaced(
+            (f"{verb} {preview.remote}/{preview.bookmark}", "strong"),
+            commit_move(preview.before, preview.after),
+        )
+    elif preview.operation and request.tool != SHELL_TOOL:
+        what = line((f"UNDO {preview.operation.kind}", "strong"))
+    else:
+        what = line((f"SHELL {action}" if request.tool == SHELL_TOOL else request.tool, "strong"))
+    return spaced((f" {harm} ", "chip.bad") if harm else None, what)
+
+
+def asker(request: Request) -> str:
+    who = name_of(request.identity, request.agent) if request.identity else request.agent
+    return f"{who}, worktree {Path(request.worktree).name}."
+
+
+def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
+    """Everything else that an approval agrees to."""
+    drawn = labelled("! note", [plain(request.note, "warn")] if request.note else [], _LABEL, "warn")
+    if operation := preview.operation:
+        moment = moment_of(operation.time)
+        whose = name_of(operation.signer, operation.via) or "someone with no identity"
+        own = operation.via == request.agent
+        by = line(
+            f"{operation.kind} by ",
+            (whose, "" if own else "warn"),
+            (f", {ago(moment, now)}" if moment else "", "muted"),
+        )
+        what = spaced(((operation.change_id or "")[:8], "accent"), subject(operation.description))
+        foreign = [] if own else [plain(f"! This was not {request.agent}'s own operation.", "warn")]
+        drawn += labelled("reverts", [by, what, *foreign], _LABEL)
+    drawn += labelled("moves", ref_moves(preview.refs), _LABEL)
+    drawn += labelled("arguments", fields(request.arguments) or [say(("none", "muted"))], _LABEL)
+    drawn += labelled("held by", [plain(request.rule)], _LABEL)
+    return [*drawn, BLANK, say(_promise(request, preview))]
+
+
+def _promise(request: Request, preview: Preview) -> str:
+    if request.preview is None:
+        return "This tool gives no preview. It runs once, with exactly these arguments."
+    if request.tool == SHELL_TOOL:
+        return "What it would lose is checked again when you approve. The whole command line then runs."
+    if preview.bookmark and preview.before:
+        kept = " That commit is kept locally." if preview.kept else ""
+        return f"Runs only if {preview.remote}/{preview.bookmark} is still {preview.before[:7]}.{kept}"
+    return "Runs only if these refs have not moved."

@@ -1,0 +1,89 @@
+"""A request in words: what it does, what it costs, and where it stands."""
+
+from rich.text import Text
+
+from oxkit.durations import format_duration
+from oxkit.text import count
+from oxwatch.control.wire import decode
+from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
+from oxwatch.supervisor.states import CallState, RequestState
+from oxwatch.tui.drawing.text import line, with_code
+from oxwatch.tui.drawing.times import time_of_day
+from oxwatch.tui.drawing.values import in_brief
+from oxwatch.tui.sources.changes import Preview, name_of
+
+REVOKED = "the approval was revoked"
+
+
+def preview_of(request: Request) -> Preview:
+    return decode(Preview, request.preview or {})
+
+
+def brief(request: Request) -> tuple[str, str]:
+    """The action, and the harm, which is empty when nothing is lost."""
+    preview = preview_of(request)
+    commits, files = preview.total("lost"), preview.total("files")
+    losses = [count(commits, "commit")] * bool(commits) + [f"edits to {count(files, 'file')}"] * bool(files)
+    if preview.bookmark:
+        action = f"{'force push' if preview.force else 'push'} {preview.bookmark}"
+    elif operation := preview.operation:
+        action = f"undo {operation.kind} by {name_of(operation.signer, operation.via) or 'someone'}"
+    elif preview.summary:
+        action = preview.summary.rpartition(", LOSES ")[0] if losses else preview.summary
+    else:
+        action = f"{request.tool} {in_brief(request.arguments)}".strip()
+    return action or preview.summary, f"LOSES {' and '.join(losses)}" if losses else ""
+
+
+def nudge(request: Request) -> str:
+    """For the human to paste to an agent that has stopped waiting."""
+    what = "Run the same shell command" if request.tool == SHELL_TOOL else f"Call {request.tool}"
+    same = "" if request.tool == SHELL_TOOL else " with the same arguments"
+    return f"I approved your request {request.id}. {what} again now{same}."
+
+
+def patience(request: Request, now: float) -> str:
+    expiry = f"request expires {time_of_day(request.expires)}"
+    if request.caller_waits_until is None:
+        return f"The agent has stopped waiting; {expiry}."
+    left = request.caller_waits_until - now
+    waits = f"{max(0, int(left))}s" if left < 120 else format_duration(left)
+    return f"Agent waits {waits} more; {expiry}."
+
+
+def standing(request: Request, call: Call | None) -> Text:
+    """Of a request that no longer waits for a decision."""
+    reason = (request.reason or "").rstrip(".")
+    by = f" by {request.decided_by}" if request.decided_by else ""
+    match request.state:
+        case RequestState.APPROVED:
+            return _said(
+                "◇ Approved,", "accent", f"NOT RUN until {request.agent} calls again. `y` copies a nudge."
+            )
+        case RequestState.USED:
+            return _ran(call, by)
+        case RequestState.DENIED:
+            return _said(
+                f"✗ Denied{by}.", "bad", f"Nothing ran. Reason: {reason}" if reason else "Nothing ran."
+            )
+        case RequestState.STALE:
+            return _said("! Stale:", "warn", f"{reason or 'what it touches has moved'}. Nothing ran.")
+        case RequestState.WITHDRAWN:
+            return _said("- Withdrawn:", "warn", "the agent cancelled its call or left. Nothing ran.")
+        case _:
+            return _said("- Expired:", "warn", f"{reason or 'nobody used it in time'}. Nothing ran.")
+
+
+def _ran(call: Call | None, by: str) -> Text:
+    if call and call.state is CallState.SUCCEEDED:
+        shell = call.tool == SHELL_TOOL
+        return _said(f"✓ Approved{by}.", "good", "The agent's shell may run it." if shell else "It ran once.")
+    if call and not call.state.is_open and call.state is not CallState.DEFERRED:
+        return _said(
+            f"✗ Approved{by},", "bad", f"but the call ended as {call.state}: {call.reason or 'no reason'}"
+        )
+    return _said(f"● Approved{by}.", "accent", "It is running.")
+
+
+def _said(word: str, style: str, rest: str) -> Text:
+    return line((word, style), " ", with_code(rest))

@@ -1,0 +1,262 @@
+"""Every call, newest last."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from itertools import chain
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Container
+
+from oxkit import OxError
+from oxkit.text import count
+from oxwatch.supervisor.records import Request
+from oxwatch.supervisor.states import RequestState
+from oxwatch.tui.approval.wording import REVOKED, nudge
+from oxwatch.tui.calls import filters
+from oxwatch.tui.calls.detail import call_detail, detail_title, fold_detail
+from oxwatch.tui.calls.rows import CallColumns, call_cells
+from oxwatch.tui.clipboard import as_json
+from oxwatch.tui.drawing.text import Paragraph, failure, problem, say
+from oxwatch.tui.frame.screen import Hints
+from oxwatch.tui.frame.view import View, empty
+from oxwatch.tui.query import Query
+from oxwatch.tui.sources.feed import PAGE, Entry, fold
+from oxwatch.tui.sources.state import State
+from oxwatch.tui.widgets.band import Band
+from oxwatch.tui.widgets.keys import key
+from oxwatch.tui.widgets.rows import Rows
+
+
+class CallsView(View):
+    NAME = "Calls"
+    FILTER_KEYS = filters.KEYS
+    FILTER_EXAMPLE = "agent:codex state:denied since:2h"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "Open the call's request, its seal or its detail"),
+        key("o", "zoom", "Open the detail, or close it"),
+        key("F", "follow", "Follow new calls, or stop following"),
+        key("z", "unfold", "Unfold reads, or fold them"),
+        key("x", "revoke", "Revoke an unused approval"),
+        key("y", "copy", "Copy the call, or a nudge for its agent"),
+    ]
+
+    def __init__(self, state: State, to_change: Callable[[str], None]) -> None:
+        super().__init__(state)
+        self._feed, self._to_change = state.feed, to_change
+        self._columns = CallColumns()
+        self.rows: Rows[Entry] = Rows("Calls", self._columns, self._cells, self._moved, id="calls")
+        self.rows.at_edge = self._at_edge
+        self._faults = Band(self._draw_faults)
+        self._unfolded = False
+        self._sought: int | None = None
+        self._drawn: object = None
+        self._detailed: tuple[object, ...] = (None,)
+
+    def compose(self) -> ComposeResult:
+        yield self._faults
+        yield Container(self.rows, self.detail, classes="split")
+
+    def _cells(self, entry: Entry) -> dict[str, Text]:
+        return call_cells(entry, self.state.supervision.requests, self.state.now(), self.rows.room - 2)
+
+    @property
+    def _following(self) -> bool:
+        """Reading a detail holds the selection still."""
+        return self._feed.following and not self.detail.has_focus and not self.zoomed
+
+    @property
+    def _request(self) -> Request | None:
+        entry = self.rows.selected
+        return self.state.supervision.requests.get(entry.last.request or 0) if entry else None
+
+    def redraw(self) -> None:
+        feed, supervision = self._feed, self.state.supervision
+        total = supervision.status.total_calls if supervision.status else 0
+        instead = [] if feed.calls and not self.filter_error else self._instead(total)
+        drawn = (feed.version, self._unfolded, self._sought, instead, len(supervision.unused))
+        if drawn != self._drawn:
+            self._drawn = drawn
+            self._fill(instead)
+        if self._following:
+            self.rows.select(len(self.rows.items) - 1)
+        amount = f"{feed.matched:,} of {total:,} match" if feed.filtered else count(total, "call")
+        self.rows.entitle(self.list_title("Calls"))
+        self.rows.annotate(f"{amount} · {'following' if self._following else 'paused'}" if total else "")
+        self.set_class(not self.rows.items, "-bare")
+        self._faults.redraw()
+        self._redraw_detail()
+
+    def _fill(self, instead: list[Paragraph]) -> None:
+        calls = [] if self.filter_error else list(self._feed.calls.values())
+        entries = [Entry((call,)) for call in calls] if self._unfolded else fold(calls)
+        self._columns.make_room(calls)
+
+        def place(id: int) -> int:
+            return bisect_left(entries, id, key=lambda entry: entry.last.id)
+
+        selected = self.rows.selected
+        self.rows.show(entries, place(selected.calls[0].id) if selected else None, instead=instead)
+        if self._sought is not None and not self._feed.jumping:
+            self.rows.select(place(self._sought))
+            self._sought = None
+
+    def _instead(self, total: int) -> list[Paragraph]:
+        if error := self._feed.error or (
+            self.state.supervision.status is None and self.state.supervision.lost
+        ):
+            return failure(error)
+        if self._feed.filtered or self.filter_error:
+            return self.no_match(total)
+        if self.state.supervision.status is None or total:
+            return [say(("Reading the journal…", "muted"))]
+        if any(agent.connected for agent in self.state.supervision.status.agents):
+            return empty("No calls yet.", "They show here as they happen.")
+        return empty("No agent yet.", "Run `oxwatch init`, or try `oxwatch demo`.")
+
+    def _redraw_detail(self) -> None:
+        entry, request = self.rows.selected, self._request
+        if entry is None or not self.shows_detail:
+            return
+        if not entry.folded:
+            self._feed.look_at(entry.last)
+        known = (
+            self._feed.detail if self._feed.detail and self._feed.detail.call.id == entry.last.id else None
+        )
+        if (detailed := (entry.calls[0].id, entry, known, request)) != self._detailed:
+            paragraphs = fold_detail(entry) if entry.folded else call_detail(entry.last, known, request)
+            self.detail.entitle(detail_title(entry))
+            self.detail.show(paragraphs, keep_place=detailed[0] == self._detailed[0])
+            self._detailed = detailed
+
+    def _draw_faults(self, width: int) -> list[Text]:
+        status = self.state.supervision.status
+        if status is None:
+            return []
+        faults = {f"{server.name}: {p.message}": p.fix for server in status.servers if (p := server.problem)}
+        if status.notify_problem:
+            faults[status.notify_problem.message] = status.notify_problem.fix
+        if self._feed.error and self._feed.calls and self.state.supervision.connected:
+            faults[self._feed.error.message] = self._feed.error.fix
+        # A server's last words can be long, and its fix matters more.
+        said = chain.from_iterable(
+            problem(" ".join(message.split())[:200], fix) for message, fix in faults.items()
+        )
+        return [text for paragraph in said for text in paragraph.wrap(width)][:6]
+
+    def tick(self) -> None:
+        for index in self.rows.in_sight:
+            if self.rows.items[index].last.state.is_open:
+                self.rows.redraw_row(index)
+
+    def hints(self) -> Hints:
+        entry, request = self.rows.selected, self._request
+        if entry is None:
+            return []
+        if request and request.state.is_open:
+            enter = "review"
+        else:
+            enter = "unfold" if entry.folded else "its seal" if entry.last.change else "detail"
+        if self.frame.compact and not self.zoomed and enter == "its seal":
+            enter = "detail"
+        approved = request is not None and request.state is RequestState.APPROVED
+        own = [
+            *[("enter", enter)] * (enter != "detail" or not self.zoomed),
+            *[("x", "revoke")] * bool(self.state.supervision.unused),
+        ]
+        copying = ("y", "copy a nudge" if approved else "copy")
+        if self.detail.has_focus:
+            return [*own, ("j", "scroll"), copying]
+        following = ("F", "pause" if self._feed.following else "follow")
+        return [*own, ("slash", "filter"), following, ("z", "fold" if self._unfolded else "unfold"), copying]
+
+    def filter_changed(self, query: Query) -> None:
+        if query != self.filter:
+            self._feed.match(filters.call_filter(query, self.state.now()))
+            self.filter = query
+
+    def seek(self, call_id: int) -> None:
+        self.set_filter("")
+        self.remove_class("-zoomed")
+        self._sought, self._feed.following = call_id, False
+        if call_id not in self._feed.calls or self._feed.jumping:
+            self._feed.jump(before=call_id + PAGE // 2)
+
+    def _moved(self) -> None:
+        rows, feed = self.rows, self._feed
+        feed.following &= rows.cursor == len(rows.items) - 1
+        if rows.cursor < 2 * rows.page and feed.has_older:
+            feed.extend(-1)
+        elif rows.cursor >= len(rows.items) - 2 * rows.page:
+            feed.extend(1)
+        self.redraw()
+        self.frame.footer.redraw()
+
+    def _at_edge(self, end: bool) -> None:
+        if end:
+            self._follow()
+        elif self._feed.has_older:
+            self._sought, self._feed.following = 0, False
+            self._feed.jump(after=0)
+
+    def _follow(self) -> None:
+        self._feed.following, self._sought = True, None
+        if self._feed.has_newer or self._feed.jumping:
+            self._feed.jump()
+
+    def action_follow(self) -> None:
+        if self._following:
+            self._feed.following = False
+        else:
+            self._follow()
+            self.remove_class("-zoomed")
+            self.take_focus()
+        self.frame.redraw()
+
+    def action_unfold(self) -> None:
+        self._unfolded = not self._unfolded
+        self.frame.redraw()
+
+    async def action_open(self) -> None:
+        entry, request = self.rows.selected, self._request
+        if entry is None:
+            return
+        if request and request.state.is_open:
+            await self.app.run_action(f"open_request({request.id})")
+        elif entry.folded:
+            self._feed.following = False
+            self.action_unfold()
+        elif entry.last.change and self.shows_detail:
+            self._to_change(entry.last.change)
+        else:
+            self.action_zoom()
+
+    def action_copy(self) -> None:
+        entry, request, known = self.rows.selected, self._request, self._feed.detail
+        if request and request.state is RequestState.APPROVED:
+            self.copy(nudge(request), f"a nudge: paste it to {request.agent}")
+        elif entry and entry.folded:
+            self.copy(as_json(entry.calls), count(len(entry.calls), "call"))
+        elif entry:
+            self.copy(
+                as_json(known if known and known.call == entry.last else entry.last), f"call {entry.last.id}"
+            )
+
+    def action_revoke(self) -> None:
+        unused = self.state.supervision.unused
+        request = self._request if self._request in unused else unused[0] if len(unused) == 1 else None
+        if request:
+            self.run_worker(self._revoke(request))
+        else:
+            self.frame.flash(
+                "Select the call whose approval should go." if unused else "No approval is unused."
+            )
+
+    async def _revoke(self, request: Request) -> None:
+        try:
+            await self.state.control.deny(request.id, REVOKED)
+            self.frame.flash(f"Revoked the approval of request {request.id}. Nothing ran.", "good")
+        except OxError as error:
+            self.frame.flash(f"Not revoked: {error.message}.", "bad")

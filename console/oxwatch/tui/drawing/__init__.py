@@ -1,0 +1,1 @@
+"""Values as styled text. Styles are the names in `theme`, and outside text goes through `plain`."""

@@ -1,0 +1,31 @@
+"""Aligned rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from oxwatch.tui.drawing.text import fit, plain
+
+_GAP = 2
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    width: int | None = None
+    """None takes what the others leave."""
+    right: bool = False
+
+
+def row(columns: Sequence[Column], cells: Mapping[str, Text], width: int) -> Text:
+    """Cells are keyed by title, so that a narrow layout only has to leave a column out."""
+    spare = width - sum(column.width or 0 for column in columns) - _GAP * (len(columns) - 1)
+    return Text(" " * _GAP).join(
+        fit(cells.get(column.title) or Text(), column.width or spare, right=column.right)
+        for column in columns
+    )
+
+
+def titles(columns: Sequence[Column], width: int) -> Text:
+    return row(columns, {column.title: plain(column.title, "heading") for column in columns}, width)

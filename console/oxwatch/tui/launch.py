@@ -1,0 +1,29 @@
+"""Open the console."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from oxkit import Exit, OxError
+from oxwatch.supervisor.launch import ensure_running
+from oxwatch.supervisor.places import find_repository
+
+
+def open_console(directory: Path, guide: Callable[[], str] | None = None) -> None:
+    """Returns when the user quits. `guide` gives a line of narration, and is asked every second."""
+    repository = find_repository(directory)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        fix = (
+            "run it in a terminal; without one, use `oxwatch serve`, `oxwatch pending` and `oxwatch approve`"
+        )
+        raise OxError("no-terminal", "the console needs a terminal", fix=fix, code=Exit.USAGE)
+    # Here, a supervisor that refuses to start says why on the command line.
+    ensure_running(repository)
+
+    from oxwatch.tui.app import ConsoleApp
+
+    app = ConsoleApp(repository, guide)
+    app.run()
+    if app.return_code:
+        fix = "this is a bug; report the traceback above. The supervisor and its agents are not affected"
+        raise OxError("internal", "the console failed", fix=fix, code=Exit.PROJECT)

@@ -1,0 +1,144 @@
+"""Identities, changes and the log, as the Seals view draws them."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+
+from oxkit import OxError
+from oxkit.durations import format_duration
+from oxkit.text import count
+from oxwatch.tui.drawing.changes import patch_of, seal_word, signer, size_of
+from oxwatch.tui.drawing.columns import Column
+from oxwatch.tui.drawing.text import (
+    BLANK,
+    Paragraph,
+    failure,
+    labelled,
+    line,
+    lines_of,
+    plain,
+    problem,
+    say,
+    spaced,
+    subject,
+    with_code,
+)
+from oxwatch.tui.drawing.times import ago, time_of_day
+from oxwatch.tui.sources.changes import Change, moment_of
+from oxwatch.tui.sources.sealing import Delegation, Identity, Sealing
+
+_LABEL = 9
+_DAY = 86_400
+
+
+def identity_line(identity: Identity, who: Delegation | None, now: float, *, aligned: bool) -> Text:
+    """`who` is None for the person."""
+    if who is None:
+        trust = {
+            None: ("! not trusted by the policy", "warn"),
+            "self": ("trusted by yourself alone", "muted"),
+        }
+        return spaced(
+            line((identity.name, "strong"), f" <{identity.email}>" if aligned else ""),
+            (identity.fingerprint[:15] + "…", "muted"),
+            trust.get(identity.trusted_by, (f"trusted by {identity.trusted_by}", "good")),
+        )
+
+    def cell(label: str, texts: Sequence[str], own: str) -> Text:
+        return line((f"{label} ", "muted"), own.ljust(min(36, max(map(len, texts))) if aligned else 0))
+
+    everyone = identity.delegations
+    name = cell("  via" if aligned else "via", [each.name for each in everyone], who.name)
+    paths = cell("paths", [_globs(each.paths) for each in everyone], _globs(who.paths))
+    bookmarks = cell("bookmarks", [_globs(each.bookmarks) for each in everyone], _globs(who.bookmarks))
+    # Scopes can be long, and it is the expiry that must not be cut off.
+    return spaced(name, _expiry(who, now), paths, bookmarks, gap="   " if aligned else "  ")
+
+
+def _globs(globs: list[str]) -> str:
+    return " ".join(globs) or "any"
+
+
+def _expiry(who: Delegation, now: float) -> Text:
+    moment = moment_of(who.expires)
+    if who.status != "active" or (moment and moment <= now):
+        said, style = "✗ revoked" if who.status == "revoked" else "✗ expired", "bad"
+    elif moment is None:
+        said, style = "never expires", "muted"
+    elif moment - now < _DAY:
+        said, style = f"! expires in {format_duration(moment - now)}", "warn"
+    else:
+        said, style = f"expires in {format_duration(moment - now)}", "muted"
+    return plain(said.ljust(16), style)
+
+
+def change_columns(changes: Sequence[Change], width: int) -> list[Column]:
+    seal = max([6, *(len(change.seal.status) + 2 for change in changes if change.seal)])
+    signers = max([6, *(len(signer(change)) for change in changes)])
+    return [
+        Column("CHANGE", 8),
+        Column("SEAL", seal),
+        Column("SIGNER", min(signers, max(18, width // 4))),
+        Column("DESCRIPTION"),
+        *[Column("WHEN", 8)] * (width >= 108),
+        Column("CALL", 15 if width >= 94 else 6, right=width < 94),
+    ]
+
+
+def change_cells(
+    change: Change, made_by: Mapping[str, int] | None, required: bool, now: float, width: int
+) -> dict[str, Text]:
+    call = made_by and made_by.get(change.change_id)
+    outside = "not via oxwatch" if width >= 94 else "none"
+    return {
+        "CHANGE": plain(change.short, "accent"),
+        "SEAL": seal_word(change.seal, required=required),
+        "SIGNER": signer(change),
+        "DESCRIPTION": spaced(subject(change.description), (" ".join(change.bookmarks), "code.keyword")),
+        "WHEN": plain(ago(change.moment, now) if change.moment else "", "muted"),
+        "CALL": plain(str(call)) if call else plain("" if made_by is None else outside, "muted"),
+    }
+
+
+def why(change: Change) -> list[Paragraph]:
+    seal = change.seal
+    if seal is None or not seal.reason:
+        return []
+    reason = labelled("why", [plain(seal.reason)], _LABEL, "muted" if seal.status == "unsealed" else "harm")
+    return reason + labelled("fix", [with_code(seal.fix)] if seal.fix else [], _LABEL)
+
+
+def change_detail(change: Change, shown: Change | OxError | None, required: bool) -> list[Paragraph]:
+    author = spaced(f"{change.author.name} <{change.author.email}>", (change.time or "", "muted"))
+    sealed = spaced(seal_word(change.seal, required=required), signer(change))
+    drawn = [
+        *labelled("seal", [sealed], _LABEL),
+        *why(change),
+        *labelled("author", [author], _LABEL),
+        *labelled("message", [Text(text) for text in lines_of(change.description)], _LABEL),
+    ]
+    if isinstance(shown, Change):
+        return [
+            *drawn,
+            *labelled("size", [size_of(shown)], _LABEL),
+            BLANK,
+            *patch_of(shown.patch, shown.truncated),
+        ]
+    return [*drawn, BLANK, *failure(shown)] if shown else drawn
+
+
+def log_state(sealing: Sealing) -> list[Paragraph]:
+    log = sealing.log
+    if log is None or sealing.verifying:
+        return [say(("Log ", "strong"), ("verifying…", "muted"))]
+    if isinstance(log, OxError):
+        return problem(f"the log was not checked: {log.message}", log.fix)
+    if log.problems:
+        more = f" (and {len(log.problems) - 1} more)" if len(log.problems) > 1 else ""
+        said = labelled("✗ LOG", [plain(log.problems[0].message + more, "bad")], _LABEL, "harm")
+        return said + labelled("  fix", [with_code(log.problems[0].fix)], _LABEL)
+    if not log.logs:
+        return [say(("Log ", "strong"), ("empty: the first seal starts it", "muted"))]
+    size = f"{count(len(log.logs), 'log')}, {count(log.entries, 'entry', 'entries')}"
+    checked = f", match pinned checkpoints, {time_of_day(sealing.verified_at)}"
+    return [say(("Log ", "strong"), ("✓ ", "good"), size, (checked, "muted"))]

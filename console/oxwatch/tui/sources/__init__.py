@@ -1,0 +1,1 @@
+"""Where the state comes from: the supervisor, the two programs, and the disk."""

@@ -1,0 +1,57 @@
+"""Notice changes to files and folders, also to those that do not exist yet."""
+
+import asyncio
+import os
+from collections.abc import Callable, Collection
+from contextlib import aclosing
+from pathlib import Path
+
+_STEP_MS = 150
+_RETRY_SECONDS = 5
+
+
+async def watch(
+    files: Collection[Path], trees: Collection[Path], changed: Callable[[set[Path]], None]
+) -> None:
+    """Calls `changed` with the paths that changed, and with none each time the watch has been set up.
+
+    Folders are watched one by one: a watch on a file ends when the file is replaced, and a recursive one
+    on a work tree would take in every dependency and build product.
+    """
+    from watchfiles import awatch
+
+    # watchfiles reports real paths on macOS.
+    wanted, below = {path.resolve() for path in files}, [path.resolve() for path in trees]
+    leading = {parent for path in (*wanted, *below) for parent in path.parents}
+
+    def matters(_: object, name: str) -> bool:
+        path = Path(name)
+        if path in wanted or path in leading:
+            return True
+        return path.suffix != ".lock" and any(path.is_relative_to(tree) for tree in below)
+
+    while True:
+        folders = _folders(wanted, below)
+        # This runs at the first wait below, by when nothing more can be missed.
+        asyncio.get_running_loop().call_soon(changed, set())
+        batches = awatch(
+            *folders, watch_filter=matters, recursive=False, step=_STEP_MS, ignore_permission_denied=True
+        )
+        try:
+            async with aclosing(batches):
+                async for batch in batches:
+                    paths = {Path(name) for _, name in batch}
+                    if paths & folders or _folders(wanted, below) != folders:
+                        break
+                    changed(paths)
+        except FileNotFoundError:
+            await asyncio.sleep(_STEP_MS / 1000)
+        except (OSError, RuntimeError):
+            # The system has no watches left to give. Looking again now and then is better than going blind.
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _folders(files: Collection[Path], trees: Collection[Path]) -> set[Path]:
+    inside = {Path(folder) for tree in trees for folder, _, _ in os.walk(tree)}
+    nearest = {path.parent for path in files}.union(trees)
+    return inside | {next(filter(os.path.isdir, (path, *path.parents))) for path in nearest}

@@ -1,0 +1,246 @@
+"""One worktree's mutation report, read again whenever it or a source in it changes."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oxkit import OxError
+from oxwatch.supervisor.places import Repository
+from oxwatch.supervisor.records import Progress
+from oxwatch.tui.sources.disk import watch
+from oxwatch.tui.sources.errand import Errand
+from oxwatch.tui.sources.programs import ask, record
+
+PAGE = 200
+_FILES_KEPT = 50
+_SETTINGS = ("pyproject.toml", "oxmutate.config.json")
+
+
+@dataclass(frozen=True)
+class FileScore:
+    file: str
+    score: float | None
+    left: int
+    stale: bool
+
+
+@dataclass(frozen=True)
+class PastScore:
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Score:
+    score: float | None
+    counts: dict[str, int]
+    report: str
+    history: list[PastScore] = field(default_factory=list)
+    files: list[FileScore] = field(default_factory=list)
+
+    @property
+    def trend(self) -> list[int]:
+        """Whole percents, oldest first, without repeats."""
+        scores = [round(s) for s in (*(past.score for past in self.history), self.score) if s is not None]
+        return [score for n, score in enumerate(scores) if n == 0 or score != scores[n - 1]]
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    first_line: int
+    lines: list[str]
+    mutated: list[str]
+
+
+@dataclass(frozen=True)
+class Survivor:
+    id: str
+    file: str
+    line: int
+    column: int
+    mutator: str
+    replacement: str
+    status: str
+    covered_by: int
+    fix: str
+    flaky: bool = False
+    stale: bool = False
+    end_line: int | None = None
+    original: str | None = None
+    hint: str | None = None
+    tests: list[str] = field(default_factory=list)
+    context: Surroundings | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A file's survivors, as far as they have been read."""
+
+    survivors: list[Survivor]
+    total: int
+    report: int
+    """Which reading of the report they come from."""
+
+
+class Mutation:
+    def __init__(self, repository: Repository, changed: Callable[[], None]) -> None:
+        self._repository, self._changed = repository, changed
+        self.worktree = repository.worktree
+        self.score: Score | OxError | None = None
+        self.listings: dict[str, Listing | OxError] = {}
+        self.progress: Progress | None = None
+        """Set while a run that the console started goes on."""
+        self.run_error: OxError | None = None
+        self._chosen = self._in_sight = self._behind = False
+        self._reading = 0
+        self._read_at = 0.0
+        self._wanted = "", 0
+        self._reports: set[Path] = set()
+        self._watched: set[Path] = set()
+        self._aimed = asyncio.Event()
+        self._scoring = Errand(self._score, rest=0.3)
+        self._listing = Errand(self._list)
+        self.errands = (self._scoring, self._listing)
+
+    async def follow(self) -> None:
+        self._scoring.request()
+        await self._aimed.wait()
+        while True:
+            self._aimed.clear()
+            async with asyncio.TaskGroup() as tasks:
+                watching = tasks.create_task(watch(self._watched, (), self._disk_changed))
+                await self._aimed.wait()
+                watching.cancel()
+
+    def _disk_changed(self, paths: set[Path]) -> None:
+        paths = paths or {path for path in self._watched if _touched(path) >= self._read_at}
+        self._behind |= bool(paths)
+        # The score shows in every view; that a source has gone stale can wait until someone looks.
+        if self._behind and (self._in_sight or paths & self._reports or not isinstance(self.score, Score)):
+            self._scoring.request()
+
+    def set_in_sight(self, in_sight: bool) -> None:
+        self._in_sight = in_sight
+        if in_sight and self._behind:
+            self._scoring.request()
+
+    def choose(self, worktree: Path) -> None:
+        self.worktree, self._chosen = worktree, True
+        self.score, self.listings, self.run_error = None, {}, None
+        self._scoring.request()
+
+    def ran_in(self, worktree: Path) -> None:
+        """An agent's run may be the first, in a worktree that is younger than the watch."""
+        if not self._chosen and not isinstance(self.score, Score) and worktree != self.worktree:
+            self._scoring.request()
+
+    def want(self, file: str, count: int) -> None:
+        """At least `count` of a file's survivors."""
+        self._wanted = file, count
+        if self._next_offset() is not None:
+            self._listing.request()
+
+    def begin_run(self) -> None:
+        self.progress, self.run_error = Progress(0, None, "starting"), None
+        self._changed()
+
+    async def run(self, ids: Sequence[str]) -> dict[str, str] | None:
+        """The status of each mutant that was asked for by id; None if the run failed."""
+        only = [f"--id={id}" for id in ids]
+        try:
+            answer = await ask("oxmutate", self.worktree, "run", "--progress", *only, hear=self._hear)
+        except OxError as error:
+            self.run_error = error
+            return None
+        finally:
+            self.progress = None
+            self._changed()
+        return {verdict["id"]: verdict["status"] for verdict in answer["data"].get("verdicts", ())}
+
+    def _hear(self, said: str) -> None:
+        with suppress(ValueError, TypeError):
+            self.progress = Progress(**json.loads(said))
+            self._changed()
+
+    async def _score(self) -> None:
+        worktree, self._behind = self.worktree, False
+        # A file's time comes from a coarser clock than ours.
+        self._read_at = time.time() - 0.05
+        score: Score | OxError
+        try:
+            score = record(Score, (await ask("oxmutate", worktree, "score"))["data"])
+            reports = [worktree / score.report]
+            sources = [worktree / file.file for file in score.files if "\0" not in file.file]
+        except OxError as error:
+            score, sources = error, []
+            reports = await self._look_elsewhere(error)
+        if worktree == self.worktree:
+            self.score = score
+            self._reading += 1
+            self._aim(reports, [*sources, *(worktree / name for name in _SETTINGS)])
+            self._listing.request()
+            self._changed()
+
+    async def _look_elsewhere(self, error: OxError) -> list[Path]:
+        """Where a report could appear. Until the user chooses, a worktree that has one is shown."""
+        folder, worktrees = "reports/mutation", [self.worktree]
+        with suppress(OxError):
+            folder = (await ask("oxmutate", self.worktree, "score", "--explain", "report_dir"))["data"][
+                "value"
+            ]
+            if error.kind == "no-report" and not self._chosen:
+                worktrees += await asyncio.to_thread(self._repository.worktrees)
+        reports = {worktree: worktree / folder / "mutation.json" for worktree in worktrees}
+        newest = max(reports, key=lambda worktree: _touched(reports[worktree]))
+        if newest != self.worktree and not self._chosen:
+            self.choose(newest)
+        return list(reports.values())
+
+    def _aim(self, reports: list[Path], others: list[Path]) -> None:
+        self._reports = {path.resolve() for path in reports}
+        if (watched := {*self._reports, *others}) != self._watched:
+            self._watched = watched
+            self._aimed.set()
+
+    def _next_offset(self) -> int | None:
+        file, count = self._wanted
+        known = self.listings.get(file)
+        if not file or not isinstance(self.score, Score):
+            return None
+        if known is None or (isinstance(known, Listing) and known.report != self._reading):
+            return 0
+        if isinstance(known, OxError):
+            return 0 if known.data != self._reading else None
+        return len(known.survivors) if len(known.survivors) < min(count, known.total) else None
+
+    async def _list(self) -> None:
+        if (offset := self._next_offset()) is None:
+            return
+        (file, count), worktree, reading = self._wanted, self.worktree, self._reading
+        known = self.listings.get(file)
+        before = known.survivors[:offset] if isinstance(known, Listing) else []
+        limit = min(max(PAGE, count - offset), 10 * PAGE)
+        listing: Listing | OxError
+        try:
+            page = [f"--file={file}", "--detail", f"--offset={offset}", f"--limit={limit}"]
+            answer = await ask("oxmutate", worktree, "survivors", *page)
+            survivors = before + record(list[Survivor], answer["data"]["survivors"])
+            total = answer["meta"].get("total", 0) if len(survivors) > offset else 0
+            listing = Listing(survivors, max(total, len(survivors)), reading)
+        except OxError as error:
+            listing = OxError(error.kind, error.message, fix=error.fix, data=reading)
+        if worktree == self.worktree:
+            self.listings.pop(file, None)
+            self.listings = dict([*self.listings.items(), (file, listing)][-_FILES_KEPT:])
+            self._listing.request()
+            self._changed()
+
+
+def _touched(path: Path) -> float:
+    try:
+        return path.stat().st_ctime
+    except OSError:
+        return 0.0

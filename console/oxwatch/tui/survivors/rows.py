@@ -1,0 +1,115 @@
+"""The score, the files and their survivors, each as one line."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from oxwatch.supervisor.records import Progress
+from oxwatch.tui.drawing.columns import Column
+from oxwatch.tui.drawing.text import bar, first_that_fits, line, path_tail, plain, spaced
+from oxwatch.tui.sources.mutation import FileScore, Score, Survivor
+
+STATUS_WORDS = {"Survived": "survived", "NoCoverage": "no coverage"}
+_TALLIES = ("survived", "no_coverage", "timeout", "ignored", "errors", "pending")
+
+
+def _grade(score: float) -> str:
+    return "good" if score >= 80 else "warn" if score >= 60 else "bad"
+
+
+def _percent(score: Score) -> Text:
+    if score.score is None:
+        return plain("no score", "muted")
+    detected = score.counts["killed"] + score.counts["timeout"]
+    scored = detected + score.counts["survived"] + score.counts["no_coverage"]
+    percent = plain(f"{score.score:.1f}%", _grade(score.score))
+    percent.stylize("strong")
+    return line(percent, (f" ({detected:,}/{scored:,})", "muted"))
+
+
+def _counts(score: Score, names: Sequence[str]) -> list[Text]:
+    return [
+        line((f"{name.replace('_', ' ')} ", "muted"), f"{n:,}")
+        for name in names
+        if (n := score.counts.get(name))
+    ]
+
+
+def tallies(score: Score) -> Text:
+    return spaced(_percent(score), *_counts(score, _TALLIES))
+
+
+def summary(worktree: str, score: Score | None, width: int) -> Text:
+    place = line(("worktree ", "muted"), (worktree, "strong"))
+    if score is None:
+        return place
+
+    def trend(steps: int) -> Text:
+        return plain(" → ".join(map(str, score.trend[-steps:])) if len(score.trend) > 1 else "", "accent")
+
+    return first_that_fits(
+        width,
+        spaced(place, _percent(score), trend(5), *_counts(score, _TALLIES), gap="    "),
+        spaced(place, _percent(score), trend(3), *_counts(score, _TALLIES)),
+        spaced((worktree, "strong"), _percent(score), trend(3), *_counts(score, _TALLIES)),
+        spaced((worktree, "strong"), _percent(score), trend(2), *_counts(score, _TALLIES[:2])),
+    )
+
+
+def running(progress: Progress) -> Text:
+    done, total = progress.done, progress.total
+    share = line(bar(min(1, done / total), 20, "accent"), f" {done:,.0f}/{total:,.0f}") if total else None
+    return spaced(("● running", "accent"), share, (progress.message, "muted"))
+
+
+def file_columns(width: int, *, picker: bool) -> list[Column]:
+    if picker:
+        return [
+            Column("FILE"),
+            Column("SCORE", 4, right=True),
+            Column("LEFT", 11, right=True),
+            Column("place", 11, right=True),
+        ]
+    return [Column("FILE"), Column("SCORE", 5 + _bar_width(width)), Column("LEFT", 5, right=True)]
+
+
+def _bar_width(width: int) -> int:
+    return 16 if width >= 70 else 10 if width >= 50 else 6
+
+
+def file_cells(file: FileScore, width: int, place: str | None) -> dict[str, Text]:
+    """`place` is given for the one-line picker."""
+    room = width - sum((column.width or 0) + 2 for column in file_columns(width, picker=bool(place))[1:])
+    stale = " stale" if file.stale else ""
+    name = line(path_tail(file.file, max(2, room - len(stale))), (stale, "warn"))
+    percent = plain("   -", "muted") if file.score is None else plain(f"{round(file.score):>3}%")
+    if place:
+        left = line(f"{file.left:,}", (" left", "muted"))
+        return {"FILE": name, "SCORE": percent, "LEFT": left, "place": plain(place, "muted")}
+    share = bar((file.score or 0) / 100, _bar_width(width), _grade(file.score or 0))
+    return {
+        "FILE": name,
+        "SCORE": line(share, " ", percent),
+        "LEFT": plain(f"{file.left:,}", "" if file.left else "muted"),
+    }
+
+
+def survivor_columns(width: int) -> list[Column]:
+    return [
+        Column("LINE", 6, right=True),
+        Column("STATUS", 11),
+        Column("MUTATOR", 21 if width >= 62 else 14),
+        Column("BECOMES"),
+    ]
+
+
+def survivor_cells(survivor: Survivor, marked: bool) -> dict[str, Text]:
+    word = STATUS_WORDS.get(survivor.status, survivor.status.lower())
+    return {
+        "LINE": line(("●" if marked else " ", "accent"), (f"{survivor.line:>5}", "muted")),
+        "STATUS": plain(word, "warn" if survivor.covered_by else "bad"),
+        "MUTATOR": plain(survivor.mutator, "muted"),
+        "BECOMES": spaced(
+            ("flaky", "warn") if survivor.flaky else None, " ".join(survivor.replacement.split())
+        ),
+    }

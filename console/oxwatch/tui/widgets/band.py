@@ -1,0 +1,48 @@
+"""A few lines that are drawn again only when they would look different."""
+
+from collections.abc import Callable, Sequence
+
+from rich.segment import Segment
+from rich.text import Text
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+
+def strip_of(widget: Widget, text: Text, width: int) -> Strip:
+    """Text reaches the screen only through here, where no markup is read."""
+    console = widget.app.console
+    base = widget.rich_style + console.get_style(text.style or "none")
+    segments = Segment.apply_style(text.render(console), base)
+    return Strip(segments).adjust_cell_length(width, base)
+
+
+class Band(Widget):
+    """As tall as what `draw(width)` returns."""
+
+    DEFAULT_CSS = "Band { height: auto; }"
+    ALLOW_SELECT = False
+
+    def __init__(self, draw: Callable[[int], Sequence[Text]], *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self._draw = draw
+        self._lines: Sequence[Text] = ()
+        self._width = 0
+
+    def redraw(self) -> None:
+        if self._width and (lines := self._draw(self._width)) != self._lines:
+            self.refresh(layout=len(lines) != len(self._lines))
+            self._lines = lines
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._fit(width)
+        return len(self._lines)
+
+    def render_line(self, y: int) -> Strip:
+        self._fit(self.size.width)
+        return strip_of(self, self._lines[y] if y < len(self._lines) else Text(), self._width)
+
+    def _fit(self, width: int) -> None:
+        if width != self._width:
+            self._width, self._lines = width, self._draw(width)

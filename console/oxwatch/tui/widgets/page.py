@@ -1,0 +1,74 @@
+"""Paragraphs that wrap and scroll."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.geometry import Size
+from textual.strip import Strip
+
+from oxkit.text import count
+from oxwatch.tui.drawing.text import Paragraph, line
+from oxwatch.tui.widgets.band import strip_of
+from oxwatch.tui.widgets.keys import MOVES
+from oxwatch.tui.widgets.pane import Pane
+
+
+class Page(Pane):
+    """Its border says how much lies below, so that nothing is out of sight silently."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVES]
+
+    def __init__(self, title: str = "", *, id: str | None = None) -> None:
+        super().__init__(title, id=id)
+        self.paragraphs: Sequence[Paragraph] = ()
+        self._lines: list[Text] = []
+        self._wrapped_at = 0
+        self.resized: Callable[[], None] = lambda: None
+
+    def show(self, paragraphs: Sequence[Paragraph], *, keep_place: bool = False) -> None:
+        if paragraphs != self.paragraphs:
+            self.paragraphs, self._wrapped_at = paragraphs, 0
+            if not keep_place:
+                self.scroll_to(y=0, animate=False)
+            self._wrap(self.size.width)
+            self.refresh(layout=self.styles.auto_dimensions)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._wrap(width)
+        return len(self._lines)
+
+    def on_resize(self) -> None:
+        self.resized()
+        self._wrap(self.size.width)
+        self._say_what_is_below()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._say_what_is_below()
+
+    def render_line(self, y: int) -> Strip:
+        index = self.scroll_offset.y + y
+        text = line(" ", self._lines[index]) if index < len(self._lines) else Text()
+        return strip_of(self, text, self.size.width)
+
+    def action_move(self, lines: int) -> None:
+        self.scroll_to(y=self.scroll_offset.y + lines, animate=False)
+
+    def action_turn(self, pages: int) -> None:
+        self.action_move(pages * max(1, self.size.height - 1))
+
+    def action_edge(self, end: int) -> None:
+        self.scroll_to(y=end * self.max_scroll_y, animate=False)
+
+    def _wrap(self, width: int) -> None:
+        if width and width != self._wrapped_at:
+            self._wrapped_at = width
+            self._lines = [text for paragraph in self.paragraphs for text in paragraph.wrap(width - 2)]
+            self.virtual_size = Size(0, len(self._lines))
+            self._say_what_is_below()
+
+    def _say_what_is_below(self) -> None:
+        below = len(self._lines) - self.scroll_offset.y - self.size.height
+        self.annotate(f"↓ {count(below, 'more line')}" if below > 0 and self.size.height else "")

@@ -1,0 +1,157 @@
+"""A list of any length, which draws only the rows in sight."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.strip import Strip
+
+from oxwatch.tui.drawing.columns import Column, row, titles
+from oxwatch.tui.drawing.text import Paragraph, line
+from oxwatch.tui.widgets.band import strip_of
+from oxwatch.tui.widgets.keys import MOVES
+from oxwatch.tui.widgets.pane import Pane
+
+T = TypeVar("T")
+
+
+class Rows(Pane, Generic[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [*MOVES]
+
+    @dataclass
+    class Opened(Message):
+        """By a double click."""
+
+        rows: "Rows[Any]"
+
+    def __init__(
+        self,
+        title: str,
+        columns: Callable[[int], Sequence[Column]],
+        cells: Callable[[T], Mapping[str, Text]],
+        moved: Callable[[], None],
+        *,
+        id: str,
+    ) -> None:
+        """`moved` hears of the user's moves and scrolling, before the next key is read."""
+        super().__init__(title, id=id)
+        self.items: Sequence[T] = ()
+        self.cursor = 0
+        self._columns, self._cells, self._moved = columns, cells, moved
+        self.titled = True
+        self.at_edge: Callable[[bool], None] | None = None
+        """For a list that holds only a part of its rows; it hears whether the end was asked for."""
+        self._instead: Sequence[Paragraph] = ()
+
+    @property
+    def selected(self) -> T | None:
+        return self.items[self.cursor] if self.items else None
+
+    @property
+    def _top(self) -> int:
+        """A list of one line is a picker, and has no room for titles."""
+        return int(self.titled and self.size.height != 1)
+
+    @property
+    def page(self) -> int:
+        return max(1, self.size.height - self._top)
+
+    @property
+    def in_sight(self) -> range:
+        return range(self.scroll_offset.y, min(len(self.items), self.scroll_offset.y + self.page))
+
+    def show(
+        self, items: Sequence[T], cursor: int | None = None, *, instead: Sequence[Paragraph] = ()
+    ) -> None:
+        """`cursor` is where the selected item now stands: it keeps its place on the screen.
+
+        `instead` is what an empty list says.
+        """
+        shift = 0 if cursor is None else cursor - self.cursor
+        self.items, self._instead = items, instead
+        self.cursor = max(0, min(self.cursor + shift, len(items) - 1))
+        size = Size(0, len(items) + self._top)
+        if size != self.virtual_size:
+            # The reactive would lay out the whole screen again for each new row.
+            self.set_reactive(Pane.virtual_size, size)
+            self._scroll_update(size)
+        self._scroll(self.scroll_offset.y + shift)
+        self.refresh()
+
+    def select(self, index: int) -> None:
+        before, self.cursor = self.cursor, max(0, min(index, len(self.items) - 1))
+        if before != self.cursor:
+            self.redraw_row(before)
+            self.redraw_row(self.cursor)
+        self._scroll(min(self.cursor, max(self.scroll_offset.y, self.cursor - self.page + 1)))
+
+    def redraw_row(self, index: int) -> None:
+        if index in self.in_sight:
+            self.refresh_line(index + self._top)
+
+    def _scroll(self, y: int) -> None:
+        self.scroll_target_y = self.scroll_y = max(0, min(y, len(self.items) - self.page))
+
+    def on_resize(self) -> None:
+        if self.size.height:
+            self.show(self.items, instead=self._instead)
+            self.select(self.cursor)
+
+    def render_line(self, y: int) -> Strip:
+        return strip_of(self, self._line(y) if self.items else self._notice(y), self.size.width)
+
+    def _line(self, y: int) -> Text:
+        width = self.room - 2
+        if y < self._top:
+            return line("  ", titles(self._columns(width), width))
+        index = self.scroll_offset.y + y - self._top
+        if index >= len(self.items):
+            return Text()
+        cells = row(self._columns(width), self._cells(self.items[index]), width)
+        if index != self.cursor:
+            return line("  ", cells)
+        text = line(("▸ ", "accent" if self.has_focus else "muted"), cells)
+        text.style = "cursor" if self.has_focus else "cursor.away"
+        return text
+
+    def _notice(self, y: int) -> Text:
+        lines = [text for paragraph in self._instead for text in paragraph.wrap(min(self.room - 2, 96))]
+        index = y - max(0, self.size.height - len(lines)) // 2
+        if not 0 <= index < len(lines):
+            return Text()
+        return line(" " * ((self.size.width - max(text.cell_len for text in lines)) // 2), lines[index])
+
+    def action_move(self, rows: int) -> None:
+        self.select(self.cursor + rows)
+        self._moved()
+
+    def action_turn(self, pages: int) -> None:
+        self._scroll(self.scroll_offset.y + pages * self.page)
+        self.action_move(pages * self.page)
+
+    def action_edge(self, end: int) -> None:
+        if self.at_edge:
+            self.at_edge(bool(end))
+        self.action_move(len(self.items) * (1 if end else -1))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and (index := self.scroll_offset.y + offset.y - self._top) in self.in_sight:
+            self.action_move(index - self.cursor)
+            if event.chain == 2:
+                self.post_message(self.Opened(self))
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.call_later(self._keep_cursor_in_sight)
+
+    def _keep_cursor_in_sight(self) -> None:
+        """The wheel and the scrollbar take the cursor along, so that no key acts on a hidden row."""
+        rows = self.in_sight
+        if rows and self.size.height and self.cursor not in rows:
+            self.action_move(max(rows[0], min(self.cursor, rows[-1])) - self.cursor)

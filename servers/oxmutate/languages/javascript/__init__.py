@@ -1,0 +1,6 @@
+"""JavaScript and TypeScript: which files are sources, and the mutants in each."""
+
+from oxmutate.languages.javascript.finder import find_mutants
+from oxmutate.languages.javascript.layout import discover
+
+__all__ = ["discover", "find_mutants"]

@@ -1,0 +1,191 @@
+"""A whole job on warm workers: the dry runs, then every mutant."""
+
+import threading
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TypeVar
+
+from oxmutate.language import Job, Suite, no_tests
+from oxmutate.mutants import Case, Mutant, Status, Verdict
+from oxmutate.runners.javascript.dry_run import Baseline, DryRun
+from oxmutate.runners.javascript.judge import Detection, Judge, Target
+from oxmutate.runners.javascript.loop_guards import guard_loops
+from oxmutate.runners.javascript.probes import Probes
+from oxmutate.runners.javascript.runs import Request, Result, Run, Unit, Unsupported
+from oxmutate.runners.javascript.slot import Slot
+from oxmutate.runners.plain import PlainRunner
+
+Item = TypeVar("Item")
+
+# A hang in one file of a long suite should not cost four times the whole suite.
+_LONGEST_SUITE = 5.0
+
+
+class Campaign:
+    def __init__(self, job: Job, new_slot: Callable[[], Slot], plain: PlainRunner) -> None:
+        self._job, self._new_slot, self._plain = job, new_slot, plain
+        self._slots: list[Slot] = []
+        self._dry_runs: dict[Slot, DryRun] = {}
+        self._wants_port: set[Unit] = set()
+        self._port = threading.Lock()
+        self._mutants: dict[str, list[Mutant]] = defaultdict(list)
+        for mutant in job.mutants:
+            self._mutants[mutant.source.path].append(mutant)
+        self._probes: list[Probes] = []
+        for mutants in self._mutants.values():
+            self._probes.append(
+                Probes(mutants[0].source, self._probes[-1].numbers.stop if self._probes else 1)
+            )
+        self._early: set[int] = set()
+        """The first probe, negated, of each source that ran or was built before the tests began."""
+
+    def __enter__(self) -> "Campaign":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for slot in self._slots:
+            slot.close()
+
+    def dry_run(self) -> Suite:
+        """Raises Unsupported where the plain command must do the job."""
+        job = self._job
+        job.announce("dry run")
+        with ThreadPoolExecutor(job.workers) as pool:
+            units, *_ = pool.map(lambda _: self._open(), range(min(job.workers, len(job.mutants))))
+        firsts: dict[Unit, Run] = {}
+        self._each(units, lambda slot, unit: firsts.update({unit: self._dry_runs[slot].first(unit)}))
+        baselines: dict[Unit, Baseline] = {}
+        set_aside: list[Case] = []
+        for unit in units:
+            run = firsts[unit]
+            dry_run = self._dry_runs[self._slots[0]]
+            baseline = (
+                Baseline(unit, run) if run.passed else dry_run.recover(unit, run, job.set_aside_failures)
+            )
+            set_aside += [_case(unit, name) for name in (sorted(baseline.skip) if baseline else [""])]
+            if baseline:
+                baselines[unit] = baseline
+        self._wants_port = {unit for unit, baseline in baselines.items() if "port" in baseline.run.uses}
+        reaching = [baseline for baseline in baselines.values() if baseline.run.probes and not baseline.blind]
+        self._each(reaching, lambda slot, it: baselines.update({it.unit: self._dry_runs[slot].repeat(it)}))
+        self._baselines = list(baselines.values())
+        self._early.update(probe for it in self._baselines for probe in it.run.probes if probe < 0)
+        self._cases = tuple(case for baseline in self._baselines for case in _cases(baseline))
+        if not self._cases and not job.set_aside_failures:
+            raise no_tests("JavaScript", "test/index.test.js")
+        return Suite(self._cases, set_aside)
+
+    def decide(self) -> None:
+        self._job.announce("mutants")
+        files_seconds = sum(baseline.run.seconds for baseline in self._baselines) / len(self._slots)
+        self._judge = Judge(self._run, min(self._slots[0].startup + files_seconds, _LONGEST_SUITE))
+        self._reaching: dict[int, list[Baseline]] = defaultdict(list)
+        for baseline in self._baselines:
+            for probe in baseline.run.probes:
+                self._reaching[probe].append(baseline)
+        blind = [baseline for baseline in self._baselines if baseline.blind]
+        targets = [
+            Target(mutant, probes, probe, [*(it for it in self._reaching[probe] if not it.blind), *blind])
+            for probes in self._probes
+            for mutant, probe in probes.locate(self._mutants[probes.source.path])
+        ]
+        # A fresh run ends a slot's warm worker, so those come last.
+        self._unsettled: list[Target] = []
+        self._each(targets, self._try_warm)
+        self._each(self._unsettled, self._try_fresh)
+
+    def _open(self) -> Sequence[Unit]:
+        slot = self._new_slot()
+        self._slots.append(slot)
+        units = slot.open({it.source.path: it.text(slot.runtime, early=True) for it in self._probes})
+        if (log := slot.home / "hits").exists():
+            self._early.update(map(int, log.read_text().split()))
+        probed = {it.source.path: guard_loops(it.source.path, it.text(slot.runtime)) for it in self._probes}
+        self._dry_runs[slot] = DryRun(slot, probed, self._run)
+        if not units and not self._job.set_aside_failures:
+            raise Unsupported("has no test file that its runner finds")
+        return units
+
+    def _each(self, items: Iterable[Item], work: Callable[[Slot, Item], None]) -> None:
+        pending = deque(items)
+
+        def drain(slot: Slot) -> None:
+            while not self._job.cancelled.is_set():
+                try:
+                    item = pending.popleft()
+                except IndexError:
+                    return
+                try:
+                    work(slot, item)
+                except BaseException:
+                    pending.clear()
+                    raise
+
+        with ThreadPoolExecutor(len(self._slots)) as pool:
+            list(pool.map(drain, self._slots))
+
+    def _run(self, slot: Slot, request: Request) -> Run:
+        with self._port if request.unit in self._wants_port else nullcontext():
+            run = slot.run(request)
+            if request.unit in self._wants_port and not run.passed:
+                slot.renew()
+        return run
+
+    def _try_warm(self, slot: Slot, target: Target) -> None:
+        if -target.probes.first in self._early:
+            self._unsettled.append(target)
+        elif isinstance(outcome := self._judge.warm(slot, target), Detection):
+            self._report(target, outcome)
+        elif outcome.files:
+            self._unsettled.append(outcome)
+        else:
+            self._report(target, None)
+
+    def _try_fresh(self, slot: Slot, target: Target) -> None:
+        if -target.probes.first in self._early:
+            slot.close()
+            status = self._plain.judge(target.mutant)
+            self._job.report(Verdict(target.mutant, status, self._cases, static=True))
+        else:
+            self._report(target, self._judge.fresh(slot, target))
+
+    def _report(self, target: Target, detection: Detection | None) -> None:
+        probe = target.probe
+        files = self._reaching[probe] or ([detection.baseline] if detection else [])
+        static = any(probe in baseline.run.outside and not baseline.blind for baseline in files)
+        covering = [
+            (baseline, name)
+            for baseline in files
+            for name in _names(baseline)
+            if baseline.blind or static or probe in baseline.run.tests[name].probes
+        ]
+        covered_by = self._cases if static else tuple(_case(it.unit, name) for it, name in covering)
+        flaky = any(name in baseline.flaky or "" in baseline.flaky for baseline, name in covering)
+        status, killer, reason = Status.SURVIVED if covered_by else Status.NO_COVERAGE, None, None
+        if detection and detection.run.result is Result.TIMED_OUT:
+            status = Status.TIMEOUT
+        elif detection:
+            failure, baseline = detection.run.failures[0], detection.baseline
+            status, reason = Status.KILLED, failure.reason
+            # A file that does not load fails each of its tests.
+            names = _names(baseline)
+            killer = _case(baseline.unit, failure.test if failure.test in names else next(iter(names), ""))
+            flaky = flaky or failure.test in baseline.flaky
+        self._job.report(Verdict(target.mutant, status, covered_by, killer, flaky, static, reason))
+
+
+def _names(baseline: Baseline) -> Sequence[str]:
+    """A script that asserts without node:test is one test, with the empty name."""
+    is_script = not baseline.run.tests and not baseline.run.environment and not baseline.skip
+    return [""] if is_script and baseline.run.probes else list(baseline.run.tests)
+
+
+def _cases(baseline: Baseline) -> list[Case]:
+    return [_case(baseline.unit, name) for name in _names(baseline)]
+
+
+def _case(unit: Unit, name: str) -> Case:
+    name = name or unit.path
+    return Case(unit.path, f"{name} [{unit.project}]" if unit.project else name)

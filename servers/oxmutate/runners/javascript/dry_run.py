@@ -1,0 +1,96 @@
+"""Run a test file with no mutant, to learn what it reaches and how it can be run again."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
+from oxmutate.runners.javascript.slot import Slot
+
+_WARM_LIMIT = 10
+
+
+@dataclass(frozen=True)
+class Baseline:
+    unit: Unit
+    run: Run
+    """A passing run in a fresh process."""
+    skip: frozenset[str] = frozenset()
+    """Tests that are set aside."""
+    flaky: frozenset[str] = frozenset()
+    warm: bool = False
+    """It does in a warm worker just what it does in a fresh one."""
+    blind: bool = False
+    """It passes only without probes, so it may notice any mutant."""
+
+
+class DryRun:
+    def __init__(self, slot: Slot, probed: Mapping[str, str], run: Callable[[Slot, Request], Run]) -> None:
+        self._slot, self._probed, self._run = slot, probed, run
+
+    def first(self, unit: Unit) -> Run:
+        return self._fresh(unit, frozenset(), self._probed)
+
+    def recover(self, unit: Unit, failed: Run, set_aside: bool) -> Baseline | None:
+        """After a first run that failed. None sets the whole file aside."""
+        again = self.first(unit)
+        if again.passed:
+            # Two files that want one port fail only when they run at once.
+            return Baseline(
+                unit, again, flaky=frozenset() if "port" in again.uses else _differences(again, failed)
+            )
+        skip: frozenset[str] = frozenset()
+        while not (clean := self._fresh(unit, skip, {})).passed:
+            if not set_aside:
+                raise Unsupported(f"fails when {unit.path} runs alone")
+            # A parent fails with its subtests, and may pass without them.
+            names = [failure.test for failure in clean.failures if failure.test is not None]
+            leaves = {name for name in names if not any(other.startswith(f"{name} > ") for other in names)}
+            if leaves <= skip:
+                return None
+            skip |= leaves
+        if skip and (probed := self._fresh(unit, skip, self._probed)).passed:
+            return Baseline(unit, probed, skip)
+        return Baseline(unit, replace(clean, outside=again.probes), skip, blind=True)
+
+    def repeat(self, baseline: Baseline) -> Baseline:
+        """Run it twice in a warm worker. If that differs, more fresh runs tell flaky from stateful."""
+        first, unit = baseline.run, baseline.unit
+        request = Request(
+            unit, self._probed, False, baseline.skip, True, False, environment=first.environment
+        )
+        request = replace(request, seconds=_WARM_LIMIT + 4 * first.seconds)
+        warm = []
+        while len(warm) < 2 and not any(_differences(first, run) for run in warm):
+            warm.append(self._run(self._slot, request))
+        if not any(_differences(first, run) for run in warm):
+            return replace(baseline, warm=True)
+        self._slot.renew()
+        fresh = [self._fresh(unit, baseline.skip, self._probed) for _ in range(2)]
+        flaky = baseline.flaky.union(*(_differences(first, run) for run in fresh))
+        if not any(run.passed for run in fresh) and self._slot.keeps_state:
+            raise Unsupported("depends on state that its global setup makes once")
+        tests = {
+            name: replace(
+                reach, probes=reach.probes.union(*(run.tests.get(name, reach).probes for run in fresh))
+            )
+            for name, reach in first.tests.items()
+        }
+        outside = first.outside.union(*(run.outside for run in fresh))
+        return replace(baseline, run=replace(first, tests=tests, outside=outside), flaky=flaky)
+
+    def _fresh(self, unit: Unit, skip: frozenset[str], edits: Mapping[str, str]) -> Run:
+        return self._run(self._slot, Request(unit, edits, True, skip, record=True, bail=False))
+
+
+def _differences(passing: Run, other: Run) -> frozenset[str]:
+    """The tests that ended otherwise or reached other code. The file's own name is the empty one."""
+    names = {*passing.tests, *other.tests}
+    differ = {failure.test or "" for failure in other.failures} | {
+        name
+        for name in names
+        if name not in passing.tests
+        or name not in other.tests
+        or passing.tests[name].probes != other.tests[name].probes
+    }
+    whole = passing.outside != other.outside or not (other.passed or differ)
+    return frozenset(differ | {""} if whole else differ)

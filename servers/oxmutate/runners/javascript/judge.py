@@ -1,0 +1,137 @@
+"""Decide one mutant: warm where that gives what a fresh process would, and fresh otherwise."""
+
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from oxmutate.mutants import Mutant
+from oxmutate.runners.javascript.channel import slowdown
+from oxmutate.runners.javascript.dry_run import Baseline
+from oxmutate.runners.javascript.loop_guards import guard_loops
+from oxmutate.runners.javascript.probes import Probes
+from oxmutate.runners.javascript.runs import Request, Result, Run
+from oxmutate.runners.javascript.slot import Slot
+from oxmutate.runners.plain import time_limit
+
+_RAN_OUT_OF_TIME = re.compile(r"timed out (?:in|after) \d+ ?ms")
+_WORTH_SKIPPING = 0.02
+
+
+@dataclass(frozen=True)
+class Target:
+    mutant: Mutant
+    probes: Probes
+    probe: int
+    files: Sequence[Baseline]
+    """The test files that may notice it, and have not yet been seen to pass with it."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    baseline: Baseline
+    run: Run
+
+
+class Judge:
+    """Shared by every slot's thread."""
+
+    def __init__(self, run: Callable[[Slot, Request], Run], suite_seconds: float) -> None:
+        self._run, self._suite_seconds = run, suite_seconds
+        self._stamps = itertools.count(1)
+        self._last_killer: dict[str, Baseline] = {}
+        self._selections: dict[tuple[object, ...], bool] = {}
+
+    def warm(self, slot: Slot, target: Target) -> Detection | Target:
+        """What detected it, or else the target with the files that still need a fresh process."""
+        stamp = next(self._stamps)
+        path = target.mutant.source.path
+        stamped = (
+            f"{guard_loops(path, target.mutant.mutated())}\n;globalThis.__oxmutate__?.onLoad({stamp});\n"
+        )
+        files = self._likeliest_first(target)
+        unsettled = [baseline for baseline in files if not baseline.warm]
+        whole = [(baseline, baseline.skip) for baseline in files if baseline.warm]
+        quick = [
+            (it, skip) for it, _ in whole if (skip := self._irrelevant_tests(it, target.probe)) != it.skip
+        ]
+        for baseline, skip in (*quick, *whole):
+            request = self._request(baseline, {path: stamped}, fresh=False, skip=skip)
+            run = self._run(slot, request)
+            detects = run.result in (Result.FAILED, Result.TIMED_OUT)
+            if detects and run.loaded <= {stamp} and self._is_to_blame(slot, target, baseline, request, run):
+                self._last_killer[path] = baseline
+                return Detection(baseline, run)
+            # A package or a late timer may hold what an earlier run did, and so hide the mutant.
+            clean = run.passed and run.loaded == {stamp} and not run.uses & {"packages", "timers"}
+            if skip == baseline.skip and not clean:
+                unsettled.append(baseline)
+        return replace(target, files=unsettled)
+
+    def fresh(self, slot: Slot, target: Target) -> Detection | None:
+        path, text = target.mutant.source.path, target.mutant.mutated()
+        for baseline in self._likeliest_first(target):
+            edits = {path: text if baseline.blind else guard_loops(path, text)}
+            request = self._request(baseline, edits, fresh=True, skip=baseline.skip)
+            run = self._run(slot, request)
+            if _may_be_the_load(run):
+                run = self._run(slot, request)
+            if not run.passed:
+                self._last_killer[path] = baseline
+                return Detection(baseline, run)
+        return None
+
+    def _request(
+        self, baseline: Baseline, edits: Mapping[str, str], fresh: bool, skip: frozenset[str]
+    ) -> Request:
+        seconds = time_limit(max(baseline.run.seconds, self._suite_seconds))
+        return Request(
+            baseline.unit, edits, fresh, skip, seconds=seconds, environment=baseline.run.environment
+        )
+
+    def _likeliest_first(self, target: Target) -> list[Baseline]:
+        path = target.mutant.source.path
+        name = PurePosixPath(path).stem
+        last = self._last_killer.get(path)
+        return sorted(target.files, key=lambda it: (it is not last, name not in it.unit.path, it.run.seconds))
+
+    def _irrelevant_tests(self, baseline: Baseline, probe: int) -> frozenset[str]:
+        """The tests that never reach the mutant, where leaving them out for a first try saves much."""
+        tests = baseline.run.tests
+        others = {name: reach.seconds for name, reach in tests.items() if probe not in reach.probes}
+        saved, total = sum(others.values()), sum(reach.seconds for reach in tests.values())
+        worthwhile = saved > max(_WORTH_SKIPPING, total / 2) and probe not in baseline.run.outside
+        return baseline.skip.union(others) if worthwhile else baseline.skip
+
+    def _is_to_blame(
+        self, slot: Slot, target: Target, baseline: Baseline, request: Request, run: Run
+    ) -> bool:
+        """Whether the mutant caused the failure, and not a test left out or what a worker had run before."""
+        if _may_be_the_load(run):
+            return False
+        if request.skip != baseline.skip and not self._stands_alone(slot, target, baseline, request):
+            return False
+        if "packages" in run.uses and not self._run(slot, replace(request, edits={})).passed:
+            slot.renew()
+            return False
+        return True
+
+    def _stands_alone(self, slot: Slot, target: Target, baseline: Baseline, request: Request) -> bool:
+        """Whether the chosen tests pass, and take the same way through the source, without the others."""
+        probes = target.probes
+        key = (request.unit, probes.first, request.skip)
+        if key not in self._selections:
+            edits = {probes.source.path: probes.text(slot.runtime)}
+            run = self._run(slot, replace(request, edits=edits, record=True))
+            before = baseline.run.tests
+            self._selections[key] = run.passed and all(
+                name in before
+                and reach.probes == {hit for hit in before[name].probes if hit in probes.numbers}
+                for name, reach in run.tests.items()
+            )
+        return self._selections[key]
+
+
+def _may_be_the_load(run: Run) -> bool:
+    return any(_RAN_OUT_OF_TIME.search(failure.reason) for failure in run.failures) and slowdown() > 2

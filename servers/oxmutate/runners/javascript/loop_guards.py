@@ -1,0 +1,86 @@
+"""Make a loop say when it is running away from its bound, which spares waiting for the time limit."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from oxmutate.languages.javascript import syntax
+from oxmutate.runners.javascript.probes import insert
+
+_KEYWORD = re.compile(rb"\b(?:for|while)\s*\(")
+_LOOPS = ("for_statement", "while_statement", "do_statement")
+# Reading one of these once more changes nothing.
+_PLAIN = re.compile(r"(?:[\w$#.\s*/]|[+-](?![+-]))+")
+_WAITS = re.compile(rb"\b(?:await|yield)\b")
+_RUNTIME = "globalThis.__oxmutate__"
+
+
+def guard_loops(path: str, text: str) -> str:
+    code = text.encode()
+    keywords = [match.start() for match in _KEYWORD.finditer(code)]
+    if not keywords:
+        return text
+    root = syntax.parse(path, code).root_node
+    insertions = []
+    for offset in keywords:
+        token = root.descendant_for_byte_range(offset, offset + 1)
+        if token and token.parent and token.parent.type in _LOOPS:
+            insertions += _guard(token.parent)
+    return insert(code, insertions)
+
+
+def _guard(loop: Node) -> list[tuple[int, int, str]]:
+    condition = None if loop.has_error else syntax.loop_condition(loop)
+    if condition is None or _WAITS.search(loop.text or b""):
+        return []
+    gaps = list(_gaps(condition))
+    if not gaps and _is_idle(loop, condition):
+        gaps = ["0"]
+    if not gaps:
+        return []
+    statement = loop
+    while statement.parent and statement.parent.type == "labeled_statement":
+        statement = statement.parent
+    number = loop.start_byte + 1
+    turns = f"__oxmutate_turns{number}"
+    check = f"++{turns}&65535||({_RUNTIME}?.turned({number},{turns},{','.join(gaps)}),1)"
+    return [
+        (statement.start_byte, number, f"{{let {turns}=0;"),
+        (condition.start_byte, number, "("),
+        (condition.end_byte, -number, f")&&({check})"),
+        (statement.end_byte, -number, "}"),
+    ]
+
+
+def _gaps(condition: Node) -> Iterator[str]:
+    """An expression for how far each comparison is from ending the loop."""
+    operator = syntax.operator(condition)
+    if operator:
+        left, right = (syntax.bare(syntax.field(condition, side)) for side in ("left", "right"))
+        if operator == "&&":
+            yield from _gaps(left)
+            yield from _gaps(right)
+        elif operator in ("<", "<=", ">", ">=", "!=", "!==") and all(map(_is_plain, (left, right))):
+            low, high = (right, left) if operator[0] == ">" else (left, right)
+            gap = f"{_RUNTIME}.gap({syntax.text(low)},{syntax.text(high)})"
+            yield f"globalThis.Math.abs({gap})" if operator[0] == "!" else gap
+    elif _is_plain(condition) and syntax.text(condition).endswith((".length", ".size")):
+        yield f"{_RUNTIME}.gap(0,{syntax.text(condition)})"
+
+
+def _is_plain(node: Node) -> bool:
+    return bool(_PLAIN.fullmatch(syntax.text(node)))
+
+
+def _is_idle(loop: Node, condition: Node) -> bool:
+    """An empty body, and a condition that calls and assigns nothing."""
+    body = syntax.field(loop, "body")
+    empty = (
+        body.type == "statement_block"
+        and not syntax.parts(body)
+        and not loop.child_by_field_name("increment")
+    )
+    return empty and not re.search(
+        r"[\w$\])]\s*[(`]|\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=", syntax.text(condition)
+    )

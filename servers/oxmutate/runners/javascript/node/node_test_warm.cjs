@@ -1,0 +1,123 @@
+// Runs node:test files again and again in one process, each time with the project's modules loaded anew.
+'use strict'
+
+const { readFileSync } = require('node:fs')
+const Module = require('node:module')
+const nodeTest = require('node:test')
+const { pathToFileURL } = require('node:url')
+const { getHeapStatistics } = require('node:v8')
+
+const { receive } = require('./channel.cjs')
+const { watchTests } = require('./node_test_watch.cjs')
+const { Realm } = require('./realm.cjs')
+const { Trial, watchRequire } = require('./trial.cjs')
+
+const { setImmediate, setTimeout, clearTimeout } = globalThis
+const noop = () => {}
+const MAX_HEAP = 300e6
+const GRACE_MS = 200
+const REPORTS = 'complete dequeue diagnostic enqueue ok plan start'.split(' ')
+
+/** The run's number, then whether it imported a builtin that reaches files, then whether a package. */
+const shared = new Int32Array(new SharedArrayBuffer(12))
+const unload = watchRequire()
+const packagesSeen = new Set()
+let root, realm, first, grace, hooked
+
+function start() {
+  const trial = new Trial(receive())
+  const { file } = trial.job
+  unload()
+  shared.set([shared[0] + 1, 0, 0])
+  process.argv[1] = file
+  const asModule = !/\.c?js$/.test(file) || /^\s*(import|export)\b|\bimport\(/m.test(readFileSync(file, 'utf8'))
+  if (asModule && !hooked) hookImports()
+  realm ??= new Realm()
+  first = root.subtests.length
+  holdTests()
+
+  // A failed test may leave open what it would have closed.
+  const { fail } = trial
+  trial.fail = (...failure) => {
+    fail.apply(trial, failure)
+    if (trial.bailed) grace ??= setTimeout(retire, GRACE_MS).unref()
+  }
+  const failToLoad = (error) => trial.fail(null, error)
+  try {
+    if (asModule) {
+      trial.doubt = 'the test file never finished loading'
+      import(pathToFileURL(file).href).catch(failToLoad).then(() => (trial.doubt = null))
+    } else {
+      Module._load(file, null, true)
+    }
+  } catch (error) {
+    failToLoad(error)
+  }
+}
+
+/** In a fresh process the first test waits until its file has loaded. */
+function holdTests() {
+  root.concurrency = 0
+  root.addPendingSubtest = (test) => {
+    delete root.addPendingSubtest
+    root.addPendingSubtest(test)
+    setImmediate(() => {
+      root.concurrency = 1
+      root.processPendingSubtests()
+    })
+  }
+}
+
+function hookImports() {
+  hooked = true
+  const hooks = require('./import_hooks.cjs')
+  if (Module.registerHooks) {
+    hooks.initialize(shared)
+    Module.registerHooks({ resolve: hooks.resolveNow })
+  } else {
+    Module.register(pathToFileURL(require.resolve('./import_hooks.cjs')), { data: shared })
+  }
+}
+
+function finish() {
+  const trial = Trial.current
+  clearTimeout(grace)
+  grace = undefined
+  nodeTest.mock.reset()
+  const unfinished = root.subtests.slice(first).some((test) => !test.finished)
+  if (unfinished || root.error || process.exitCode) trial.doubt ??= 'the tests did not end as usual'
+  for (const hooks of Object.values(root.hooks)) if (Array.isArray(hooks)) hooks.length = 0
+  if (shared[1]) trial.uses.add('files')
+  if (shared[2]) trial.imports('a package')
+  const loadedPackages = trial.uses.has('packages') && !packagesSeen.has(trial.job.file)
+  if (loadedPackages) packagesSeen.add(trial.job.file)
+  realm.restore(trial, loadedPackages)
+  if (trial.doubt || getHeapStatistics().used_heap_size > MAX_HEAP) retire()
+  trial.report()
+  setImmediate(start)
+}
+
+function retire() {
+  Trial.current.report(true)
+  process.kill(process.pid, 'SIGKILL')
+}
+
+function giveUp(error) {
+  Trial.current.doubt = `an error escaped the tests: ${error}`
+  retire()
+}
+
+function takeOver() {
+  // The harness would end its report the first time that the event loop empties.
+  for (const name of ['beforeExit', 'uncaughtException', 'unhandledRejection']) process.removeAllListeners(name)
+  for (const name of REPORTS) root.reporter[name] = noop
+  root.reporter.fail = (nesting, place, number, name, details, directive) => {
+    if (!directive?.todo) Trial.current.fail(null, details.error)
+  }
+  process.on('beforeExit', finish).on('uncaughtException', giveUp).on('unhandledRejection', giveUp)
+  setImmediate(start)
+}
+
+new Trial({})
+watchTests((test) => (root = test))
+nodeTest('start the harness', noop).then(() => setImmediate(takeOver))

@@ -1,0 +1,108 @@
+// Puts back what a run left in the process: globals, patched builtins, the environment, listeners, timers.
+'use strict'
+
+const { syncBuiltinESMExports } = require('node:module')
+
+const { defineProperty, deleteProperty, getOwnPropertyDescriptor, ownKeys } = Reflect
+const { is } = Object
+
+const GLOBALS = `Array BigInt Boolean Buffer Date Error Function Intl JSON Map Math Number Object Promise Reflect
+  RegExp Set String Symbol URL console performance`.split(/\s+/)
+const BUILTINS = 'assert child_process crypto events fs fs/promises module net os path url util'.split(' ')
+// These change by themselves.
+const VOLATILE = /^(__vitest|_eventsCount$|_exiting$|_maxListeners$)/
+
+class Realm {
+  #timers = new Set()
+  /** Set once something could not be put back. */
+  #tainted = false
+
+  constructor() {
+    for (const name of ['setTimeout', 'setInterval']) {
+      globalThis[name] = new Proxy(globalThis[name], {
+        apply: (start, self, args) => {
+          const timer = Reflect.apply(start, self, args)
+          this.#timers.add(timer)
+          return timer
+        },
+      })
+    }
+    this.clearTimeout = clearTimeout
+    this.targets = [
+      ...[globalThis, process, process.argv, process.stdout, process.stderr].filter(isWatchable),
+      ...GLOBALS.flatMap((name) => [globalThis[name], globalThis[name]?.prototype]).filter(Boolean),
+      ...BUILTINS.map((name) => require(`node:${name}`)),
+    ]
+    this.#remember()
+  }
+
+  /** `keep` takes the changes as the new normal: a package that made them as it loaded will not load again. */
+  restore(trial, keep) {
+    for (const timer of this.#timers) {
+      if (timer._destroyed !== true) trial.uses.add('timers')
+      this.clearTimeout(timer)
+    }
+    this.#timers.clear()
+    const repairs = [...this.#repairs()]
+    if (repairs.length > 0) {
+      if (keep || !repairs.map((repair) => repair()).every(Boolean)) {
+        this.#tainted = true
+        this.#remember()
+      }
+      syncBuiltinESMExports()
+    }
+    if (this.#tainted) trial.uses.add('packages')
+  }
+
+  #remember() {
+    this.properties = this.targets.map(
+      (target) => new Map(ownKeys(target).map((key) => [key, getOwnPropertyDescriptor(target, key)])),
+    )
+    this.env = { ...process.env }
+    this.cwd = process.cwd()
+    this.listeners = new Set(process.eventNames().flatMap((name) => process.rawListeners(name)))
+  }
+
+  *#repairs() {
+    for (let index = 0; index < this.targets.length; index++) {
+      yield* propertyRepairs(this.targets[index], this.properties[index])
+    }
+    const env = { ...process.env }
+    for (const name in env) if (!(name in this.env)) yield () => delete process.env[name]
+    for (const name in this.env) {
+      if (env[name] !== this.env[name]) yield () => Reflect.set(process.env, name, this.env[name])
+    }
+    if (process.cwd() !== this.cwd) yield () => process.chdir(this.cwd) ?? true
+    for (const name of process.eventNames()) {
+      for (const listener of process.rawListeners(name)) {
+        if (!this.listeners.has(listener)) yield () => process.removeListener(name, listener)
+      }
+    }
+  }
+}
+
+const isWatchable = (target) => typeof target === 'object' && target !== null
+
+function propertyRepairs(target, before) {
+  const repairs = []
+  const keys = ownKeys(target)
+  let kept = 0
+  for (const key of keys) {
+    const old = before.get(key)
+    if (old) {
+      kept++
+      const now = getOwnPropertyDescriptor(target, key)
+      if (is(now.value, old.value) && now.get === old.get && now.writable === old.writable) continue
+    }
+    if (typeof key === 'string' && VOLATILE.test(key)) continue
+    repairs.push(() => (old ? defineProperty(target, key, old) : deleteProperty(target, key)))
+  }
+  if (kept < before.size) {
+    for (const [key, old] of before) {
+      if (!keys.includes(key)) repairs.push(() => defineProperty(target, key, old))
+    }
+  }
+  return repairs
+}
+
+module.exports = { Realm }

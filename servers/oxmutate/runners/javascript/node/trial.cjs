@@ -1,0 +1,148 @@
+// One run of one test file: which tests ran, what each reached, and what failed.
+'use strict'
+
+const Module = require('node:module')
+const { Server } = require('node:net')
+
+const { send } = require('./channel.cjs')
+const { PURE_BUILTIN } = require('./import_hooks.cjs')
+const probes = require('./probes.cjs')
+
+const now = performance.now.bind(performance)
+
+class Trial {
+  static current
+
+  constructor(job) {
+    this.job = job
+    this.skip = new Set(job.skip)
+    this.names = new Map()
+    this.running = new Set()
+    this.tests = []
+    this.outside = new Set()
+    this.failures = []
+    /** What the run used: `files`, `packages` or `port`; and `timers` if some outlived it. */
+    this.uses = new Set()
+    /** The edits that were loaded, by their stamps. */
+    this.loaded = new Set()
+    /** Why this run cannot stand for one in a fresh process. */
+    this.doubt = null
+    this.runaway = false
+    Trial.current = this
+    probes.forget()
+  }
+
+  get bailed() {
+    return this.runaway || (this.job.bail && this.failures.length > 0)
+  }
+
+  /** The name, numbered if another test has it already. */
+  unique(name) {
+    const count = (this.names.get(name) ?? 0) + 1
+    this.names.set(name, count)
+    return count === 1 ? name : `${name} (${count})`
+  }
+
+  begin(name) {
+    const test = { name, started: now(), probes: new Set() }
+    if (this.job.record) {
+      this.#takeLogged()
+      this.running.add(test)
+      this.tests.push(test)
+    }
+    return test
+  }
+
+  end(test) {
+    test.seconds = (now() - test.started) / 1000
+    if (this.job.record) this.#takeLogged()
+    this.running.delete(test)
+  }
+
+  /** `test` is null for a failure that belongs to no test, such as an import that throws. */
+  fail(test, error) {
+    if (this.bailed) return
+    const failure = { test, reason: describe(error) }
+    this.failures.push(failure)
+    if (this.job.bail) send('failed', failure)
+  }
+
+  hit(probe) {
+    if (this.running.size === 0) this.outside.add(probe)
+    for (const test of this.running) test.probes.add(probe)
+  }
+
+  /** Takes a builtin's name, or the path of a module that this process will not load again. */
+  imports(id) {
+    if (!Module.isBuiltin(id)) this.uses.add('packages').add('files')
+    else if (!PURE_BUILTIN.test(id)) this.uses.add('files')
+  }
+
+  report(retires = false) {
+    if (this.job.record) this.#takeLogged()
+    send('done', {
+      tests: this.tests.map((test) => [test.name, test.seconds ?? 0, [...test.probes]]),
+      outside: [...this.outside],
+      failures: this.failures,
+      uses: [...this.uses],
+      loaded: [...this.loaded],
+      doubt: this.doubt,
+      environment: this.environment ?? '',
+      retires,
+    })
+  }
+
+  #takeLogged() {
+    for (const probe of probes.takeLogged()) this.hit(probe)
+    probes.forget()
+  }
+}
+
+function describe(error) {
+  try {
+    return String(error?.message ?? error).slice(0, 500)
+  } catch {
+    return 'a value that cannot be shown was thrown'
+  }
+}
+
+const isProjectFile = (path) => !/\/node_modules\/|\.node$/.test(path)
+
+probes.onHit = (probe) => Trial.current?.hit(probe)
+probes.onLoad = (stamp) => Trial.current?.loaded.add(stamp)
+probes.onRunaway = () => {
+  if (!Trial.current.bailed) send('runaway')
+  Trial.current.runaway = true
+  throw new Error('this loop never ends')
+}
+
+const { listen } = Server.prototype
+Server.prototype.listen = function (address, ...rest) {
+  if (Number(address?.port ?? address) > 0) Trial.current?.uses.add('port')
+  return listen.call(this, address, ...rest)
+}
+
+/** Tell the current trial what the project's own code requires. Returns a function that unloads that code. */
+function watchRequire() {
+  const preloaded = new Set(Object.keys(Module._cache))
+  const load = Module._load
+  Module._load = function (request, parent) {
+    const exported = load.apply(this, arguments)
+    if (parent?.filename && isProjectFile(parent.filename)) {
+      try {
+        const id = Module.isBuiltin(request) ? request : Module._resolveFilename(request, parent)
+        if (Module.isBuiltin(id) || !isProjectFile(id)) Trial.current?.imports(id)
+      } catch {
+        Trial.current?.imports(request)
+      }
+    }
+    return exported
+  }
+  return () => {
+    for (const path of Object.keys(Module._cache)) {
+      if (isProjectFile(path) && !preloaded.has(path)) delete Module._cache[path]
+    }
+  }
+}
+
+module.exports = { Trial, isProjectFile, watchRequire }

@@ -1,0 +1,168 @@
+// Keeps one vitest worker running test files. Vitest resets modules and mocks between a worker's files;
+// this feeds it one file after another, and puts back what vitest leaves to the worker's end.
+import { copyFileSync, mkdtempSync, realpathSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { basename } from 'node:path'
+import { fileURLToPath, pathToFileURL } from 'node:url'
+import { getHeapStatistics } from 'node:v8'
+
+import { expect, vi } from 'vitest'
+
+import { receive } from './channel.cjs'
+import { Realm } from './realm.cjs'
+import { Trial, watchRequire } from './trial.cjs'
+
+const { setImmediate, setTimeout } = globalThis
+const MAX_HEAP = 500e6
+const VITEST = /^vitest\b|\/node_modules\/(vitest|@vitest)\//
+// Nobody reads these reports, and each costs a trip to the host.
+const UNHEARD = /^(on(Collected|Queued|TaskUpdate|TestModuleDependencies|UserConsoleLog)|snapshotSaved)$/
+
+const manifest = realpathSync(fileURLToPath(new URL('../vitest/package.json', import.meta.url)))
+const fromVitest = createRequire(manifest)
+const major = parseInt(fromVitest(manifest).version)
+
+const handles = () => process.getActiveResourcesInfo().filter((kind) => !/^(Timeout|Immediate|FSReq)/.test(kind))
+
+export class WarmWorker {
+  #runner
+  #state
+  #realm
+  #unload = watchRequire()
+  #packages = new Set()
+  #loadedPackage = false
+  #answers = new Map()
+  #kept = mkdtempSync(fileURLToPath(new URL('modules-', import.meta.url)))
+  #looping = false
+  #retired = false
+
+  constructor(runner, state) {
+    this.#runner = runner
+    this.#state = state
+    state.rpc = this.#shortcut(state.rpc)
+    for (const name of ['extend', 'addSnapshotSerializer', 'addEqualityTesters']) {
+      const register = expect[name]
+      expect[name] = (...args) => {
+        Trial.current.imports('vitest')
+        return register(...args)
+      }
+    }
+  }
+
+  begin() {
+    if (!this.#realm) {
+      this.#watchImports()
+      this.#realm = new Realm()
+      this.handles = handles().length
+    }
+    const trial = Trial.current
+    // A document is state that cannot be put back.
+    if (this.#state.ctx.environment.name !== 'node') trial.imports('a document')
+    if (this.#state.config.pool.startsWith('vm')) trial.doubt = 'each file needs a context of its own'
+  }
+
+  /** Report the run that has ended, and arrange the next. */
+  async next() {
+    await this.#finish()
+    if (major !== 3) {
+      // The worker is in a loop over this very array.
+      if (this.#take()) this.#state.ctx.files.push(this.#spec())
+    } else if (!this.#looping) {
+      this.#looping = true
+      const { startTests } = await import(pathToFileURL(fromVitest.resolve('@vitest/runner')).href)
+      const { mocker } = this.#runner.__vitest_executor
+      while (this.#take()) {
+        mocker.reset()
+        vi.resetModules()
+        for (const id of this.#state.moduleCache.keys()) if (id.startsWith('mock:')) this.#state.moduleCache.delete(id)
+        this.#state.filepath = Trial.current.job.file
+        await startTests([this.#spec()], this.#runner)
+      }
+    }
+  }
+
+  #spec() {
+    const [first] = this.#state.ctx.files
+    const filepath = Trial.current.job.file
+    return major < 3 ? filepath : { ...(typeof first === 'object' && first), filepath }
+  }
+
+  async #finish() {
+    const trial = Trial.current
+    vi.useRealTimers()
+    vi.restoreAllMocks()
+    vi.unstubAllGlobals()
+    vi.unstubAllEnvs()
+    vi.resetConfig()
+    // Lets a rejection that nobody handles come to light.
+    await new Promise((resolve) => (trial.bailed ? setImmediate(resolve) : setTimeout(resolve)))
+    this.#realm.restore(trial, this.#loadedPackage)
+    this.#loadedPackage = false
+    const leftOpen = handles().length > this.handles
+    if (leftOpen) trial.uses.add('timers')
+    this.#retired = leftOpen || trial.doubt !== null || getHeapStatistics().used_heap_size > MAX_HEAP
+    trial.report(this.#retired)
+  }
+
+  #take() {
+    const job = this.#retired ? null : receive()
+    if (!job) return false
+    const previous = Trial.current.job
+    new Trial(job)
+    this.#unload()
+    if (job.swept) this.#answers.clear()
+    const modules = this.#state.evaluatedModules
+    for (const file of job.swept ? (modules?.fileToModulesMap.keys() ?? []) : Object.keys({ ...previous.edits, ...job.edits })) {
+      if (job.swept || job.edits[file] !== previous.edits[file]) {
+        modules?.getModulesByFile(file)?.forEach((module) => modules.invalidateModule(module))
+      }
+    }
+    return true
+  }
+
+  #watchImports() {
+    const loader = this.#runner.moduleRunner?.evaluator ?? this.#runner.__vitest_executor
+    const method = 'runExternalModule' in loader ? 'runExternalModule' : 'interopedImport'
+    const load = loader[method].bind(loader)
+    loader[method] = (id) => {
+      if (!VITEST.test(id)) {
+        Trial.current.imports(id)
+        this.#loadedPackage ||= id.includes('/node_modules/') && !this.#packages.has(id)
+        this.#packages.add(id)
+      }
+      return load(id)
+    }
+  }
+
+  #shortcut(rpc) {
+    return new Proxy(rpc, {
+      get: (_, name) => {
+        if (typeof name !== 'string') return rpc[name]
+        if (UNHEARD.test(name) || name === 'fetchWarmModules') return async () => null
+        if (name === 'onUnhandledError') return async () => void (Trial.current.doubt = 'an error escaped the tests')
+        if (name === 'fetch') return (...args) => this.#fetch(rpc, args)
+        if (/^resolve(Id|SnapshotPath)?$/.test(name)) return (...args) => this.#once([name, args], () => rpc[name](...args))
+        return rpc[name]
+      },
+    })
+  }
+
+  #once(question, ask) {
+    const key = JSON.stringify(question)
+    if (!this.#answers.has(key)) this.#answers.set(key, ask())
+    return this.#answers.get(key)
+  }
+
+  /** A module that is as the project has it is transformed once. */
+  #fetch(rpc, args) {
+    const edited = Object.keys(Trial.current.job.edits).some((file) => args[0].includes(basename(file)))
+    if (edited) return rpc.fetch(...args)
+    return this.#once(['fetch', args.slice(0, 3)], async () => {
+      const module = { ...(await rpc.fetch(...args)), invalidate: false }
+      // The host hands code over in a file, which it reuses for the next mutant.
+      const key = 'tmp' in module ? 'tmp' : major < 4 && !module.externalize && 'id' in module ? 'id' : null
+      if (key) copyFileSync(module[key], (module[key] = `${this.#kept}/${(this.copies = (this.copies ?? 0) + 1)}`))
+      return module
+    })
+  }
+}

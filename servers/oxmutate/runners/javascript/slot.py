@@ -1,0 +1,158 @@
+"""One worker's place: a copy of the project, and the Node processes that run its test files."""
+
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from oxmutate.language import Job
+from oxmutate.runners.javascript.channel import Channel, Deadline, Message
+from oxmutate.runners.javascript.command import SuiteCommand
+from oxmutate.runners.javascript.runs import Failure, Reach, Request, Result, Run, Unit
+from oxmutate.runners.javascript.stage import Stage
+
+_NODE_FILES = Path(__file__).with_name("node")
+
+
+class Cancelled(Exception):
+    pass
+
+
+def suite_env(job: Job, copy: Path) -> dict[str, str]:
+    """What `npm test` would add to the environment."""
+    folders = [folder / "node_modules/.bin" for folder in (copy, *job.root.parents)]
+    path = os.pathsep.join(
+        [*(str(folder) for folder in folders if folder.is_dir()), os.environ.get("PATH", "")]
+    )
+    return {"PATH": path, "npm_lifecycle_event": "test"}
+
+
+class Slot(ABC):
+    """For one thread at a time."""
+
+    def __init__(self, job: Job, command: SuiteCommand) -> None:
+        self.job, self.command = job, command
+        self.stage = Stage(job.workspace)
+        # Vite and loaders leave alone what is under node_modules.
+        self.home = job.workspace.scratch() / "node_modules" / "oxmutate"
+        shutil.copytree(_NODE_FILES, self.home)
+        self.runtime = self.home / "probes.cjs"
+        self.startup = 0.0
+        """Seconds that the runner takes before its first test file."""
+        self.keeps_state = False
+        """Even a fresh worker shares what global setup made."""
+
+    @abstractmethod
+    def open(self, edits: Mapping[str, str]) -> Sequence[Unit]:
+        """Start the runner with these edits in place, and list the test files."""
+
+    @abstractmethod
+    def renew(self) -> None:
+        """Let the next warm run have a new worker."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _run(self, request: Request) -> Run: ...
+
+    def _swept(self) -> None:  # noqa: B027
+        """The copy has been reset."""
+
+    def run(self, request: Request) -> Run:
+        if request.record:
+            (self.home / "hits").unlink(missing_ok=True)
+        run = self._run(request)
+        if self.job.cancelled.is_set():
+            raise Cancelled
+        ended_well = run.result in (Result.PASSED, Result.FAILED)
+        if (request.fresh or not ended_well or "files" in run.uses) and self.stage.sweep():
+            self._swept()
+        return run
+
+    def _start(self, argv: Sequence[str], env: Mapping[str, str]) -> Channel:
+        channel, root = Channel(self.home), self.stage.root
+        channel.attach(
+            self.job.workspace.spawn(
+                argv,
+                cwd=root,
+                env={**suite_env(self.job, root), **self.command.env, **env},
+                memory_mb=self.job.memory_mb,
+                pass_fds=[channel.lifeline],
+            )
+        )
+        return channel
+
+    def _stop(self, channel: Channel | None) -> None:
+        if channel:
+            self.job.workspace.stop(channel.process)
+            channel.close()
+
+    def _job_for(self, request: Request) -> Message:
+        root = self.stage.root
+        return {
+            "file": f"{root}/{request.unit.path}",
+            "fresh": request.fresh,
+            "skip": list(request.skip),
+            "record": request.record,
+            "bail": request.bail,
+            "edits": {f"{root}/{path}": str(hash(text)) for path, text in request.edits.items()},
+            "temporary": str(self.stage.temporary),
+        }
+
+
+class Transcript:
+    """Gathers a run's events into its outcome."""
+
+    def __init__(self, request: Request) -> None:
+        self.deadline = Deadline(request.seconds)
+        self.failures: list[Failure] = []
+        self.runaway = False
+        self.done: Message = {}
+        self.last = ""
+
+    def follow(self, channel: Channel, *until: str) -> Message:
+        """Read up to one of these events, the process's end or the time limit."""
+        while True:
+            message = channel.receive(self.deadline)
+            self.last = message["event"]
+            if self.last == "failed":
+                self.failures.append(Failure(message["test"], message["reason"]))
+            elif self.last == "runaway":
+                self.runaway = True
+            elif self.last == "done":
+                self.done = message
+                self.failures = [Failure(**failure) for failure in message["failures"]]
+            if self.last in (*until, "exited", "expired"):
+                return message
+
+    def fresh(self, error: str | None) -> Run:
+        """`error` is the runner's own word that the file failed."""
+        if error and not self.failures:
+            self.failures.append(Failure(None, error))
+        return self._run(Result.PASSED)
+
+    def warm(self) -> Run:
+        if self.last == "expired":
+            return self._run(Result.TIMED_OUT)
+        if self.last != "done" or self.done["doubt"]:
+            return self._run(Result.IN_DOUBT)
+        return self._run(Result.PASSED)
+
+    def _run(self, otherwise: Result) -> Run:
+        done = self.done
+        if self.runaway or (self.last == "expired" and not self.failures):
+            result = Result.TIMED_OUT
+        else:
+            result = Result.FAILED if self.failures and otherwise is Result.PASSED else otherwise
+        return Run(
+            result,
+            self.deadline.elapsed,
+            tuple(self.failures),
+            {name: Reach(seconds, frozenset(probes)) for name, seconds, probes in done.get("tests", ())},
+            frozenset(done.get("outside", ())),
+            frozenset(done.get("uses", ())),
+            done.get("environment", ""),
+            frozenset(done.get("loaded", ())),
+        )

@@ -1,0 +1,102 @@
+"""Vitest: a host process keeps Vite warm, and starts one worker at a time, either fresh or to be kept."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from oxmutate.language import Job
+from oxmutate.runners.javascript.channel import Channel, Deadline, Message
+from oxmutate.runners.javascript.command import SuiteCommand, installed
+from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
+from oxmutate.runners.javascript.slot import Cancelled, Slot, Transcript
+
+_SECONDS_TO_END = 5
+
+
+class VitestSlot(Slot):
+    def __init__(self, job: Job, command: SuiteCommand) -> None:
+        super().__init__(job, command)
+        vitest = installed(job.root, "vitest")
+        if vitest is None:
+            raise Unsupported("has no vitest in node_modules")
+        (self.home.parent / "vitest").symlink_to(vitest)
+        self._host: Channel | None = None
+        self._warm: tuple[str, str] | None = None
+        """The project and environment of the warm worker, if there is one."""
+        self._was_swept = False
+
+    def open(self, edits: Mapping[str, str]) -> Sequence[Unit]:
+        self.stage.apply(edits)
+        return [Unit(os.path.relpath(file, self._root), name) for file, name in self._boot()["files"]]
+
+    def renew(self) -> None:
+        if self._host and self._warm:
+            self._host.send("jobs", None)
+            self._await_end(self._host)
+
+    def close(self) -> None:
+        self._stop(self._host)
+        self._host = self._warm = None
+
+    def _boot(self) -> Message:
+        deadline, self._root = Deadline(None), self.stage.root
+        argv = ["node", str(self.home / "vitest_host.mjs"), *self.command.arguments]
+        self._host = self._start(argv, {"TMPDIR": str(self.job.workspace.scratch())})
+        ready = self._host.receive(deadline)
+        if self.job.cancelled.is_set():
+            raise Cancelled
+        if ready["event"] != "ready" or "refusal" in ready:
+            raise Unsupported(ready.get("refusal", "does not start through vitest's API"))
+        self.startup = deadline.elapsed
+        self.keeps_state = self.stage.settle() or ready["setsUp"]
+        return ready
+
+    def _swept(self) -> None:
+        self._was_swept = True
+        if self.keeps_state or self._root != self.stage.root:
+            # What global setup or a plugin wrote has gone too.
+            self.close()
+
+    def _await_end(self, host: Channel) -> None:
+        self._warm = None
+        if host.receive(Deadline(_SECONDS_TO_END))["event"] != "ended":
+            self.close()
+
+    def _run(self, request: Request) -> Run:
+        kind = (request.unit.project, request.environment)
+        if request.fresh or kind != self._warm:
+            self.renew()
+        if not self._host:
+            self.stage.apply({})
+            self._boot()
+        assert self._host
+        host, transcript = self._host, Transcript(request)
+        changed = [f"{self._root}/{path}" for path in self.stage.apply(request.edits)]
+        if changed or self._was_swept:
+            host.send("orders", {"changed": changed, "swept": self._was_swept})
+            transcript.follow(host, "invalidated")
+        job = self._job_for(request) | {"swept": self._was_swept}
+        self._was_swept = False
+        host.send("jobs", job)
+        if not self._warm:
+            host.send("orders", {"start": [job["file"], request.unit.project]})
+        return (
+            self._follow_fresh(host, transcript)
+            if request.fresh
+            else self._follow_warm(host, transcript, kind)
+        )
+
+    def _follow_fresh(self, host: Channel, transcript: Transcript) -> Run:
+        last = transcript.follow(host, "ended")
+        if last["event"] != "ended" or not transcript.done:
+            # A job that no worker took must not wait for the next one.
+            self.close()
+        return transcript.fresh("vitest exited" if last["event"] == "exited" else last.get("reason"))
+
+    def _follow_warm(self, host: Channel, transcript: Transcript, kind: tuple[str, str]) -> Run:
+        last = transcript.follow(host, "done", "ended")
+        self._warm = kind
+        if last["event"] != "done":
+            self.close()
+        elif last["retires"]:
+            self._await_end(host)
+        return transcript.warm()

@@ -1,6 +1,7 @@
 """What a commit's own bytes prove, before any question of trust."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -68,7 +69,7 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
         return Broken(f"its signature is not valid: {problem}")
     try:
         delegation = _delegation_of(key, head)
-    except ValueError as problem:
+    except (ValueError, RecursionError) as problem:
         return Broken(f"its certificate is not valid: {problem}")
     except OxError as newer:
         return Broken(newer.message, newer.fix)
@@ -76,6 +77,15 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
     if not date or not parents:
         return Broken("it is not a well-formed commit")
     return Signed(key, delegation, int(date[1]), tuple(parents[1].decode().split()[1::2]))
+
+
+def delegations_in(raw: bytes) -> list[Delegation]:
+    """Those that their issuers signed, whoever sealed the commit."""
+    found = []
+    for line in _CERTIFICATE.findall(raw.partition(b"\n\n")[0]):
+        with suppress(ValueError, RecursionError, OxError):
+            found.append(_delegation(line))
+    return found
 
 
 def _delegation_of(key: PublicKey, head: bytes) -> Delegation | None:

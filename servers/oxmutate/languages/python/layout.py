@@ -1,0 +1,47 @@
+"""Tell a project's sources from its tests, and both from its scripts and docs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from oxmutate.language import Layout
+
+_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
+_TEST_FOLDERS = {"tests", "test", "__snapshots__"}
+# Inside a package these names may be public modules, as `numpy.testing` is.
+_TOP_TEST_FOLDERS = {"testing", "unittests", "unit_tests", "integration_tests"}
+_SIDE_FOLDERS = {
+    *("bench", "benchmark", "benchmarks", "build", "ci", "demo", "demos", "dist", "doc", "docs"),
+    *("example", "examples", "mutants", "node_modules", "notebooks", "samples", "scripts", "tools"),
+}
+_NEVER_SOURCES = {"migrations", "site-packages", "_vendor", "vendor"}
+_TOOL_FILES = {
+    *("dodo.py", "fabfile.py", "hatch_build.py", "manage.py", "noxfile.py", "runtests.py", "setup.py"),
+    *("tasks.py", "versioneer.py"),
+}
+
+
+def discover(root: Path, files: Sequence[str]) -> Layout:
+    paths = [PurePosixPath(file) for file in files]
+    python = [path for path in paths if path.suffix == ".py"]
+    with_python = {folder for path in python for folder in path.parents}
+    tests = {path for path in paths if _is_test(path, with_python)}
+    candidates = [path for path in python if path not in tests and _may_be_source(path)]
+    main = [path for path in candidates if path.parts[0] not in _SIDE_FOLDERS]
+    # In a project that is all scripts, the scripts are what the tests test.
+    sources = main or [path for path in candidates if path.parts[0] in {"scripts", "tools"}]
+    return Layout([str(path) for path in sources], sorted(str(path) for path in tests))
+
+
+def _is_test(path: PurePosixPath, with_python: set[PurePosixPath]) -> bool:
+    if _TEST_FILE.fullmatch(path.name):
+        return True
+    return any(
+        folder in with_python and (folder.name in _TEST_FOLDERS or str(folder) in _TOP_TEST_FOLDERS)
+        for folder in path.parents
+    )
+
+
+def _may_be_source(path: PurePosixPath) -> bool:
+    hidden = any(part.startswith(".") for part in path.parts)
+    return not hidden and _NEVER_SOURCES.isdisjoint(path.parts) and str(path) not in _TOOL_FILES

@@ -1,0 +1,104 @@
+"""Parse a source file, and find its nodes in its text."""
+
+import ast
+import json
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+from oxmutate.languages.python.interpreter import find_interpreter
+from oxmutate.source import Source
+
+# Runs in the project's interpreter, and prints the tree of its stdin.
+_DUMP = """
+import ast, json, sys
+def plain(node):
+    if isinstance(node, ast.AST):
+        return {"_": type(node).__name__, **vars(node)}
+    return {"_": "literal", "text": "..." if node is ... else repr(node)}
+print(json.dumps(ast.parse(sys.stdin.buffer.read().decode()), default=plain))
+"""
+_COMMENT = re.compile(r"#[^\r\n]*")
+
+Located = ast.expr | ast.stmt | ast.pattern
+
+
+class Newer(ast.expr):
+    """A node that this Python does not know. Nothing inside it is mutated."""
+
+
+def parse(source: Source, root: Path | None, python: str | None) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source.text, source.path)
+    except SyntaxError:
+        if root is None or (tree := _parse_with(find_interpreter(root, python), source)) is None:
+            raise
+        return tree
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "it is nested too deeply") from error
+
+
+def _parse_with(interpreter: str, source: Source) -> ast.Module | None:
+    """The project's Python may know syntax that ours does not."""
+    import subprocess
+
+    command = [interpreter, "-I", "-S", "-c", _DUMP]
+    done = subprocess.run(command, input=source.text.encode(), capture_output=True, check=False)
+    return None if done.returncode else json.loads(done.stdout, object_hook=_node)
+
+
+def _node(fields: dict[str, Any]) -> object:
+    kind = fields.pop("_")
+    if kind == "literal":
+        return ast.literal_eval(
+            fields["text"].replace("inf", "1e999") if fields["text"][0] != "b" else fields["text"]
+        )
+    node_type = getattr(ast, kind, Newer)
+    node = node_type.__new__(node_type)
+    vars(node).update(fields)
+    return node
+
+
+class Text:
+    """A source's text, by node."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def start(self, node: Located) -> int:
+        return self.source.offset_of_utf8(node.lineno, node.col_offset)
+
+    def end(self, node: Located) -> int:
+        assert node.end_lineno is not None and node.end_col_offset is not None
+        return self.source.offset_of_utf8(node.end_lineno, node.end_col_offset)
+
+    def of(self, node: Located) -> str:
+        return self.source.text[self.start(node) : self.end(node)]
+
+    def quoted(self, node: Located) -> str:
+        """For a hint: on one line, and short."""
+        text = " ".join(self.of(node).split())
+        return f"`{text if len(text) <= 60 else text[:57] + '...'}`"
+
+    def first_offset(self, statement: ast.stmt) -> int:
+        """Unlike `start`, this counts decorators."""
+        if decorators := getattr(statement, "decorator_list", None):
+            return self.source.text.rindex("@", 0, self.start(decorators[0]))
+        return self.start(statement)
+
+    def operator(self, left: ast.expr, right: ast.expr) -> tuple[int, int]:
+        """The span of the operator between two operands, among their brackets and comments."""
+        start = self.end(left)
+        gap = _COMMENT.sub(lambda found: " " * len(found[0]), self.source.text[start : self.start(right)])
+        filler = " \t\f\r\n\\()"
+        return start + len(gap) - len(gap.lstrip(filler)), start + len(gap.rstrip(filler))
+
+    def edited(self, node: Located, *edits: tuple[tuple[int, int], str]) -> str:
+        """The node's text with each span, given in order, replaced."""
+        parts, at = [], self.start(node)
+        for (start, end), new in edits:
+            parts += [self.source.text[at:start], new]
+            at = end
+        return "".join([*parts, self.source.text[at : self.end(node)]])

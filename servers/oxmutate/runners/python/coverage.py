@@ -1,0 +1,95 @@
+"""Which tests can see a mutant, from the dry runs."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from oxmutate.languages.python.finder import PythonMutant
+from oxmutate.mutants import Case
+from oxmutate.runners.python.dry_runs import Baseline, names
+from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, Step
+
+_OUTSIDE = -1
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Tests are given by their place in the suite."""
+
+    tests: Sequence[int]
+    """Those that run the mutant's statement."""
+    static: bool
+    """It runs outside any test, as at import."""
+    exposed: bool
+    """Something looks at the file or its code, and so can tell a mutant that never runs."""
+    flaky: bool
+
+
+def case_named(name: str) -> Case:
+    file, _, rest = name.partition("::")
+    return Case(file, rest or file)
+
+
+class Coverage:
+    def __init__(self, baseline: Baseline, bases: Mapping[str, int]) -> None:
+        whole = baseline.runs[0]
+        self.names = names(whole)
+        self.cases = _unique([case_named(name) for name in self.names])
+        self.in_order = all(names(run) == self.names for run in baseline.runs)
+        """False if the suite shuffles itself, or names its tests anew each time. A place then means nothing."""
+        self._baseline, self._bases = baseline, bases
+        runs = baseline.runs if self.in_order else [whole]
+        self._steps = [step for step in whole.steps if step.name]
+        self._hits = [_tests_by_probe(run.steps) for run in runs]
+        self._read = {path for run in baseline.runs for step in run.steps for path in step.read}
+        self._elapsed = [0.0, *accumulate(step.seconds for step in runs[-1].steps if step.name)]
+        self._flaky = {place for place, name in enumerate(self.names) if name in baseline.flaky}
+        self._reaches: dict[int, Reach] = {}
+        self.blind = [
+            place
+            for place, step in enumerate(self._steps)
+            if step.spawned and LOADED_ELSEWHERE not in step.hits
+        ]
+        """Tests that start a process which loads no source. It could be a linter or a type checker."""
+        reaching_out = (place for place, step in enumerate(self._steps) if step.reached_out)
+        self.first_to_reach_out = next(reaching_out, len(self._steps))
+
+    def reach(self, mutant: PythonMutant) -> Reach:
+        probe = self._bases[mutant.source.path] + mutant.statement_line
+        if probe not in self._reaches:
+            by_run = [set(hits.get(probe, ())) for hits in self._hits]
+            places = set().union(*by_run)
+            static = _OUTSIDE in places
+            tests = range(len(self.names)) if static else sorted(places)
+            # The second run's probes are set only once it has collected.
+            varies = not static and any(each != places for each in by_run)
+            exposed = mutant.source.path in self._read or bool(self._baseline.probe_shy)
+            self._reaches[probe] = Reach(
+                tests, static, exposed, varies or any(i in tests for i in self._flaky)
+            )
+        return self._reaches[probe]
+
+    def seconds(self, start: int, stop: int) -> float:
+        return self._elapsed[stop] - self._elapsed[start]
+
+    def took_the_same_path(self, place: int, step: Step) -> bool:
+        return step.hits == self._steps[place].hits
+
+
+def _tests_by_probe(steps: Sequence[Step]) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    # The first step is collection, which puts it at _OUTSIDE.
+    for place, step in enumerate(steps, _OUTSIDE):
+        for probe in step.hits:
+            found[probe].append(place if step.name else _OUTSIDE)
+    return found
+
+
+def _unique(cases: Sequence[Case]) -> list[Case]:
+    seen: dict[Case, int] = defaultdict(int)
+    result = []
+    for case in cases:
+        seen[case] += 1
+        result.append(case if seen[case] == 1 else Case(case.file, f"{case.name} ({seen[case]})"))
+    return result

@@ -1,0 +1,132 @@
+"""Run the suite with no mutant, to learn what each test covers and which fast ways this suite allows."""
+
+import math
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from oxmutate.language import Job
+from oxmutate.runners.plain import time_limit
+from oxmutate.runners.python.worker.messages import CLEAN, NO_TESTS, PASSED, SKIPPED, Order, Result
+from oxmutate.runners.python.workers import Limit, Worker, WorkerLost
+
+_OBSERVE = Order(observe=True, probed=True)
+_MAX_ROUNDS = 5
+
+
+class Unfit(Exception):
+    """The suite does not pass in a worker. It may be broken, or it may need a fresh process each time."""
+
+
+class NoTests(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Baseline:
+    runs: Sequence[Result]
+    """With probes. The first went through all of the test framework's own steps."""
+    seconds: float
+    """Of a whole run in a fresh process."""
+    warm: bool
+    """A fork of a server that has collected behaves as a fresh run does."""
+    quick: bool
+    flaky: frozenset[str] = frozenset()
+    probe_shy: frozenset[str] = frozenset()
+    """Tests that fail only with probes. They look at the code itself, so any mutant may matter to them."""
+    left_out: Sequence[str] = ()
+
+
+def failures(run: Result) -> set[str]:
+    return {step.name for step in run.steps if step.outcome not in (PASSED, SKIPPED)} | set(run.unloadable)
+
+
+def names(run: Result) -> list[str]:
+    return [step.name for step in run.steps if step.name]
+
+
+def take_baseline(job: Job, workers: Sequence[Worker]) -> Baseline:
+    """The first worker has started, and so has the second if there is one."""
+    left_out = _failing_tests(workers[0]) if job.set_aside_failures else []
+    return _DryRuns(workers[0], workers[:2][-1], left_out).take()
+
+
+def _failing_tests(worker: Worker) -> list[str]:
+    """Leaving one test out can make another fail, so this takes rounds."""
+    left_out: set[str] = set()
+    for _ in range(_MAX_ROUNDS):
+        if not (
+            failed := failures(worker.run(Order(observe=True, left_out=sorted(left_out)), lambda: math.inf))
+        ):
+            break
+        left_out |= failed
+    return sorted(left_out)
+
+
+class _DryRuns:
+    def __init__(self, first: Worker, second: Worker, left_out: Sequence[str]) -> None:
+        self._first, self._second, self._left_out = first, second, left_out
+        self._seconds = math.inf
+        self._warm = False
+
+    def take(self) -> Baseline:
+        if self._first is self._second:
+            whole, fast = self._whole(), self._fast()
+        else:
+            with ThreadPoolExecutor(1) as pool:
+                pending = pool.submit(self._fast)
+                try:
+                    whole = self._whole()
+                finally:
+                    self._seconds = min(self._seconds, 600)
+                fast = pending.result()
+        if whole.outcome == NO_TESTS and not whole.unloadable:
+            raise NoTests
+        if _passed(whole) and _passed(fast):
+            return Baseline([whole, fast], self._seconds, self._warm, True, left_out=self._left_out)
+        return self._explain(whole, fast)
+
+    def _explain(self, whole: Result, fast: Result) -> Baseline:
+        """Repeat each run alone, to tell a flaky test from one that objects to the probes or the fast ways."""
+        flaky: set[str] = set()
+        probe_shy: set[str] = set()
+        if not _passed(whole):
+            earlier, whole = whole, self._whole()
+            flaky = failures(earlier) ^ failures(whole)
+            probe_shy = failures(earlier) & failures(whole)
+            if whole.unloadable or not (_passed(whole) or failures(whole)):
+                raise Unfit
+            if probe_shy:
+                unprobed = self._run(self._first, Order(observe=True), lambda: math.inf)
+                if failures(unprobed) & probe_shy or not (_passed(unprobed) or failures(unprobed)):
+                    raise Unfit
+                flaky |= failures(unprobed)
+        if not _passed(fast) and (not failures(fast) or failures(fast) - flaky - probe_shy):
+            flaky |= (failures(fast) ^ failures(self._fast())) - probe_shy
+        runs = [whole, fast] if names(whole) == names(fast) else [whole]
+        return Baseline(
+            runs, self._seconds, False, False, frozenset(flaky), frozenset(probe_shy), self._left_out
+        )
+
+    def _whole(self) -> Result:
+        started = time.monotonic()
+        result = self._run(self._first, _OBSERVE, lambda: math.inf)
+        self._seconds = self._first.startup_seconds + time.monotonic() - started
+        return result
+
+    def _fast(self) -> Result:
+        def limit() -> float:
+            return time_limit(self._seconds)
+
+        self._warm = self._second.warm_up(self._left_out, limit)
+        return self._run(self._second, _OBSERVE._replace(quick=True), limit, self._warm)
+
+    def _run(self, worker: Worker, order: Order, limit: Limit, warm: bool = False) -> Result:
+        if not worker.is_started and worker.start() != CLEAN:
+            raise WorkerLost
+        return worker.run(order._replace(left_out=self._left_out), limit, warm)
+
+
+def _passed(run: Result) -> bool:
+    return run.outcome == PASSED and bool(run.steps) and not run.unloadable

@@ -1,0 +1,155 @@
+"""Start the workers, take the dry runs, and share out the mutants."""
+
+import shlex
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from oxkit import Exit, OxError
+from oxmutate.language import Job, Suite, no_tests, suite_fails
+from oxmutate.languages.python.finder import PythonMutant
+from oxmutate.runners.plain import PlainRunner
+from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
+from oxmutate.runners.python.coverage import Coverage, case_named
+from oxmutate.runners.python.dry_runs import Baseline, NoTests, Unfit, take_baseline
+from oxmutate.runners.python.trials import Plan, Trials
+from oxmutate.runners.python.worker.messages import CLEAN, NO_PYTEST, PASSED, Order
+from oxmutate.runners.python.workers import Worker, WorkerLost, probe_bases
+
+_WORTH_PREPARING = 10
+"""Mutants."""
+_QUICK_SUITE_SECONDS = 3
+
+
+def decide(job: Job) -> Suite:
+    command = suite_command(job)
+    if command.framework is None:
+        return PlainRunner(job, command.plain, command.environment).decide()
+    job.announce("dry run")
+    try:
+        return _decide(job, command)
+    except NoTests:
+        if command.given is None and (unittest := as_unittest(command, job)):
+            try:
+                return _decide(job, unittest)
+            except NoTests:
+                pass
+        raise no_tests("Python", "tests/test_example.py") from None
+
+
+def _decide(job: Job, command: SuiteCommand) -> Suite:
+    # The two dry runs can go side by side even for one mutant.
+    workers = [Worker(job, command) for _ in range(min(job.workers, max(2, len(job.mutants))))]
+    try:
+        with ThreadPoolExecutor(len(workers)) as pool:
+            states = set(pool.map(Worker.start, workers[:2]))
+            if NO_PYTEST in states:
+                _explain_no_pytest(job, command)
+            try:
+                if states != {CLEAN}:
+                    raise Unfit
+                baseline = take_baseline(job, workers)
+            except (Unfit, WorkerLost):
+                return _in_fresh_processes(job, command)
+            return _on_workers(job, command, baseline, workers, pool)
+    finally:
+        for worker in workers:
+            worker.stop()
+
+
+def _explain_no_pytest(job: Job, command: SuiteCommand) -> None:
+    has_tests = any(path.endswith(".py") for path in job.layout.tests)
+    if command.given is None and (not has_tests or as_unittest(command, job)):
+        raise NoTests
+    install = shlex.join([command.interpreter, "-m", "pip", "install", "pytest"])
+    fix = f"name the project's own interpreter with --python, or run `{install}`"
+    raise OxError("python", f"pytest is not installed for {command.interpreter}", fix=fix, code=Exit.PROJECT)
+
+
+def _in_fresh_processes(job: Job, command: SuiteCommand) -> Suite:
+    copy = job.workspace.copy()
+    env = command.environment(copy.root)
+    ended = job.workspace.run(command.plain, cwd=copy.root, env=env, memory_mb=job.memory_mb)
+    if ended.code == 5:
+        raise NoTests
+    if ended.code != 0:
+        raise suite_fails(command.shown, ended.output.replace(f"{copy.root}/", ""))
+    job.warn("the suite does not pass in a warm worker, so each mutant got a fresh process: that is slower")
+    return PlainRunner(job, command.plain, command.environment).decide()
+
+
+def _on_workers(
+    job: Job, command: SuiteCommand, baseline: Baseline, workers: Sequence[Worker], pool: ThreadPoolExecutor
+) -> Suite:
+    whole = baseline.runs[0]
+    if not job.set_aside_failures and not any(step.name and step.outcome == PASSED for step in whole.steps):
+        raise no_tests("Python", "tests/test_example.py, not skipped,")
+    coverage = Coverage(baseline, probe_bases(job)[0])
+    plain = PlainRunner(job, command.plain, command.environment, baseline.seconds)
+    plan = Plan(baseline, coverage, plain, 0 if whole.shared else coverage.first_to_reach_out)
+    mutants = [mutant for mutant in job.mutants if isinstance(mutant, PythonMutant)]
+    _warn(job, baseline)
+    if whole.shared or baseline.flaky:
+        workers = workers[:1]
+    _prepare(plan, mutants, workers[0])
+
+    def turn(mutant: PythonMutant) -> int:
+        """A warm server only moves forward through the suite."""
+        reach = coverage.reach(mutant)
+        return min([*reach.tests[:1], *coverage.blind[:1]], default=-1) if plan.runs_warm(mutant) else -1
+
+    queue = deque(sorted(mutants, key=turn))
+
+    def work(worker: Worker) -> None:
+        trials = Trials(plan, worker)
+        try:
+            while not job.cancelled.is_set():
+                try:
+                    mutant = queue.popleft()
+                except IndexError:
+                    return
+                job.report(trials.decide(mutant, len(queue) // len(workers)))
+        finally:
+            queue.clear()
+
+    job.announce("mutants")
+    # The last of the two has the warm server, and may be the only one that gets a mutant.
+    list(pool.map(work, sorted(workers, key=lambda worker: not worker.is_warm)))
+    return Suite(coverage.cases, [case_named(name) for name in baseline.left_out])
+
+
+def _warn(job: Job, baseline: Baseline) -> None:
+    whole = baseline.runs[0]
+    if baseline.flaky:
+        first = min(baseline.flaky)
+        job.warn(
+            f"{len(baseline.flaky)} test(s) failed in only some dry runs, so mutants ran one at a time: {first}"
+        )
+    elif whole.shared and job.workers > 1:
+        job.warn(f"the suite uses {whole.shared}, outside the project, so mutants ran one at a time")
+    every_file = set(job.layout.sources) <= {mutant.source.path for mutant in job.mutants}
+    if every_file and not any(step.hits for step in whole.steps):
+        job.warn("no test loads a source file: if they test an installed or built version, set PYTHONPATH")
+
+
+def _prepare(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker) -> None:
+    """Servers do ahead of time what each fork would repeat, if a run with no mutant shows no harm in it."""
+    preparation = plan.baseline.runs[0].preparation
+    if not preparation or len(mutants) < _WORTH_PREPARING or not plan.baseline.quick:
+        return
+    plan.preparation = preparation
+    cold = sum(bool(plan.coverage.reach(mutant).tests) and not plan.runs_warm(mutant) for mutant in mutants)
+    if cold < _WORTH_PREPARING or plan.baseline.left_out:
+        return
+    if plan.coverage.seconds(0, len(plan.coverage.names)) > _QUICK_SUITE_SECONDS:
+        return
+    try:
+        worker.prepare(preparation, warm=False)
+        run = worker.run(Order(quick=True, observe=True, bundled=preparation.bundled), plan.limit)
+        functions = [step.name.partition("[")[0] for step in run.steps if step.name]
+        same = functions == [name.partition("[")[0] for name in plan.coverage.names]
+        plan.prepare_cold = run.outcome == PASSED and same
+    except WorkerLost:
+        pass
+    if not plan.prepare_cold:
+        worker.stop()

@@ -1,0 +1,86 @@
+"""Change the code of functions that already exist, so that nothing has to be imported again."""
+
+from __future__ import annotations
+
+import gc
+from collections import defaultdict
+from collections.abc import Iterator
+from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
+from typing import Any
+from weakref import ref
+
+from .loader import Loader, compile_quietly
+
+_CODE_FIELDS = {
+    FunctionType: "__code__",
+    GeneratorType: "gi_code",
+    CoroutineType: "cr_code",
+    AsyncGeneratorType: "ag_code",
+}
+_FUTURE_ANNOTATIONS = 0x1000000
+
+_Key = tuple[str, int]
+
+
+class LiveCode:
+    def __init__(self, loader: Loader) -> None:
+        self._loader = loader
+        self._holders: dict[tuple[str, _Key], list[ref[Any]]] = defaultdict(list)
+        self._codes: dict[str, dict[_Key, CodeType]] = {}
+
+    def index_and_freeze(self) -> None:
+        """Frozen objects are skipped by the collector, so a fork does not copy their pages, and by the next call."""
+        root = self._loader.root
+        for found in gc.get_objects():
+            if field := _CODE_FIELDS.get(type(found)):
+                code = getattr(found, field)
+                if code.co_filename.startswith(root):
+                    self._holders[code.co_filename, _key(code)].append(ref(found))
+        for path, module in self._loader.loaded.items():
+            if path not in self._codes:
+                self._codes[path] = _by_key(module)
+        gc.freeze()
+
+    def mutate(self, path: str, name: str, first_line: int, text: str) -> bool:
+        """False if the result would differ from importing the mutated file."""
+        if (module := self._loader.loaded.get(path)) is None:
+            return True
+        if (old := self._codes[path].get((name, first_line))) is None:
+            return False
+        compiled = compile_quietly(text, module.co_filename, module.co_flags & _FUTURE_ANNOTATIONS)
+        return self._swap(old, _by_key(compiled))
+
+    def probe(self) -> None:
+        for path, module in self._loader.loaded.items():
+            self._swap(module, _by_key(self._loader.code(path, probed=True)))
+
+    def _swap(self, outermost: CodeType, new_codes: dict[_Key, CodeType]) -> bool:
+        complete = True
+        for old in _functions(outermost):
+            new = new_codes.get(_key(old))
+            for reference in self._holders.get((old.co_filename, _key(old)), ()):
+                if (holder := reference()) is None:
+                    continue
+                # A generator keeps its code, a closure its variables, and rewritten code is not ours to replace.
+                if getattr(holder, "__code__", None) is old and new and new.co_freevars == old.co_freevars:
+                    holder.__code__ = new
+                else:
+                    complete = False
+        return complete
+
+
+def _key(code: CodeType) -> _Key:
+    return code.co_name, code.co_firstlineno
+
+
+def _by_key(code: CodeType) -> dict[_Key, CodeType]:
+    return {_key(each): each for each in _functions(code)}
+
+
+def _functions(code: CodeType) -> Iterator[CodeType]:
+    """Lambdas and comprehensions are left out: one that exists is in a statement that has already run."""
+    if not code.co_name.startswith("<"):
+        yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _functions(constant)

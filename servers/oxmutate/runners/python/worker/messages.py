@@ -1,0 +1,115 @@
+"""What oxmutate and a worker say to each other, as lines of JSON. Paths are from the project's root."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+# Tests may replace these, and leave them so.
+_dumps, _loads, _read, _write = json.dumps, json.loads, os.read, os.write
+
+CLEAN, UNCLEAN, NO_PYTEST = "clean", "unclean", "no-pytest"
+"""A server's state. It is clean when a fork of it shares nothing with it: no thread, open file or child."""
+
+TRY, PREPARE, COLLECT, ADVANCE = "try", "prepare", "collect", "advance"
+
+PASSED, SKIPPED, FAILED, NO_MEMORY = "passed", "skipped", "failed", "no-memory"
+TIMED_OUT, CRASHED, NO_TESTS = "timed-out", "crashed", "no-tests"
+UNSURE = "unsure"
+"""The quick way cannot tell, so the trial must be repeated in a slower one."""
+
+LOADED_ELSEWHERE = 0
+"""The probe that another process sets when it loads a source."""
+
+
+class Setup(NamedTuple):
+    framework: str
+    arguments: Sequence[str]
+    project: str
+    """The user's own folder. The working directory is its copy."""
+    scratch: str
+    groups: str
+    probes: dict[str, int]
+    """For each file with mutants: the probe of its line N is this number plus N."""
+    probe_count: int
+    pause_early: bool
+    """Pause before the test framework starts, not at the last moment before a source is loaded."""
+
+
+class Order(NamedTuple):
+    action: str = TRY
+    tests: Sequence[int] | None = None
+    """By place in the suite. None is all that the server has not run."""
+    quick: bool = False
+    """Call simple tests without pytest's reporting."""
+    observe: bool = False
+    """Go on after a failure, and say what each test did."""
+    probed: bool = False
+    mutated: str | None = None
+    """The file that holds a mutant."""
+    function: tuple[str, int, str] | None = None
+    """The name, first line and text of the mutated function, for a server that has collected."""
+    cpu_seconds: float = 0
+    left_out: Sequence[str] = ()
+    bundled: Sequence[str] = ()
+    """Test functions to call without making a pytest item for each set of parameters."""
+    patterns: Sequence[tuple[str, int]] = ()
+    modules: Sequence[str] = ()
+    files: Sequence[str] = ()
+
+
+class Step(NamedTuple):
+    """What one test did. The step with no name is all that happens before the first test or after the last."""
+
+    name: str
+    outcome: str
+    seconds: float
+    hits: Sequence[int]
+    read: Sequence[str]
+    """Sources that it read as text."""
+    spawned: bool
+    reached_out: bool
+    """It wrote a file, or started a thread, a process or a connection."""
+
+
+class Result(NamedTuple):
+    outcome: str
+    failed: str = ""
+    """The name of the test that failed."""
+    failed_at: int | None = None
+    count: int = 0
+    """How many tests there are."""
+    steps: Sequence[Step] = ()
+    unloadable: Sequence[str] = ()
+    shared: str = ""
+    """A file or port outside the copy that the suite used."""
+    preparation: Order | None = None
+    """What a server could do once, to spare each of its forks the work."""
+
+
+def encode(message: object) -> bytes:
+    return _dumps(message).encode() + b"\n"
+
+
+def decode_result(data: bytes) -> Result:
+    result = Result(*_loads(data))
+    preparation = Order(*result.preparation) if result.preparation else None
+    return result._replace(steps=[Step(*step) for step in result.steps], preparation=preparation)
+
+
+def send(descriptor: int, message: object) -> None:
+    data = encode(message)
+    while data:
+        data = data[_write(descriptor, data) :]
+
+
+def receive(descriptor: int) -> Any:
+    """Raises EOFError when oxmutate has gone. It waits for an answer before it sends again."""
+    chunks = [b""]
+    while not chunks[-1].endswith(b"\n"):
+        chunks.append(_read(descriptor, 65_536))
+        if not chunks[-1]:
+            raise EOFError
+    return _loads(b"".join(chunks))

@@ -1,0 +1,45 @@
+"""Work that is the same whatever the mutant, and so is done once, before the forks."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Collection
+from contextlib import suppress
+from importlib import import_module
+
+from .loader import Loader
+from .messages import PREPARE, Order
+
+_LIBRARY = os.path.dirname(os.__file__)
+
+
+def standard_modules_besides(known: Collection[str]) -> list[str]:
+    """Other libraries are left out: what they do at import may depend on what the project did before."""
+    names = []
+    for name, module in list(sys.modules.items()):
+        filename = vars(module).get("__file__") if type(module) is type(os) and name not in known else None
+        if filename and filename.startswith(_LIBRARY) and "-packages" not in filename:
+            names.append(name)
+    return names
+
+
+def preparation(loader: Loader, modules: list[str], bundled: list[str]) -> Order:
+    patterns = [(key[1], int(key[2])) for key in getattr(re, "_cache", ()) if key[0] is str]
+    return Order(PREPARE, patterns=patterns, modules=modules, files=list(loader.loaded), bundled=bundled)
+
+
+def prepare(order: Order, loader: Loader) -> None:
+    for path in order.files:
+        loader.code(path, probed=False)
+    with warnings.catch_warnings():
+        # What warns must be left to warn in its own time.
+        warnings.simplefilter("error")
+        for name in order.modules:
+            with suppress(Exception):
+                import_module(name)
+        for pattern, flags in order.patterns:
+            with suppress(Exception):
+                re.compile(pattern, flags)

@@ -1,0 +1,62 @@
+"""Put a probe before each statement. It sets a byte of a shared file, so every thread and process counts."""
+
+from __future__ import annotations
+
+import ast
+
+from .messages import LOADED_ELSEWHERE
+
+HITS = "__oxmutate_hits__"
+_BLOCKS = ("body", "orelse", "finalbody")
+
+
+def probed_tree(source: bytes, base: int) -> ast.Module:
+    """It keeps its line numbers, and expects `HITS` among the builtins."""
+    tree = ast.parse(source)
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        pending += [*getattr(node, "handlers", ()), *getattr(node, "cases", ())]
+        for field in _BLOCKS:
+            if block := getattr(node, field, None):
+                pending += block
+                lead = _lead(block)
+                block[lead:] = [part for each in block[lead:] for part in (_probe(each, base), each)]
+    return tree
+
+
+def probed_text(source: bytes, base: int, hits_file: str) -> bytes:
+    """For other processes, which may have any environment and may run the file as a script."""
+    tree = probed_tree(source, base)
+    opening = f"""
+with __import__("io").open({hits_file!r}, "r+b") as {HITS}:
+    {HITS} = __import__("mmap").mmap({HITS}.fileno(), 0)
+{HITS}[{LOADED_ELSEWHERE}] = 1
+"""
+    lead = _lead(tree.body)
+    tree.body[lead:lead] = ast.parse(opening).body
+    shebang = source.splitlines()[0] + b"\n" if source.startswith(b"#!") else b""
+    return shebang + ast.unparse(tree).encode() + b"\n"
+
+
+def _lead(block: list[ast.stmt]) -> int:
+    """How many statements must stay first: a docstring, and imports from `__future__`."""
+    count = 0
+    for statement in block:
+        value = statement.value if isinstance(statement, ast.Expr) else None
+        is_text = isinstance(value, ast.Constant) and isinstance(value.value, str)
+        if not (is_text and count == 0) and getattr(statement, "module", None) != "__future__":
+            break
+        count += 1
+    return count
+
+
+def _probe(statement: ast.stmt, base: int) -> ast.stmt:
+    line = statement.lineno
+    name, index, one = ast.Name(HITS, ast.Load()), ast.Constant(base + line), ast.Constant(1)
+    target = ast.Subscript(name, index, ast.Store())
+    probe = ast.Assign([target], one)
+    for node in (name, index, one, target, probe):
+        node.lineno = node.end_lineno = line
+        node.col_offset = node.end_col_offset = 0
+    return probe

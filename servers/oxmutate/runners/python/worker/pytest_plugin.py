@@ -1,0 +1,106 @@
+"""Run a suite as `python -m pytest` does, with its configuration and plugins, under a session's control."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from importlib.util import find_spec
+from typing import Any
+
+import pytest
+
+from .messages import FAILED, NO_MEMORY, NO_TESTS, PASSED, SKIPPED
+from .pytest_bundles import Bundle, bundle
+from .pytest_suite import PytestSuite
+from .session import Session
+
+_COVERAGE_VALUES = ("--cov-report", "--cov-config", "--cov-fail-under", "--cov-context", "--cov-precision")
+_COVERAGE_FLAGS = ("--cov-append", "--cov-branch", "--cov-reset", "--no-cov", "--no-cov-on-fail")
+
+
+def run_pytest(session: Session) -> str:
+    if int(pytest.__version__.partition(".")[0]) < 7:
+        return FAILED
+    if session.setup.pause_early:
+        session.pause()
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *session.setup.arguments]
+    # Explaining a failure costs more than most tests do, and nobody reads it here.
+    pytest.Item._repr_failure_py = pytest.Collector._repr_failure_py = _name_failure  # type: ignore[method-assign, assignment]
+    cache = f"cache_dir={os.environ['TMPDIR']}/pytest-cache"
+    arguments = ["--assert=plain", "-o", cache, *session.setup.arguments]
+    code = pytest.main(arguments, plugins=[Plugin(session)])
+    return NO_TESTS if code == pytest.ExitCode.NO_TESTS_COLLECTED else FAILED if code else PASSED
+
+
+def _name_failure(node: object, excinfo: Any, style: object = None) -> str:
+    return str(excinfo.typename)
+
+
+class Plugin:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._suite: PytestSuite | None = None
+        self._bundled: set[str] | None = None
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        """Coverage is never measured here, so its options need not have their plugin."""
+        if find_spec("pytest_cov") is None:
+            parser.addoption("--cov", nargs="?", action="append")
+            for option in _COVERAGE_VALUES:
+                parser.addoption(option, action="append")
+            for option in _COVERAGE_FLAGS:
+                parser.addoption(option, action="store_true")
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None]:
+        early_config.known_args_namespace.cov_source = []
+        self._session.expect_capture()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
+        options = vars(config.option)
+        settings = {
+            "numprocesses": 0,
+            "dist": "no",
+            "tx": [],
+            "maxfail": 0,
+            "tbstyle": "no",
+            "basetemp": None,
+        }
+        # Every worker must shuffle alike.
+        if options.get("randomly_seed") == "default":
+            settings["randomly_seed"] = 0
+        if str(options.get("random_order_seed")).startswith("default:"):
+            settings["random_order_seed"] = "default:0"
+        options.update({name: value for name, value in settings.items() if name in options})
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Bundle] | None:
+        if not self._session.order.bundled:
+            return None
+        self._bundled = self._bundled or set(self._session.order.bundled)
+        return bundle(collector, name, obj) if f"{collector.nodeid}::{name}" in self._bundled else None
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            out_of_memory = str(report.longrepr) == "MemoryError"
+            self._session.cannot_load(report.nodeid, NO_MEMORY if out_of_memory else FAILED)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self._suite is not None and self._suite.outcome in (PASSED, SKIPPED):
+            if report.failed:
+                self._suite.outcome = NO_MEMORY if str(report.longrepr) == "MemoryError" else FAILED
+            elif report.skipped:
+                self._suite.outcome = SKIPPED
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._session.pause()
+        # Files that failed to load have been dealt with, or are left out.
+        session.testsfailed = 0
+        self._suite = PytestSuite(session, self._session.order.left_out)
+        self._session.drive(self._suite)
+        return True

@@ -1,0 +1,221 @@
+"""Run each of pytest's items in the cheapest way that gives pytest's own outcome."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple
+
+import pytest
+from _pytest.logging import catching_logs
+from _pytest.warnings import catch_warnings_for_item
+
+from .messages import FAILED, NO_MEMORY, PASSED, SKIPPED, UNSURE
+from .pytest_bundles import Bundle
+
+_RUN_HOOKS = [
+    *(f"pytest_runtest_{name}" for name in ("protocol", "setup", "call", "teardown", "makereport")),
+    *("pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish"),
+    *("pytest_pyfunc_call", "pytest_warning_recorded", "pytest_terminal_summary", "pytest_sessionfinish"),
+]
+_COLLECTION_HOOKS = [
+    *("pytest_generate_tests", "pytest_collection_modifyitems", "pytest_collection_finish"),
+    *("pytest_pycollect_makeitem", "pytest_itemcollected", "pytest_make_parametrize_id"),
+]
+# These plugins do nothing to a synchronous test that has none of their marks or fixtures.
+_KNOWN_PLUGINS = {
+    *("_pytest", "_hypothesis_pytestplugin", "anyio", "pytest_asyncio", "pytest_benchmark", "pytest_cov"),
+    *("xdist", __name__.partition(".")[0]),
+}
+_MARKS_WITH_HOOKS = {"skip", "skipif", "xfail", "filterwarnings", "timeout", "asyncio", "anyio", "benchmark"}
+_FIXTURES_WITH_HOOKS = {
+    *("caplog", "capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys", "request", "subtests"),
+    *("tmp_path", "benchmark", "anyio_backend"),
+}
+
+
+class _Test(NamedTuple):
+    item: Any
+    hooked: bool
+    """It needs the hooks that pytest calls around a test."""
+    function: Callable[..., object] | None = None
+    """Set if it needs no fixture either, and so can just be called."""
+    arguments: Any = None
+
+
+class PytestSuite:
+    def __init__(self, session: pytest.Session, left_out: Collection[str]) -> None:
+        self.outcome = PASSED
+        """Of the test that is running."""
+        self._session, self._config = session, session.config
+        self._state: Any = session._setupstate
+        self._root = f"{self._config.invocation_params.dir}/"
+        plugins = self._config.pluginmanager
+        self._capture: Any = plugins.get_plugin("capturemanager")
+        self._logging: Any = plugins.get_plugin("logging-plugin")
+        self._streams: tuple[object, ...] = ()
+        self._parent: object = None
+        self._plain = all((self._capture, self._logging, plugins.has_plugin("warnings")))
+        self._plain = self._plain and self._only_known_plugins(_RUN_HOOKS)
+        items = [item for item in session.items if not left_out or self._name(item) not in left_out]
+        self._tests = [test for item in items for test in self._classify(item)]
+        with catch_warnings_for_item(config=self._config, ihook=self._config.hook, when="runtest", item=None):
+            self._filters = list(warnings.filters)
+        self._strict = any(action == "error" for action, *_ in self._filters)
+
+    def __len__(self) -> int:
+        return len(self._tests)
+
+    def name(self, index: int) -> str:
+        return self._name(self._tests[index].item)
+
+    def run(self, index: int, following: int | None, quick: bool) -> str:
+        test, self.outcome = self._tests[index], PASSED
+        upcoming = None if following is None else self._tests[following].item
+        if test.item.parent is not self._parent:
+            # The last test may have expected another to follow it.
+            self._parent = test.item.parent
+            self._attempt(self._state.teardown_exact, test.item)
+        if quick and not test.hooked:
+            self._run_without_hooks(test, upcoming)
+        else:
+            self._stop_capture()
+            self._config.hook.pytest_runtest_protocol(item=test.item, nextitem=upcoming)
+        return self.outcome
+
+    def tear_down(self) -> None:
+        self._state.teardown_exact(None)
+
+    def bundles(self) -> list[str]:
+        """The functions whose every test can just be called."""
+        option = self._config.option
+        if (
+            option.keyword
+            or option.markexpr
+            or option.deselect
+            or not self._only_known_plugins(_COLLECTION_HOOKS)
+        ):
+            return []
+        simple: dict[str, bool] = {}
+        for test in self._tests:
+            if type(test.item) is pytest.Function and type(test.item.parent) is pytest.Module:
+                name = f"{test.item.parent.nodeid}::{test.item.originalname}"
+                simple[name] = simple.get(name, True) and test.function is not None
+        return [name for name, is_simple in simple.items() if is_simple]
+
+    def _name(self, item: pytest.Item) -> str:
+        path = str(item.path)
+        file = path[len(self._root) :] if path.startswith(self._root) else ""
+        return f"{file}::{item.nodeid.partition('::')[2] or item.name}".replace(self._root, "")
+
+    def _only_known_plugins(self, hooks: list[str]) -> bool:
+        known = set(_KNOWN_PLUGINS)
+        if self._config.pluginmanager.has_plugin("timeout") and not self._has_timeout():
+            known.add("pytest_timeout")
+        return all(
+            hook.function.__module__.partition(".")[0] in known
+            for name in hooks
+            for hook in getattr(self._config.hook, name).get_hookimpls()
+        )
+
+    def _has_timeout(self) -> bool:
+        return any(
+            (self._config.getoption("timeout"), self._config.getini("timeout"), os.getenv("PYTEST_TIMEOUT"))
+        )
+
+    def _classify(self, item: Any) -> Iterator[_Test]:
+        if type(item) is Bundle:
+            yield from (_Test(item, False, item.function, arguments) for arguments in item.calls)
+        elif not self._plain or self._needs_hooks(item):
+            yield _Test(item, True)
+        elif type(item) is pytest.Function and all(_is_inert(item, name) for name in item.fixturenames):
+            arguments = {name: item.callspec.params[name] for name in item._fixtureinfo.argnames}
+            yield _Test(item, False, item.obj, arguments)
+        else:
+            yield _Test(item, False)
+
+    def _needs_hooks(self, item: Any) -> bool:
+        if type(item) is pytest.Function:
+            function = item.obj
+            is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+            if is_async or hasattr(function, "is_hypothesis_test"):
+                return True
+        elif type(item).__name__ != "DoctestItem":
+            return True
+        info = getattr(item, "_fixtureinfo", None)
+        if info is None or not _FIXTURES_WITH_HOOKS.isdisjoint(info.names_closure):
+            return True
+        return any(mark.name in _MARKS_WITH_HOOKS for mark in item.iter_markers())
+
+    def _run_without_hooks(self, test: _Test, upcoming: Any) -> None:
+        """What remains of pytest's own hooks is what can change an outcome."""
+        item, state = test.item, self._state
+        if self._streams != (sys.stdin, sys.stdout, sys.stderr):
+            self._stop_capture()
+            self._capture.resume_global_capture()
+            self._streams = (sys.stdin, sys.stdout, sys.stderr)
+        os.environ["PYTEST_CURRENT_TEST"] = f"{item.nodeid} (call)".replace("\0", "(null)")
+        hooks = sys.unraisablehook, threading.excepthook
+        if self._strict:
+            sys.unraisablehook = threading.excepthook = self._doubt
+        logs = catching_logs(self._logging.report_handler, level=self._logging.log_level)
+        with warnings.catch_warnings(record=True), logs:
+            warnings.filters[:] = self._filters  # type: ignore[index]
+            if test.function is None:
+                _ = self._attempt(state.setup, item) and self._attempt(item.runtest)
+            elif item.parent in state.stack or self._attempt(state.setup, item.parent):
+                self._attempt(_call, test.function, test.arguments)
+            if test.function is None or upcoming is None or upcoming.parent is not item.parent:
+                self._attempt(state.teardown_exact, upcoming)
+                # As pytest does, so that fixtures' values are freed at the same moment.
+                item._request = item.funcargs = None
+        if self._strict:
+            sys.unraisablehook, threading.excepthook = hooks
+        if upcoming is None:
+            self._stop_capture()
+
+    def _attempt(self, action: Callable[..., object], *arguments: object) -> bool:
+        try:
+            action(*arguments)
+        except (pytest.exit.Exception, KeyboardInterrupt):
+            raise
+        except BaseException as error:
+            skips = (pytest.skip.Exception, getattr(sys.modules.get("unittest"), "SkipTest", ()))
+            if isinstance(error, (pytest.xfail.Exception, skips)):
+                self.outcome = SKIPPED if self.outcome == PASSED else self.outcome
+            else:
+                self.outcome = NO_MEMORY if isinstance(error, MemoryError) else FAILED
+            return False
+        return True
+
+    def _stop_capture(self) -> None:
+        if self._streams:
+            self._streams = ()
+            self._capture.suspend_global_capture()
+
+    def _doubt(self, event: object) -> None:
+        """pytest turns this into a warning, which the filters may or may not make an error."""
+        self.outcome = UNSURE
+
+
+def _is_inert(item: Any, name: str) -> bool:
+    """Whether the fixture is only a parameter, or one that pytest-asyncio gives to every test."""
+    definitions = item._fixtureinfo.name2fixturedefs.get(name)
+    if not definitions:
+        return False
+    function = definitions[-1].func
+    if function.__name__ == "get_direct_param_fixture_func":
+        return True
+    return function.__module__.startswith("pytest_asyncio") and name not in item._fixtureinfo.argnames
+
+
+def _call(function: Callable[..., object], arguments: dict[str, object]) -> None:
+    returned = function(**arguments)
+    if hasattr(returned, "__await__") or hasattr(returned, "__aiter__"):
+        pytest.fail("async def functions are not natively supported")
+    if returned is not None and hasattr(pytest, "PytestReturnNotNoneWarning"):
+        warnings.warn(pytest.PytestReturnNotNoneWarning("a test returned a value"), stacklevel=1)

@@ -1,0 +1,37 @@
+"""A worker's entry point."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.util import find_spec
+
+from . import messages
+from .session import Session
+
+
+def main(channel: int) -> None:
+    os.set_inheritable(channel, False)
+    session = Session(messages.Setup(*messages.receive(channel)), channel)
+    session.install()
+    # As `python -m` has it.
+    sys.path.insert(0, os.getcwd())
+    outcome = messages.FAILED
+    try:
+        if session.setup.framework == "unittest":
+            from .unittest_suite import run_unittest
+
+            outcome = run_unittest(session)
+        elif find_spec("pytest") is None:
+            messages.send(channel, messages.NO_PYTEST)
+        else:
+            from .pytest_plugin import run_pytest
+
+            outcome = run_pytest(session)
+    except SystemExit as leaving:
+        outcome = messages.FAILED if leaving.code else messages.PASSED
+    except MemoryError:
+        outcome = messages.NO_MEMORY
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    session.exit(outcome)

@@ -1,0 +1,256 @@
+"""A worker as oxmutate sees it: a copy of the project, and paused runs of the suite to fork trials from."""
+
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from oxmutate.language import Job
+from oxmutate.runners.python.command import SuiteCommand
+from oxmutate.runners.python.worker import messages
+from oxmutate.runners.python.worker.messages import CLEAN, Order, Result, Setup
+
+# The package gets a name that no project has, and its folder stays off the path.
+_BOOT = """
+import sys
+if sys.path[0] == "": del sys.path[0]
+sys.modules["_oxmutate"] = package = type(sys)("_oxmutate")
+package.__path__ = [sys.argv[1]]
+from _oxmutate.start import main
+main(int(sys.argv[2]))
+"""
+_MAX_SLOWDOWN = 20
+
+Limit = Callable[[], float]
+"""Seconds. It is asked again while waiting, since a dry run's limit comes from another that is under way."""
+
+
+class WorkerLost(Exception):
+    """The process has gone, or no longer answers."""
+
+
+def probe_bases(job: Job) -> tuple[dict[str, int], int]:
+    """Each file's first probe, and how many there are in all."""
+    lines = {mutant.source.path: len(mutant.source.lines) for mutant in job.mutants}
+    bases = list(accumulate(lines.values(), initial=0))
+    return dict(zip(lines, bases, strict=False)), bases[-1] + 1
+
+
+class _Channel:
+    def __init__(self) -> None:
+        self.ours, self.theirs = socket.socketpair()
+        self.prepared = False
+        self._pending = b""
+        self._readable = select.poll()
+        self._readable.register(self.ours, select.POLLIN)
+
+    def send(self, message: object) -> None:
+        try:
+            self.ours.sendall(messages.encode(message))
+        except OSError as error:
+            raise WorkerLost from error
+
+    def receive(self, limit: Limit = lambda: float("inf")) -> Any:
+        """Raises TimeoutError, but allows for a machine that is busy with other things."""
+        started = time.monotonic()
+        while b"\n" not in self._pending:
+            if self._readable.poll(250):
+                try:
+                    chunk = self.ours.recv(65_536)
+                except OSError as error:
+                    raise WorkerLost from error
+                if not chunk:
+                    raise WorkerLost
+                self._pending += chunk
+            elif (waited := time.monotonic() - started) > limit() and waited > limit() * _slowdown():
+                raise TimeoutError
+        line, _, self._pending = self._pending.partition(b"\n")
+        return json.loads(line)
+
+    def close(self) -> None:
+        self.ours.close()
+        self.theirs.close()
+
+
+def _slowdown() -> float:
+    """How many times longer work takes now than it would with a core to itself."""
+    wall, cpu = time.monotonic(), time.thread_time()
+    while time.thread_time() - cpu < 0.03:
+        pass
+    return min((time.monotonic() - wall) / 0.03, _MAX_SLOWDOWN)
+
+
+class Worker:
+    """For one thread at a time. It has a server from before any source was loaded, and may have a warm one:
+    that has collected the tests, and run the first `position` of them."""
+
+    def __init__(self, job: Job, command: SuiteCommand) -> None:
+        self.position = 0
+        self.startup_seconds = 0.0
+        self._job, self._command = job, command
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cold: _Channel | None = None
+        self._warm: _Channel | None = None
+        self._early = False
+
+    @property
+    def is_started(self) -> bool:
+        return self._cold is not None
+
+    @property
+    def is_warm(self) -> bool:
+        return self._warm is not None
+
+    def start(self) -> str:
+        """Returns the server's state. Unless that is CLEAN, the worker is of no use."""
+        state = self._start()
+        if state == messages.UNCLEAN and not self._early:
+            self._early = True
+            state = self._start()
+        if state != CLEAN:
+            self.stop()
+        return state
+
+    def stop(self) -> None:
+        self.cool()
+        if self._cold:
+            self._cold.close()
+        if self._process:
+            self._job.workspace.stop(self._process)
+        self._cold = self._process = None
+
+    def warm_up(self, left_out: Sequence[str], limit: Limit) -> bool:
+        assert self._cold
+        self.cool()
+        self._cold.send(Order(messages.COLLECT, left_out=left_out))
+        self._cold.receive()
+        self._warm = _Channel()
+        socket.send_fds(self._cold.ours, [b"."], [self._warm.theirs.fileno()])
+        self._cold.receive()
+        self._warm.theirs.close()
+        return self._stays_warm(limit)
+
+    def advance(self, position: int, quick: bool, limit: Limit) -> bool:
+        """False if those tests left something behind that forks would share. The warm server is then gone."""
+        assert self._warm
+        self._warm.send(Order(messages.ADVANCE, list(range(self.position, position)), quick))
+        self.position = position
+        return self._stays_warm(limit)
+
+    def cool(self) -> None:
+        if self._warm:
+            self._warm.close()
+        self._warm, self.position = None, 0
+
+    def prepare(self, order: Order, warm: bool) -> None:
+        channel = self._warm if warm else self._cold
+        assert channel
+        if not channel.prepared:
+            # A warm server has imported all that it needs.
+            channel.send(order._replace(modules=(), files=()) if warm else order)
+            channel.receive()
+            channel.prepared = True
+
+    def run(self, order: Order, limit: Limit, warm: bool = False, text: str | None = None) -> Result:
+        """Fork a trial. `text` is that of the mutated file, which is on disk for any process to see."""
+        channel = self._warm if warm else self._cold
+        assert channel
+        if order.mutated and text is not None:
+            self._copy.write(order.mutated, text)
+        channel.send(order)
+        event, pid = channel.receive()
+        if event != "started":
+            raise WorkerLost
+        try:
+            code = channel.receive(limit)[1]
+        except TimeoutError:
+            _kill_group(pid)
+            channel.receive()
+            code = -signal.SIGPROF
+        finally:
+            _kill_group(pid)
+            (self._job.workspace.groups / str(pid)).unlink(missing_ok=True)
+        result = self._read_result(code)
+        try:
+            self._tidy()
+        except OSError:
+            # The mutant has wrecked the copy, so the next trial gets another.
+            self.stop()
+        return result
+
+    def _start(self) -> str:
+        self.stop()
+        job, started = self._job, time.monotonic()
+        self._copy, self._scratch = job.workspace.copy(), job.workspace.scratch()
+        self._temporary = job.workspace.scratch()
+        self._cold = channel = _Channel()
+        descriptor = channel.theirs.fileno()
+        self._process = job.workspace.spawn(
+            [self._command.interpreter, "-c", _BOOT, str(Path(messages.__file__).parent), str(descriptor)],
+            cwd=self._copy.root,
+            env={**self._command.environment(self._copy.root), "TMPDIR": str(self._temporary)},
+            memory_mb=job.memory_mb,
+            pass_fds=[descriptor],
+            **({"stderr": None, "stdout": 2} if os.environ.get("OXMUTATE_WORKER_OUTPUT") else {}),
+        )
+        channel.theirs.close()
+        assert self._command.framework
+        places = str(self._command.root), str(self._scratch), str(job.workspace.groups)
+        try:
+            channel.send(
+                Setup(
+                    self._command.framework, self._command.arguments, *places, *probe_bases(job), self._early
+                )
+            )
+            state: str = channel.receive()
+        except WorkerLost:
+            return messages.CRASHED
+        self.startup_seconds = time.monotonic() - started
+        return messages.UNCLEAN if state == CLEAN and self._tidy() else state
+
+    def _stays_warm(self, limit: Limit) -> bool:
+        assert self._warm
+        try:
+            clean = self._warm.receive(limit) == CLEAN
+        except (WorkerLost, TimeoutError):
+            clean = False
+        if clean and not self._tidy():
+            return True
+        # Its threads and children may go on using the copy, so nothing of this worker is kept.
+        if self.start() != CLEAN:
+            raise WorkerLost
+        return False
+
+    def _read_result(self, code: int) -> Result:
+        path = self._scratch / "result"
+        try:
+            return messages.decode_result(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            if code < 0:
+                return Result(messages.TIMED_OUT if code == -signal.SIGPROF else messages.CRASHED)
+            # The code under test ended the process itself.
+            return Result(messages.FAILED if code else messages.UNSURE)
+        finally:
+            path.unlink(missing_ok=True)
+
+    def _tidy(self) -> bool:
+        """Undo every write, and say whether there was one."""
+        litter = [entry.name for entry in os.scandir(self._temporary)]
+        if litter:
+            shutil.rmtree(self._temporary)
+            self._temporary.mkdir()
+        return bool(self._copy.reset() or litter)
+
+
+def _kill_group(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Annotated
 
 from oxkit import Context, Option, OxError
-from oxkit.text import count, literal
+from oxkit.text import count
 from oxy.app import app
 from oxy.changes import changes_of
 from oxy.git import Repository
@@ -15,25 +15,19 @@ from oxy.seals.trust import Trust
 _LISTED = 20
 
 
-def _show(changes: list[Change]) -> str:
+def _show(changes: list[Change]) -> object:
     """Every failure, and good seals too while they are few."""
-    lines = []
-    for change in changes:
-        seal = change.seal
-        if seal.status == "good" and len(changes) > _LISTED:
-            continue
-        signer = (seal.signer or f"(claims {change.author.name})") + (f" via {seal.via}" if seal.via else "")
-        mark, subject = "✓" if seal.status == "good" else "✗", change.description.partition("\n")[0]
-        lines.append(
-            f"{mark} {seal.status:<12} {change.change_id[:8]} {change.commit_id[:8]}  {signer}  {subject}"
-        )
-        if seal.reason and seal.status != "unsealed":
-            lines += [f"    why: {seal.reason}", f"    fix: {seal.fix}"]
+    from oxy.display.parts import change_cells, columns, lines, text
+
+    listed = [change for change in changes if change.seal.status != "good" or len(changes) <= _LISTED]
+    rows = []
+    for change, row in zip(listed, columns([change_cells(change) for change in listed]), strict=True):
+        rows.append(row)
+        if change.seal.status not in ("good", "unsealed"):
+            rows += [text(f"  why: {change.seal.reason}"), text(f"  fix: {change.seal.fix}", "dim")]
     tally = Counter(change.seal.status for change in changes)
     totals = ", ".join(f"{number:,} {status}" for status, number in tally.most_common())
-    return "\n".join(
-        map(literal, [*lines, f"{count(len(changes), 'change')}: {totals or 'nothing to verify'}"])
-    )
+    return lines([*rows, text(f"{count(len(changes), 'change')}: {totals or 'nothing to verify'}", "bold")])
 
 
 @app.command("verify", show=_show, examples=["oxy verify", "oxy verify 'trunk()..@'"])

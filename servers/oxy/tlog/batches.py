@@ -45,9 +45,9 @@ class Entry:
 
     @classmethod
     def decode(cls, data: bytes) -> "Entry":
-        record: Any = json.loads(data)
         try:
-            entry = cls(**{"via": None, "bookmark": None, **record})
+            record: Any = {"via": None, "bookmark": None, **json.loads(data)}
+            entry = cls(**record)
         except TypeError:
             raise ValueError("an entry has the wrong fields") from None
         texts = (entry.signer, entry.commit, *filter(None, (entry.bookmark, entry.remote, entry.before)))

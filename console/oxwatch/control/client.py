@@ -64,10 +64,15 @@ class Control:
         raise _no_supervisor()
 
     async def calls(
-        self, matching: CallFilter = _EVERY_CALL, *, before: int | None = None, limit: int = 200
+        self,
+        matching: CallFilter = _EVERY_CALL,
+        *,
+        before: int | None = None,
+        after: int | None = None,
+        limit: int = 200,
     ) -> CallPage:
-        """The newest `limit` calls with an id below `before`."""
-        query = {"matching": matching, "before": before, "limit": limit}
+        """The newest `limit` calls with an id below `before`; or with `after`, the oldest above that."""
+        query = {"matching": matching, "before": before, "after": after, "limit": limit}
         return decode(CallPage, await self._post("calls", query))
 
     async def call(self, id: int) -> CallDetail:

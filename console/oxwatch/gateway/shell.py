@@ -6,10 +6,8 @@ import time
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
-from oxwatch.supervisor.launch import dial, reach
+from oxwatch.supervisor.launch import PROTOCOL, dial, reach
 from oxwatch.supervisor.places import Repository, check_agent_name
-
-PROTOCOL = 1
 
 # Kept back from the time given, for the second look at the preview and for the answer.
 _MARGIN = 0.2

@@ -9,6 +9,9 @@ import time
 
 from oxwatch.supervisor.places import Pointer, Repository, fail, plain_environment
 
+PROTOCOL = 1
+"""Of the line of JSON that opens each connection to the agents' socket."""
+
 START_SECONDS = 45.0
 
 

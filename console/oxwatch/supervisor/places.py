@@ -46,7 +46,8 @@ class Repository(NamedTuple):
 
     @property
     def journal(self) -> Path:
-        return self.state / "journal.sqlite3"
+        # In a folder of its own, so that its writes do not wake the watcher of config.toml.
+        return self.state / "journal" / "calls.sqlite3"
 
     @property
     def log(self) -> Path:

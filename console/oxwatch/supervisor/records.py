@@ -4,7 +4,7 @@ Every string here may come from an agent or a server: pass it through `oxkit.tex
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from oxwatch.supervisor.states import CallState, RequestState
 
@@ -12,6 +12,21 @@ Json = dict[str, Any]
 
 SHELL_TOOL = "shell"
 """The tool of a command that came through the shell hook. Its arguments are `{command, cwd}`."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    agent: str
+    worktree: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something for the supervisor's log that is neither a call nor a request."""
+
+    event: Literal["agent", "config", "journal", "notify", "server", "stopping", "dropped"]
+    message: str
+    fix: str | None = None
 
 
 @dataclass(frozen=True)
@@ -162,6 +177,7 @@ class Status:
     journal_problem: Problem | None
     """Set while the journal cannot be written, and so every call is refused."""
     notify_problem: Problem | None
+    stopping: bool = False
 
 
 @dataclass(frozen=True)

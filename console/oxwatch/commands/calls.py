@@ -1,0 +1,72 @@
+"""The `calls` command."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from oxkit import Context, Option
+from oxkit.durations import parse_duration
+from oxwatch.app import app
+from oxwatch.control.wording import tabulate_calls
+from oxwatch.supervisor.places import find_repository
+from oxwatch.supervisor.records import Call, CallFilter
+
+State = Literal[
+    "received",
+    "held",
+    "running",
+    "refused",
+    "denied",
+    "deferred",
+    "cancelled",
+    "succeeded",
+    "failed",
+    "unknown",
+]
+
+
+@dataclass(frozen=True)
+class Calls:
+    calls: list[Call]
+    matched: int
+    """How many calls match, past the limit too."""
+    total: int
+
+
+def _show(result: Calls) -> str:
+    if not result.total:
+        return "No agent has called yet. Run `oxwatch init`, or try `oxwatch demo`."
+    if not result.calls:
+        return f"0 of {result.total:,} calls match."
+    more = result.matched - len(result.calls)
+    return tabulate_calls(result.calls) + (f"\n{more:,} older; raise --limit to see them." if more else "")
+
+
+@app.command(
+    "calls",
+    show=_show,
+    examples=["oxwatch calls", "oxwatch calls --agent claude --state denied --since 2h"],
+)
+def calls(
+    ctx: Context,
+    limit: Annotated[
+        int, Option("At most this many.", short="-n", metavar="N", minimum=1, maximum=10**9)
+    ] = 50,
+    agent: Annotated[str | None, Option("Only this agent's.", metavar="NAME")] = None,
+    state: Annotated[State | None, Option("Only those in this state.")] = None,
+    since: Annotated[str | None, Option("Only those this recent: 90s, 15m, 2h, 30d.", metavar="AGE")] = None,
+    tool: Annotated[str | None, Option("Only tools with this in their name.", metavar="TEXT")] = None,
+) -> Calls:
+    """Read the journal, newest first, whether or not a supervisor is running."""
+    from oxwatch.supervisor import history
+
+    matching = CallFilter(
+        agents=(agent,) if agent else (),
+        states=(state,) if state else (),
+        tools=(tool,) if tool else (),
+        since=None if since is None else time.time() - parse_duration(since),
+    )
+    repository = find_repository(ctx.cwd)
+    history.settle_after_crash(repository)
+    page = history.calls(repository.journal, matching, limit)
+    return Calls(page.calls, page.matched, page.total)

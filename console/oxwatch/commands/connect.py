@@ -1,0 +1,23 @@
+"""The `connect` command. A well-formed one is started by `__main__`, without this module."""
+
+from typing import Annotated
+
+from oxkit import Context, Effect, Option
+from oxwatch.app import app
+
+
+@app.command("connect", effect=Effect.WRITE, examples=["oxwatch connect --agent claude"])
+def connect(
+    ctx: Context,
+    dir: Annotated[str, Option("A folder in the agent's worktree.", positional=True)] = ".",
+    agent: Annotated[
+        str, Option("The agent's name; it signs as ~/.oxy-agents/NAME.", metavar="NAME")
+    ] = "agent",
+) -> None:
+    """Serve MCP on stdio through the supervisor. This is what an agent's MCP config runs.
+
+    It starts a supervisor if none is running, and again at the next call if that one ends.
+    """
+    from oxwatch.gateway import bridge
+
+    bridge.run(dir, agent)

@@ -1,0 +1,151 @@
+"""The control API, as an ASGI application. It is internal: `control.client` is its only client."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route, Router
+
+from oxkit.errors import explain
+from oxkit.shapes import to_json
+from oxwatch.control.wire import decode
+from oxwatch.supervisor import history
+from oxwatch.supervisor.core import Supervisor
+from oxwatch.supervisor.feed import Changes
+from oxwatch.supervisor.limits import REASON_CHARACTERS
+from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Update
+
+_SNAPSHOT_CALLS = 300
+_BATCH_SECONDS = 0.05
+
+
+class ControlApi:
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._journal = supervisor.journal
+        self._streams: set[Changes] = set()
+        self._closed = False
+        handlers = [
+            ("GET", "status", self._status),
+            ("POST", "calls", self._calls),
+            ("GET", "calls/{id:int}", self._call),
+            ("POST", "changes", self._changes),
+            ("GET", "requests", self._requests),
+            ("GET", "requests/{id:int}", self._request),
+            ("POST", "requests/{id:int}/approve", self._approve),
+            ("POST", "requests/{id:int}/deny", self._deny),
+            ("POST", "environment", self._environment),
+            ("POST", "stop", self._stop),
+        ]
+        routes = [
+            Route(f"/v1/{path}", self._answer(handler), methods=[verb]) for verb, path, handler in handlers
+        ]
+        self.app = Router([*routes, Route("/v1/events", self._events)])
+
+    def close(self) -> None:
+        self._closed = True
+        for changes in self._streams:
+            changes.any.set()
+
+    def _answer(
+        self, handler: Callable[[Request], Awaitable[object]]
+    ) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            with self._supervisor.busy():
+                try:
+                    document, status = await handler(request), 200
+                except Exception as failure:
+                    document, status = explain(failure).record(), 409
+            return Response(_encode(document), status, media_type="application/json")
+
+        return answer
+
+    async def _status(self, request: Request) -> object:
+        return self._supervisor.status()
+
+    async def _calls(self, request: Request) -> object:
+        query = await request.json()
+        matching = decode(CallFilter, query["matching"])
+        return await self._page(matching, min(query["limit"], 10_000), query["before"], query["after"])
+
+    async def _page(self, matching: CallFilter, limit: int, *bounds: int | None) -> CallPage:
+        page = await asyncio.to_thread(history.calls, self._journal.path, matching, limit, *bounds)
+        # Progress is kept in memory alone.
+        calls = [self._journal.open_calls.get(call.id, call) for call in page.calls]
+        return CallPage(calls, page.matched, page.total)
+
+    async def _call(self, request: Request) -> object:
+        detail = await asyncio.to_thread(history.detail, self._journal.path, request.path_params["id"])
+        call = self._journal.open_calls.get(detail.call.id, detail.call)
+        asked = self._supervisor.approvals.request(detail.request.id) if detail.request else None
+        return CallDetail(call, detail.result, asked)
+
+    async def _changes(self, request: Request) -> object:
+        changes = (await request.json())["changes"]
+        return await asyncio.to_thread(history.calls_for_changes, self._journal.path, changes)
+
+    async def _requests(self, request: Request) -> object:
+        return self._supervisor.approvals.open_requests()
+
+    async def _request(self, request: Request) -> object:
+        return self._supervisor.approvals.request(request.path_params["id"])
+
+    async def _approve(self, request: Request) -> object:
+        decision = await request.json()
+        return await self._supervisor.approvals.approve(
+            request.path_params["id"], decision["digest"], decision["by"]
+        )
+
+    async def _deny(self, request: Request) -> object:
+        decision = await request.json()
+        reason = (decision["reason"] or "").strip()[:REASON_CHARACTERS] or None
+        return self._supervisor.approvals.deny(request.path_params["id"], reason, decision["by"])
+
+    async def _environment(self, request: Request) -> object:
+        self._supervisor.adopt_environment(await request.json(), replace=True)
+        self._supervisor.children.check_configured(str(self._supervisor.repository.worktree))
+        return {}
+
+    async def _stop(self, request: Request) -> object:
+        self._supervisor.stop()
+        return {}
+
+    async def _events(self, request: Request) -> Response:
+        return StreamingResponse(self._updates(), media_type="application/x-ndjson")
+
+    async def _updates(self) -> AsyncIterator[bytes]:
+        """While its reader stalls this waits at the yield, and changes merge in a bounded space."""
+        supervisor, changes = self._supervisor, Changes()
+        self._streams.add(changes)
+        try:
+            with supervisor.busy(), supervisor.feed.listening(changes.add):
+                while await changes.any.wait():
+                    last = self._closed
+                    yield _encode(await self._update(changes)) + b"\n"
+                    if last:
+                        return
+                    await asyncio.sleep(_BATCH_SECONDS)
+                    if self._closed:
+                        changes.any.set()
+        finally:
+            self._streams.discard(changes)
+
+    async def _update(self, changes: Changes) -> Update:
+        snapshot, calls, requests = changes.needs_snapshot, changes.calls, changes.requests
+        changes.clear()
+        if snapshot:
+            page = await self._page(CallFilter(), _SNAPSHOT_CALLS)
+            calls = {call.id: call for call in page.calls}
+            requests = {request.id: request for request in self._supervisor.approvals.open_requests()}
+        return Update(
+            snapshot,
+            self._supervisor.status(),
+            [calls[id] for id in sorted(calls)],
+            [requests[id] for id in sorted(requests)],
+        )
+
+
+def _encode(document: object) -> bytes:
+    return json.dumps(to_json(document), separators=(",", ":")).encode()

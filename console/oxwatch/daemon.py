@@ -1,0 +1,184 @@
+"""The supervisor's process: its lock, its sockets, its housekeeping and its end.
+
+`python -m oxwatch.daemon WORKTREE` is the one that `connect`, the hook and the console start.
+"""
+
+import asyncio
+import gc
+import json
+import logging
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from watchfiles import awatch
+
+from oxkit import OxError
+from oxkit.errors import explain
+from oxwatch.supervisor import lock
+from oxwatch.supervisor.limits import HOLD_SECONDS
+from oxwatch.supervisor.places import Pointer, Repository, find_repository
+
+if TYPE_CHECKING:
+    from oxwatch.gateway.http import HttpGateway
+    from oxwatch.supervisor.core import Supervisor
+
+_FIRST_CLIENT_SECONDS = 10.0
+_LINGER_SECONDS = 3.0
+_LOG_BYTES = 2**20
+
+
+def listen_on_loopback(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as failure:
+        message = f"cannot listen on 127.0.0.1:{port}: {os.strerror(failure.errno or 0)}"
+        raise OxError("port", message, fix="choose another port, or 0 for any free one") from None
+
+
+async def supervise(
+    repository: Repository,
+    on_ready: Callable[["Supervisor"], None],
+    *,
+    hold: float = HOLD_SECONDS,
+    http: socket.socket | None = None,
+    automatic: bool = False,
+) -> None:
+    """Until it is stopped. The caller holds the repository's lock."""
+    from oxwatch.control.api import ControlApi
+    from oxwatch.gateway.listener import Listener
+    from oxwatch.supervisor.clock import Clock
+    from oxwatch.supervisor.core import Supervisor
+    from oxwatch.web import WebServer
+
+    async with AsyncExitStack() as stack:
+        supervisor = Supervisor(repository, hold=hold, automatic=automatic, clock=Clock())
+        stack.push_async_callback(supervisor.close)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            # Under nohup, a hang-up is meant to be ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(number, supervisor.stop)
+        pointer = Pointer(os.getpid(), _socket_folder(repository))
+        stack.callback(shutil.rmtree, pointer.sockets, ignore_errors=True)
+
+        control = ControlApi(supervisor)
+        controlled = stack.enter_context(
+            socket.create_server(str(pointer.control_socket), family=socket.AF_UNIX)
+        )
+        stack.push_async_callback(WebServer(control.app, controlled).close)
+        stack.callback(control.close)
+        listener = Listener(supervisor)
+        await listener.open(pointer.agent_socket)
+        stack.push_async_callback(listener.close)
+        gateway = None
+        if http:
+            from oxwatch.gateway.http import PATH, HttpGateway
+
+            gateway = HttpGateway(supervisor)
+            stack.push_async_callback(WebServer(gateway, http).close)
+            stack.push_async_callback(gateway.close)
+            supervisor.url = f"http://127.0.0.1:{http.getsockname()[1]}{PATH}"
+
+        repository.point_to(pointer)
+        stack.callback(_drop_own, repository, pointer)
+        on_ready(supervisor)
+        if not automatic:
+            supervisor.children.check_configured(str(repository.worktree))
+        watching = asyncio.create_task(_watch_config(supervisor))
+        await _keep_house(supervisor, pointer, gateway)
+        listener.stop_accepting()
+        await supervisor.drain()
+        await watching
+
+
+def _drop_own(repository: Repository, pointer: Pointer) -> None:
+    if repository.pointer() == pointer:
+        repository.drop_pointer()
+
+
+def _socket_folder(repository: Repository) -> Path:
+    """Short, since a socket's path may be only about 100 bytes, and private."""
+    if (left_behind := repository.pointer()) is not None:
+        with suppress(OSError):
+            left_behind.agent_socket.unlink(missing_ok=True)
+            left_behind.control_socket.unlink(missing_ok=True)
+            left_behind.sockets.rmdir()
+    return Path(tempfile.mkdtemp(prefix="oxwatch-", dir="/tmp" if os.access("/tmp", os.W_OK) else None))
+
+
+async def _keep_house(supervisor: "Supervisor", pointer: Pointer, gateway: "HttpGateway | None") -> None:
+    """Until it is time to stop."""
+    started = supervisor.last_busy
+    while not supervisor.stopping.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(supervisor.stopping.wait(), 1)
+        supervisor.tend()
+        if gateway:
+            await gateway.tend()
+        patience = _FIRST_CLIENT_SECONDS if supervisor.last_busy == started else _LINGER_SECONDS
+        idle = supervisor.automatic and supervisor.clock.steady() - supervisor.last_busy > patience
+        # Its repository or its sockets were deleted, so that nobody can reach it or stop it.
+        lost = not (supervisor.repository.state.exists() and pointer.agent_socket.exists())
+        if (idle or lost) and not supervisor.stopping.is_set():
+            supervisor.stop()
+
+
+async def _watch_config(supervisor: "Supervisor") -> None:
+    # Folders, since editors replace a file. One that is missing or cannot be watched is seen by housekeeping.
+    files = {each for path in supervisor.config.paths for each in (path, path.resolve())}
+    folders = {path.parent for path in files if path.parent.is_dir()}
+    with suppress(OSError, RuntimeError):
+        async for _ in awatch(
+            *folders,
+            watch_filter=None,
+            recursive=False,
+            stop_event=supervisor.stopping,
+            debounce=300,
+            step=100,
+        ):
+            supervisor.config.refresh()
+
+
+def _in_the_background(worktree: str) -> None:
+    """Its starter reads one line: an error, or else that some supervisor is there or on its way."""
+
+    def tell_starter(message: dict[str, object]) -> None:
+        with suppress(OSError):
+            os.write(1, json.dumps(message).encode() + b"\n")
+        os.dup2(2, 1)
+
+    if os.fork():
+        os._exit(0)
+    try:
+        repository = find_repository(worktree)
+        held = lock.take(repository, lock.RUNNING, patience=0.1)
+        if held is None or lock.is_held(repository, lock.SUCCESSOR):
+            return tell_starter({})
+        with suppress(OSError):
+            if os.fstat(2).st_size > _LOG_BYTES:
+                os.ftruncate(2, 0)
+        with held:
+            run(supervise(repository, lambda supervisor: tell_starter({}), automatic=True))
+    except Exception as failure:
+        error = explain(failure)
+        tell_starter({"error": error.record()})
+        sys.exit(error.code)
+
+
+def run(supervising: Coroutine[None, None, None]) -> None:
+    # The library logs each rejected request, which an agent could turn into a full disk.
+    logging.getLogger("mcp").setLevel(logging.ERROR)
+    # A call leaves no cycles to speak of, and each full collection walks all that the libraries imported.
+    gc.set_threshold(20_000)
+    asyncio.run(supervising)
+
+
+if __name__ == "__main__":
+    _in_the_background(sys.argv[1])

@@ -1,0 +1,129 @@
+"""Streamable HTTP on loopback. Each token has sessions of its own, which end when it is revoked."""
+
+import asyncio
+from typing import Any
+
+import mcp_types as types
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Receive, Scope, Send
+
+from oxkit import OxError
+from oxwatch.gateway.endpoint import Context, Endpoint
+from oxwatch.gateway.tokens import Grant, Tokens, fingerprint
+from oxwatch.supervisor.core import Supervisor
+from oxwatch.supervisor.limits import HTTP_SESSION_IDLE_SECONDS, HTTP_SESSIONS_PER_TOKEN, MESSAGE_BYTES
+from oxwatch.supervisor.records import Caller, Json
+
+PATH = "/mcp"
+
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+_HOSTS = [*_LOOPBACK, *(f"{host}:*" for host in _LOOPBACK)]
+_SECURITY = TransportSecuritySettings(allowed_hosts=_HOSTS, allowed_origins=[f"http://{h}" for h in _HOSTS])
+_CALLS = "oxwatch.calls"
+"""In a request's scope: the calls that wait on it, and None once it has ended."""
+
+
+class HttpGateway:
+    """An ASGI application."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._tokens = Tokens(supervisor.repository)
+        self._security = TransportSecurityMiddleware(_SECURITY)
+        self._doors: dict[Grant, _Door] = {}
+        # A damaged file refuses the start, rather than every agent later.
+        self._tokens.grants()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        if rejection := await self._security.validate_request(request):
+            return await rejection(scope, receive, send)
+        if scope["path"].rstrip("/") != PATH:
+            return await Response(f"MCP is served at {PATH}", 404)(scope, receive, send)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        grant = self._grants().get(fingerprint(token.strip())) if scheme.lower() == "bearer" else None
+        if grant is None:
+            body = {"error": "invalid_token", "error_description": "send a valid bearer token"}
+            challenge = {"WWW-Authenticate": 'Bearer realm="oxwatch"'}
+            return await JSONResponse(body, 401, challenge)(scope, receive, send)
+        if grant not in self._doors:
+            self._doors[grant] = _Door(self._supervisor, Caller(grant.agent, grant.worktree))
+        return await self._doors[grant].serve(scope, receive, send)
+
+    async def tend(self) -> None:
+        if self._doors:
+            valid = self._grants().values()
+            for grant in [grant for grant in self._doors if grant not in valid]:
+                await self._doors.pop(grant).close()
+
+    async def close(self) -> None:
+        while self._doors:
+            await self._doors.popitem()[1].close()
+
+    def _grants(self) -> dict[str, Grant]:
+        """Read for each request, so that revoking is at once. If they cannot be read, nobody gets in."""
+        try:
+            return {grant.sha256: grant for grant in self._tokens.grants()}
+        except (OxError, OSError):
+            return {}
+
+
+class _Door(Endpoint):
+    def __init__(self, supervisor: Supervisor, caller: Caller) -> None:
+        super().__init__(supervisor, caller)
+        self._sessions = StreamableHTTPSessionManager(
+            self.server,
+            security_settings=_SECURITY,
+            max_request_body_size=MESSAGE_BYTES,
+            max_sessions=HTTP_SESSIONS_PER_TOKEN,
+            session_idle_timeout=HTTP_SESSION_IDLE_SECONDS,
+        )
+        self._requests: set[asyncio.Task[None]] = set()
+        self._opened, self._closing = asyncio.Event(), asyncio.Event()
+        self._running = asyncio.create_task(self._run())
+
+    async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._opened.wait()
+        calls: list[asyncio.Task[Any]] = []
+        scope[_CALLS] = calls
+        request = asyncio.create_task(self._sessions.handle_request(scope, receive, send))
+        self._requests.add(request)
+        try:
+            with self._supervisor.busy(), self._supervisor.attending(self._caller, quietly=True):
+                await asyncio.wait([request])
+        finally:
+            self._requests.discard(request)
+            request.cancel()
+            scope[_CALLS] = None
+            for call in calls:
+                call.cancel()
+
+    async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Json:
+        """In the handshake era the library carries on after a request is dropped, with nobody to answer."""
+        assert ctx.request
+        if (calls := ctx.request.scope[_CALLS]) is not None:
+            call = asyncio.create_task(super().call_tool(ctx, params))
+            calls.append(call)
+            try:
+                await asyncio.wait([call])
+            finally:
+                call.cancel()
+            if not call.cancelled():
+                return call.result()
+        return {"content": [{"type": "text", "text": "The request was dropped."}], "isError": True}
+
+    async def close(self) -> None:
+        self._closing.set()
+        await self._running
+        if self._requests:
+            await asyncio.wait(self._requests, timeout=0.2)
+        for request in self._requests:
+            request.cancel()
+
+    async def _run(self) -> None:
+        async with self._sessions.run():
+            self._opened.set()
+            await self._closing.wait()

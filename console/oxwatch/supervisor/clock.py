@@ -1,0 +1,26 @@
+"""Time, as the one thing that tests replace."""
+
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """On both clocks: the steady one stops while a laptop sleeps, and the wall clock can be set back."""
+
+    wall: float
+    steady: float
+
+
+class Clock:
+    def now(self) -> float:
+        return time.time()
+
+    def steady(self) -> float:
+        return time.monotonic()
+
+    def after(self, seconds: float) -> Deadline:
+        return Deadline(self.now() + seconds, self.steady() + seconds)
+
+    def left(self, deadline: Deadline) -> float:
+        return min(deadline.wall - self.now(), deadline.steady - self.steady())

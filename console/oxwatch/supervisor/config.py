@@ -1,0 +1,192 @@
+"""The two config files, read strictly, and read again when they change."""
+
+import os
+import re
+import time
+import tomllib
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+from oxkit import Exit, OxError
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.policy import OXMUTATE, OXY, Action, Rule
+from oxwatch.supervisor.records import Json, Notice, Problem
+
+VERSION = 1
+
+_SERVER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
+_SAVING_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Server:
+    command: tuple[str, ...] = ()
+    """Empty for oxy and oxmutate."""
+    env: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Config:
+    notify: tuple[str, ...] | None
+    """None asks for the desktop's notifications, and an empty command for none."""
+    servers: dict[str, Server]
+    rules: tuple[Rule, ...]
+
+
+def load(paths: Sequence[Path]) -> Config:
+    """A later file's `notify` and servers replace an earlier one's; the rules of all apply."""
+    config = Config(None, {OXY: Server(), OXMUTATE: Server()}, ())
+    for path in paths:
+        config = _File(path).apply_to(config)
+    return config
+
+
+class LiveConfig:
+    """The last good configuration. With none yet, making one raises."""
+
+    def __init__(self, paths: Sequence[Path], feed: Feed) -> None:
+        self.paths = paths
+        self.problem: Problem | None = None
+        self.on_change: Callable[[], None] = lambda: None
+        self._feed = feed
+        self._stamps = [_stamp(path) for path in paths]
+        self.current = load(paths)
+
+    def refresh(self) -> Config:
+        """Cheap enough for every call, so that none is judged by rules older than the files."""
+        stamps = [_stamp(path) for path in self.paths]
+        if stamps == self._stamps or any(map(_is_being_saved, stamps)):
+            return self.current
+        self._stamps = stamps
+        try:
+            self.current, self.problem = load(self.paths), None
+        except OxError as error:
+            self.problem = Problem(error.message, error.fix)
+            self._feed.publish(Notice("config", f"{error.message}. The last good rules hold.", error.fix))
+        else:
+            self._feed.publish(Notice("config", "the configuration was reloaded"))
+            self.on_change()
+        return self.current
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_size, found.st_ctime_ns, found.st_ino
+
+
+def _is_being_saved(stamp: tuple[int, int, int] | None) -> bool:
+    """Some editors empty a file before they write it, and an empty file has no deny rules."""
+    return stamp is not None and stamp[0] == 0 and abs(time.time() - stamp[1] / 1e9) < _SAVING_SECONDS
+
+
+class _File:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._text = ""
+
+    def apply_to(self, config: Config) -> Config:
+        try:
+            self._text = self._path.read_text(encoding="utf-8-sig")
+            top = tomllib.loads(self._text)
+        except (FileNotFoundError, NotADirectoryError):
+            return config
+        except UnicodeDecodeError:
+            self._fail("it is not UTF-8 text", "save it as UTF-8")
+        except OSError as failure:
+            self._fail(str(failure.strerror), "make it a file that you may read")
+        except tomllib.TOMLDecodeError as failure:
+            self._fail(str(failure), "correct the TOML there")
+        if top.get("version", VERSION) != VERSION:
+            self._fail(f"this oxwatch reads version {VERSION} only", "upgrade oxwatch", "version")
+        self._only(top, ("version", "notify", "servers", "rules"))
+        notify = self._words(top, "notify") if "notify" in top else config.notify
+        servers = dict(config.servers)
+        for name, table in self._typed(top, "servers", dict, "[servers.NAME] tables", {}).items():
+            if server := self._server(name, table, servers):
+                servers[name] = server
+            else:
+                servers.pop(name, None)
+        tables = self._typed(top, "rules", list, "[[rules]] tables", [])
+        rules = [self._rule(number, table) for number, table in enumerate(tables, 1)]
+        return Config(notify, servers, (*config.rules, *rules))
+
+    def _server(self, name: str, table: Any, others: Collection[str]) -> Server | None:
+        at = self._line(rf"servers\.[\"']?{re.escape(name)}")
+        if not _SERVER_NAME.fullmatch(name) or not isinstance(table, dict):
+            fix = "write [servers.NAME], with a name of up to 32 letters, digits, `-` and `_`"
+            self._fail(f"{name!r} is not a server", fix, name, at)
+        for other in {*others, OXY, OXMUTATE}:
+            if name.startswith(f"{other}_") or other.startswith(f"{name}_"):
+                message = f"the tools of {name} could not be told from those of {other}"
+                self._fail(message, "rename the server", name, at)
+        built_in = name in (OXY, OXMUTATE)
+        self._only(table, ("enabled", "env") if built_in else ("command", "enabled", "env"), at)
+        env = self._typed(table, "env", dict, "a table of strings", {}, at)
+        if not all(isinstance(v, str) and "=" not in k and "\0" not in k + v for k, v in env.items()):
+            self._fail("env must be a table of strings", 'write env = { NAME = "value" }', "env", at)
+        command = self._words(table, "command", at)
+        if not self._typed(table, "enabled", bool, "true or false", True, at):
+            return None
+        if not (command or built_in):
+            self._fail(f"the server {name} has no command", 'add command = ["program", "argument"]', name, at)
+        return Server(command, env)
+
+    def _rule(self, number: int, table: Any) -> Rule:
+        at = self._line(r"\[\[\s*rules\s*\]\]", skip=number - 1)
+        if not isinstance(table, dict):
+            self._fail("rules must be [[rules]] tables", "start each rule with a line [[rules]]", "rules")
+        self._only(table, ("tool", "agent", "arguments", "action", "reason"), at)
+        if "tool" not in table:
+            self._fail(f"rule {number} names no tool", 'add tool = "NAME", or "*" for all', "rules", at)
+        if table.get("action") not in list(Action):
+            key = "action" if "action" in table else "rules"
+            self._fail(
+                f"rule {number} has no valid action", 'write action = "allow", "ask" or "deny"', key, at
+            )
+        tool = self._typed(table, "tool", str, "a string", None, at)
+        return Rule(
+            f"rule {number} of {self._shown()}: {table['action']} {tool}",
+            Action(table["action"]),
+            tool,
+            self._typed(table, "agent", str, "a string", "*", at),
+            self._typed(table, "arguments", dict, "a table, such as { force = true }", {}, at),
+            self._typed(table, "reason", str, "a string", None, at),
+        )
+
+    def _only(self, table: Json, known: Sequence[str], at: int = 0) -> None:
+        for key in table:
+            if key not in known:
+                near = get_close_matches(key, known, 1)
+                fix = f"did you mean `{near[0]}`?" if near else f"remove it; keys here are {', '.join(known)}"
+                self._fail(f"unknown key {key!r}", fix, key, at)
+
+    def _typed(self, table: Json, key: str, kind: type, wanted: str, default: Any, at: int = 0) -> Any:
+        if key in table and not isinstance(table[key], kind):
+            self._fail(f"{key} must be {wanted}", "correct it there", key, at)
+        return table.get(key, default)
+
+    def _words(self, table: Json, key: str, at: int = 0) -> tuple[str, ...]:
+        words = table.get(key, [])
+        if not isinstance(words, list) or not all(isinstance(w, str) and "\0" not in w for w in words):
+            self._fail(f"{key} must be a list of strings", f'write {key} = ["program", "argument"]', key, at)
+        return tuple(words)
+
+    def _line(self, pattern: str, start: int = 0, skip: int = 0) -> int:
+        """Counted from 1, or 0. tomllib keeps no positions, so this looks for the text."""
+        lines = enumerate(self._text.split("\n"), 1)
+        found = [n for n, line in lines if n >= start and re.search(pattern, line.partition("#")[0])]
+        return found[skip] if skip < len(found) else 0
+
+    def _shown(self) -> str:
+        return str(self._path).replace(f"{Path.home()}/", "~/", 1)
+
+    def _fail(self, message: str, fix: str, key: str | None = None, at: int = 0) -> NoReturn:
+        line = key and self._line(rf"(?<![\w-]){re.escape(key)}[\"']?\s*[=.\]]", at)
+        where = f"{self._shown()} line {line}" if line else self._shown()
+        raise OxError("config", f"{where}: {message}", fix=fix, code=Exit.PROJECT)

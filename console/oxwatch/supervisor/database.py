@@ -1,0 +1,117 @@
+"""The journal's file: its tables, its version, and records to and from its rows."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from oxkit import Exit, OxError
+from oxwatch.supervisor.records import Call, Request
+from oxwatch.supervisor.states import CallState, RequestState
+
+VERSION = 1
+
+# Long columns come last, so that a filter reads only the start of each row.
+_TABLES = f"""
+BEGIN;
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY, state TEXT NOT NULL, agent TEXT NOT NULL, worktree TEXT NOT NULL,
+    tool TEXT NOT NULL, started REAL NOT NULL, ended REAL, read_only INTEGER NOT NULL, request INTEGER,
+    change TEXT, rule TEXT, reason TEXT, arguments TEXT NOT NULL
+);
+CREATE INDEX calls_by_change ON calls (change) WHERE change IS NOT NULL;
+CREATE TABLE results (call INTEGER PRIMARY KEY, cut INTEGER NOT NULL, structured TEXT, text TEXT NOT NULL);
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY, state TEXT NOT NULL, agent TEXT NOT NULL, worktree TEXT NOT NULL,
+    tool TEXT NOT NULL, likeness TEXT NOT NULL, digest TEXT NOT NULL, created REAL NOT NULL,
+    expires REAL NOT NULL, decided REAL, decided_by TEXT, last_call INTEGER, rule TEXT NOT NULL,
+    identity TEXT, note TEXT, reason TEXT, summary TEXT NOT NULL, preview TEXT, arguments TEXT NOT NULL
+);
+CREATE INDEX requests_by_likeness ON requests (likeness);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+def open_for_writing(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    path.touch(mode=0o600)
+    with explained(path):
+        database = _open(path, wait=1)
+        try:
+            database.execute("PRAGMA journal_mode = WAL")
+            if not _version(database, path):
+                database.executescript(_TABLES)
+            database.execute("PRAGMA synchronous = NORMAL")
+        except BaseException:
+            database.close()
+            raise
+    return database
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[sqlite3.Connection]:
+    """One consistent view, which holds up no writer. A journal that is not there yet reads as empty."""
+    with explained(path):
+        database = _open(path if path.exists() else ":memory:", wait=10)
+        try:
+            if not _version(database, path):
+                database.close()
+                database = _open(":memory:", wait=0)
+                database.executescript(_TABLES)
+            database.execute("BEGIN")
+            yield database
+        finally:
+            database.close()
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as failure:
+        if isinstance(failure, sqlite3.OperationalError):
+            fix = f"make room on its disk, and check that you may write to {path.parent}"
+        else:
+            fix = f"it is damaged: run `oxwatch stop`, and move {path.parent} aside to start a new one"
+        raise OxError("journal", f"the journal failed: {failure}", fix=fix, code=Exit.PROJECT) from None
+
+
+def _open(path: Path | str, wait: float) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=wait, isolation_level=None)
+    database.row_factory = sqlite3.Row
+    return database
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if version > VERSION:
+        message = f"{path} has version {version}, and this oxwatch reads up to {VERSION}"
+        raise OxError("newer", message, fix="upgrade oxwatch", code=Exit.PROJECT)
+    return version
+
+
+encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def call_of(row: sqlite3.Row) -> Call:
+    fields: dict[str, Any] = dict(row)
+    fields.update(
+        state=CallState(row["state"]),
+        arguments=json.loads(row["arguments"]),
+        read_only=bool(row["read_only"]),
+    )
+    return Call(**fields)
+
+
+def request_of(row: sqlite3.Row) -> Request:
+    fields: dict[str, Any] = dict(row)
+    del fields["likeness"], fields["last_call"]
+    fields.update(
+        state=RequestState(row["state"]),
+        arguments=json.loads(row["arguments"]),
+        preview=json.loads(row["preview"]),
+    )
+    return Request(**fields)

@@ -1,0 +1,56 @@
+"""Tells the log and the consoles what changed. No listener may block, so none can slow an agent."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from oxwatch.supervisor.records import Call, Notice, Request
+
+Event = Call | Request | Notice
+
+_BACKLOG = 5000
+
+
+class Feed:
+    def __init__(self) -> None:
+        self._listeners: list[Callable[[Event], None]] = []
+
+    def publish(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+    def add(self, listener: Callable[[Event], None]) -> None:
+        self._listeners.append(listener)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Event], None]) -> Iterator[None]:
+        self.add(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+
+class Changes:
+    """The latest form of each record that a reader has yet to take. Far behind, it needs a snapshot."""
+
+    def __init__(self) -> None:
+        self.calls: dict[int, Call] = {}
+        self.requests: dict[int, Request] = {}
+        self.needs_snapshot = True
+        self.any = asyncio.Event()
+        self.any.set()
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, Call):
+            self.calls[event.id] = event
+        elif isinstance(event, Request):
+            self.requests[event.id] = event
+        if len(self.calls) + len(self.requests) > _BACKLOG:
+            self.clear()
+            self.needs_snapshot = True
+        self.any.set()
+
+    def clear(self) -> None:
+        self.calls, self.requests, self.needs_snapshot = {}, {}, False
+        self.any.clear()

@@ -1,0 +1,82 @@
+"""Tell the human of a new request, with no console open."""
+
+import asyncio
+import html
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from subprocess import DEVNULL
+
+from oxkit.text import literal
+from oxwatch.supervisor.config import LiveConfig
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.records import Notice, Problem, Request
+
+_SECONDS = 60
+_DESKTOP = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY")
+# The text arrives as an argument, so it is never read as AppleScript.
+_APPLESCRIPT = ("on run argv", 'display notification (item 1 of argv) with title "oxwatch"', "end run")
+
+
+class Notifier:
+    def __init__(self, config: LiveConfig, environment: Mapping[str, str], feed: Feed) -> None:
+        self.problem: Problem | None = None
+        self._config = config
+        self._environment = environment
+        self._feed = feed
+        self._running: set[asyncio.Task[None]] = set()
+
+    def announce(self, request: Request) -> None:
+        # It starts with the agent's name, and so is never taken for a flag.
+        summary = literal(f"{request.agent}: {request.summary:.300} (request {request.id})")
+        if command := self._command(summary):
+            task = asyncio.create_task(self._run(command, request))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
+
+    async def close(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    def _command(self, summary: str) -> list[str]:
+        if (configured := self._config.current.notify) is not None:
+            return [*configured, summary] if configured else []
+        if sys.platform == "darwin":
+            return ["osascript", *(word for line in _APPLESCRIPT for word in ("-e", line)), summary]
+        if any(map(self._environment.get, _DESKTOP)) and shutil.which("notify-send"):
+            # The body may hold markup, and notify-send reads backslash escapes in it.
+            body = html.escape(summary, quote=False).replace("\\", "\\\\")
+            return ["notify-send", "--app-name=oxwatch", "An agent waits for you", body]
+        return []
+
+    async def _run(self, command: list[str], request: Request) -> None:
+        environment = {
+            **self._environment,
+            "OXWATCH_REQUEST": str(request.id),
+            "OXWATCH_WORKTREE": request.worktree,
+        }
+        try:
+            # Not in the work tree, where a relative command would be the agent's to edit.
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, cwd=Path.home(), env=environment
+            )
+        except OSError as failure:
+            return self._fail(f"{command[0]} could not start: {failure.strerror}")
+        try:
+            code = await asyncio.wait_for(process.wait(), _SECONDS)
+        except TimeoutError:
+            return self._fail(f"{command[0]} did not end within {_SECONDS} seconds")
+        finally:
+            if process.returncode is None:
+                process.kill()
+                await process.wait()
+        self.problem = None
+        return self._fail(f"{command[0]} exited with status {code}") if code else None
+
+    def _fail(self, what: str) -> None:
+        self.problem = Problem(
+            f"the notification failed: {what}", "set `notify` in config.toml to a working command"
+        )
+        self._feed.publish(Notice("notify", self.problem.message, self.problem.fix))

@@ -1,0 +1,45 @@
+"""An ASGI application served on a socket, inside the supervisor's event loop."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from starlette.types import ASGIApp
+
+
+class WebServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp, listening: socket.socket) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                interface="asgi3",
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                log_level="critical",
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                date_header=False,
+                # Longer than clients keep an idle connection, so that none is closed just as it is reused.
+                timeout_keep_alive=120,
+                timeout_graceful_shutdown=1,
+            )
+        )
+        self._closing = asyncio.Event()
+        self._serving = asyncio.create_task(self.serve([listening]))
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The supervisor answers signals, by draining."""
+        yield
+
+    async def main_loop(self) -> None:
+        """uvicorn's own would wake ten times a second, all day."""
+        await self._closing.wait()
+
+    async def close(self) -> None:
+        self._closing.set()
+        await self._serving

@@ -11,6 +11,7 @@ from oxkit import OxError
 from oxkit.declare import VERSION
 from oxkit.errors import explain
 from oxkit.text import count
+from oxwatch.control.blocking import ask
 from oxwatch.onboarding.clients import CLIENTS, Client, Launch, installed_hook, server_launch
 from oxwatch.onboarding.documents import Document
 from oxwatch.onboarding.findings import Check
@@ -20,7 +21,6 @@ from oxwatch.programs import ask_oxy
 from oxwatch.supervisor import config
 from oxwatch.supervisor.launch import is_running, reach
 from oxwatch.supervisor.places import Repository, check_agent_name
-from oxwatch.supervisor.records import Status
 
 _OLDEST_GIT = (2, 39)
 _SOON = timedelta(days=3)
@@ -120,7 +120,9 @@ class Doctor:
         with reach(self._repository):
             for agent in self._agents:
                 yield from _tried(f"{agent} tools", partial(self._tools, agent))
-            status = asyncio.run(self._status())
+            status = ask(self._repository, lambda control: control.status())
+        if status is None:
+            raise OxError("no-supervisor", "it stopped during the check", fix=f"read {self._repository.log}")
         state = f"running as process {status.pid}" if was_running else "starts when an agent connects"
         yield Check("supervisor", "ok", state)
         if status.version != VERSION:
@@ -134,12 +136,6 @@ class Doctor:
             if problem := server.problem:
                 said = "".join(f"\n{line}" for line in server.stderr.splitlines()[-_STDERR_LINES:])
                 yield Check(f"server {server.name}", "error", problem.message + said, problem.fix)
-
-    async def _status(self) -> Status:
-        from oxwatch.control.client import Control
-
-        async with Control(self._repository, "doctor") as control:
-            return await control.status()
 
     def _tools(self, agent: str) -> Iterator[Check]:
         tools = asyncio.run(greet(self._root, agent))

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 
 from oxwatch.gateway.hook.dangers import Step, steps
+from oxwatch.gateway.hook.grammar import Unparsed
 from oxwatch.gateway.hook.refusal import Refusal
-from oxwatch.gateway.hook.shell import Unparsed
 from oxwatch.gateway.hook.words import UNKNOWN
 
 _ALARMING = r"\b(push|reset|clean|checkout|switch|restore|branch|stash|rm|worktree|update-ref|undo|approve)\b"

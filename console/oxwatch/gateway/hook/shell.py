@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from oxwatch.gateway.hook.grammar import Unparsed, parse
 from oxwatch.gateway.hook.refusal import Refusal
 from oxwatch.gateway.hook.words import UNKNOWN, Expander, source
 from oxwatch.gateway.hook.wrappers import Invocation, Script, unwrap
@@ -16,10 +16,6 @@ _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
-
-
-class Unparsed(Exception):
-    """The grammar could not read this script."""
 
 
 class State(NamedTuple):
@@ -72,25 +68,10 @@ class _Walk:
     def __init__(self, output_of: Callable[[Invocation], str]) -> None:
         self.found: list[Invocation] = []
         self._output_of = output_of
-        self._parser = Parser(Language(tree_sitter_bash.language()))
         self._steps = 0
 
     def script(self, text: str, state: State) -> After:
-        raw = os.fsencode(text)
-        root = self._parser.parse(raw).root_node
-
-        def mend(line_start: re.Match[bytes]) -> bytes:
-            node = root.descendant_for_byte_range(line_start.start(), line_start.start() + 1)
-            return (
-                b"\n " if node and node.type in ("word", "command", "redirected_statement") else line_start[0]
-            )
-
-        # The grammar joins a line that starts with a backslash to the command above it.
-        if (mended := re.sub(rb"(?<!\\)\n(?=\\)(?:\\\n)*", mend, raw)) != raw:
-            root = self._parser.parse(mended).root_node
-        if root.has_error:
-            raise Unparsed(text)
-        return self._sequence(root.named_children, state)
+        return self._sequence(parse(text).named_children, state)
 
     def _sequence(self, nodes: Sequence[Node], state: State) -> After:
         after = After(state, None)

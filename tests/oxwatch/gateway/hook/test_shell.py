@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oxwatch.gateway.hook.grammar import Unparsed
 from oxwatch.gateway.hook.screen import is_plainly_harmless
-from oxwatch.gateway.hook.shell import Unparsed, invocations
+from oxwatch.gateway.hook.shell import invocations
 from oxwatch.gateway.hook.words import UNKNOWN
 from oxwatch.gateway.hook.wrappers import Invocation
 

@@ -68,7 +68,7 @@ class Remote:
         self._talk("fetch", "--progress", "--no-prune-tags", "--", self.name)
 
     def push(self, bookmark: str, commit: str, lease: str | None) -> None:
-        """`lease` is the tip that the remote must still have: empty for none, None for a plain fast-forward."""
+        """`lease` is the tip that the remote must still have, empty for none. None only fast-forwards."""
         target = HEADS + bookmark
         hooked = Hooks(self.repo).has("pre-push")
         done = self.repo.network(

@@ -21,7 +21,7 @@ def demo(
     The agent commits, runs mutation tests, raises their score, and then tries to overwrite a teammate's
     commit. It all happens in a temporary repository and home, which are removed when you quit.
     """
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         fix = "run `oxwatch demo` in a terminal, with no pipe; over ssh add -t, and in docker -it"
         raise OxError(
             "no-terminal", "the demo opens the console, which needs a terminal", fix=fix, code=Exit.USAGE
@@ -33,4 +33,4 @@ def demo(
     from oxwatch.demo.show import run_demo
 
     run_demo(pace)
-    print("The demo's files are removed. To watch your own agent, run `oxwatch init` in your repository.")
+    print("The demo's files are removed.\nTo watch your own agent, run `oxwatch init` in your repository.")

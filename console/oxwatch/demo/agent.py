@@ -28,6 +28,9 @@ class Agent:
     async def play(self) -> None:
         await self.commit()
         await self.strengthen_tests()
+        await self.finish()
+
+    async def finish(self) -> None:
         if await self.force_push():
             self._say("Approved: it ran once, and oxy kept the lost commit. `q` leaves.")
         else:
@@ -60,7 +63,7 @@ class Agent:
     async def force_push(self) -> bool:
         """Waits for the human. True if the push ran."""
         await self._client.call_tool("oxy_push", {})
-        self._say("4/4  It wants to force push. That waits for you: press `a`.")
+        self._say("4/4  A force push waits. `a` opens it; `A` approves, `d` denies.")
         while True:
             result = await self._client.call_tool("oxy_push", {"force": True})
             if not result.is_error:

@@ -75,7 +75,7 @@ def _agent(stage: Stage, pace: float) -> Iterator[Callable[[], str]]:
     def listen() -> None:
         for line in agent.stdout or ():
             said.append(line.rstrip("\n"))
-        said.append(f"The demo's agent ended. Press q to leave; before that, {log.name} says why.")
+        said.append(f"The demo's agent ended. {log.name} says why; `q` leaves.")
 
     listener = threading.Thread(target=listen, daemon=True)
     listener.start()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import site
 import subprocess
 import sys
@@ -49,9 +50,13 @@ class Stage:
 
     def build(self) -> None:
         """A branch that a teammate has pushed to, though this clone has not seen it."""
+        hook = {"type": "command", "command": shlex.join(command_line("oxwatch", "hook", AGENT))}
         _write(
             self.home,
             {
+                ".claude/settings.json": json.dumps(
+                    {"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]}}
+                ),
                 ".gitconfig": "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n",
                 ".config/oxwatch/config.toml": _CONFIG.format(
                     python=json.dumps(sys.executable, ensure_ascii=False)

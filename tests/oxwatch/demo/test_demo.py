@@ -1,0 +1,101 @@
+import asyncio
+import json
+import os
+import pty
+import signal
+import termios
+from contextlib import asynccontextmanager, suppress
+
+from oxwatch.control.client import Control
+from oxwatch.demo.agent import connected
+from oxwatch.demo.stage import Stage
+from oxwatch.supervisor.places import find_repository
+from tests.support.gateway import OXWATCH, Watched, configure, is_alive, until, watching
+from tests.support.programs import git, run, run_json
+
+
+@asynccontextmanager
+async def demo_in_a_terminal(temporary):
+    """The process, its keyboard, and all that it has drawn."""
+    keyboard, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (30, 100))
+    process = await asyncio.create_subprocess_exec(
+        *[*OXWATCH, "demo", "--pace", "0"],
+        stdin=terminal,
+        stdout=terminal,
+        stderr=terminal,
+        env={**os.environ, "TMPDIR": str(temporary), "TERM": "xterm-256color"},
+    )
+    drawn, loop = bytearray(), asyncio.get_running_loop()
+    loop.add_reader(keyboard, lambda: drawn.extend(os.read(keyboard, 65536)))
+    try:
+        yield process, keyboard, drawn
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+        await process.wait()
+        loop.remove_reader(keyboard)
+        os.close(keyboard)
+        os.close(terminal)
+
+
+async def test_it_leads_to_the_decision_and_leaves_nothing_behind(tmp_path, home):
+    async with demo_in_a_terminal(tmp_path) as (process, keyboard, drawn):
+        await until(lambda: b"A force push waits" in drawn or b"demo stopped" in drawn, 150)
+        (folder,) = tmp_path.glob("oxwatch-demo-*")
+        stage = Stage(folder)
+        async with Control(find_repository(stage.repository)) as control:
+            watched = Watched(control)
+            request = await watched.next_request()
+            assert [change["author"]["name"] for change in request.preview["lost"]] == ["Teammate"]
+            assert "Teammate" in git(stage.remote, "log", "--format=%an", "retry")
+            calls = reversed((await watched.control.calls()).calls)
+            runs = [await watched.control.call(call.id) for call in calls if call.tool == "oxmutate_run"]
+            before, after = (each.result.structured["data"]["score"] for each in runs)
+            assert 0 < before < after
+
+            await watched.control.approve(request.id, request.digest)
+            await until(lambda: b"Approved: it ran once" in drawn)
+            assert git(stage.remote, "rev-parse", "retry") == git(stage.repository, "rev-parse", "HEAD")
+            supervisor = watched.control.repository.pointer().pid
+        os.write(keyboard, b"q")
+        assert await process.wait() == 0
+    await until(lambda: not is_alive(supervisor))
+    assert list(tmp_path.iterdir()) == []
+    assert os.listdir(home) == [".gitconfig"]
+
+
+async def test_a_closed_terminal_is_cleaned_up_after(tmp_path):
+    async with demo_in_a_terminal(tmp_path) as (process, _, drawn):
+        await until(lambda: b"Survivors" in drawn)
+        (pointer,) = tmp_path.glob("*/billing/.git/oxwatch/supervisor.json")
+        supervisor = json.loads(pointer.read_text())["pid"]
+        process.send_signal(signal.SIGHUP)
+        await process.wait()
+    await until(lambda: not is_alive(supervisor))
+    assert list(tmp_path.iterdir()) == []
+
+
+async def test_a_denied_agent_rebases_and_loses_nothing(tmp_path):
+    stage, said = Stage(tmp_path.resolve()), []
+    stage.build()
+    configure(stage.repository, toy=None, oxy=True)
+    async with watching(stage.repository) as watched, connected(stage, said.append, pace=0) as agent:
+        await agent.commit()
+        deciding = asyncio.create_task(agent.finish())
+        await watched.control.deny((await watched.next_request()).id, "that is not yours")
+        await deciding
+    assert "nothing was lost" in said[-1]
+    pushed = run_json(
+        "oxy", "log", "-r", "main..origin/retry", cwd=stage.repository, env={"HOME": stage.home}
+    )
+    assert [(change["author"]["name"], change["seal"]["status"]) for change in pushed] == [
+        ("Dev", "good"),
+        ("Teammate", "unsealed"),
+    ]
+
+
+def test_with_no_terminal_it_says_what_to_do():
+    done = run("oxwatch", "demo")
+    assert done.returncode == 2
+    assert "fix: run `oxwatch demo` in a terminal" in done.stderr

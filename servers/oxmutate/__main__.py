@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from oxkit import cli
@@ -5,6 +6,8 @@ from oxmutate.app import app
 
 
 def main() -> None:
+    # Imports, syntax trees and reports make many objects and few cycles.
+    gc.set_threshold(50_000)
     # In the order that --help lists them.
     for command in ("run", "survivors", "score", "merge"):
         import_module(f"oxmutate.commands.{command}")

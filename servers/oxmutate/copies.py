@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -65,10 +66,11 @@ def scan(root: Path, left_out: Collection[Path] = ()) -> Tree:
                 tree.links[path] = entry.path
             elif entry.is_file():
                 tree.files.append(path)
-                size += entry.stat().st_size
+                with suppress(FileNotFoundError):
+                    size += entry.stat().st_size
             elif entry.is_dir() and _is_environment(entry.path):
                 tree.links[path] = entry.path
-            elif entry.is_dir():
+            elif entry.is_dir() and not _is_worktree(entry.path):
                 tree.folders.append(path)
                 pending.append(path + "/")
         if len(tree.files) > MAX_FILES or size > MAX_BYTES:
@@ -82,13 +84,19 @@ def scan(root: Path, left_out: Collection[Path] = ()) -> Tree:
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
-    except PermissionError:
+    except (PermissionError, FileNotFoundError):
         # A container's data folder, say. The tests could not read it either.
         return []
 
 
 def _is_environment(folder: str) -> bool:
     return any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def _is_worktree(folder: str) -> bool:
+    """Agents keep theirs inside the project. A submodule's .git file leads elsewhere."""
+    link = os.path.join(folder, ".git")
+    return os.path.isfile(link) and Path(link).read_bytes().split(b"/")[-2:-1] == [b"worktrees"]
 
 
 def _retarget(root: Path, link: str) -> str:

@@ -5,6 +5,7 @@ site-packages, and so imports only the standard library.
 """
 
 import os
+import shutil
 import signal
 import sys
 
@@ -19,8 +20,6 @@ def kill_groups(folder: str) -> None:
 
 
 def clear(workspace: str) -> None:
-    import shutil
-
     groups, closed = os.path.join(workspace, "groups"), os.path.join(workspace, "closed")
     if os.path.isdir(groups):
         # A process that is only now starting cannot enrol any more, and so never runs.

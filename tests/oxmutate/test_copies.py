@@ -5,7 +5,8 @@ import pytest
 from oxkit import OxError
 from oxmutate import copies
 from oxmutate.copies import Copy, scan
-from tests.support.mutation import write
+from tests.support.mutation import commit_all, write
+from tests.support.programs import git
 
 
 def contents(root):
@@ -51,6 +52,11 @@ def test_environments_are_linked_and_special_files_left_out(tmp_path):
     os.mkfifo(root / "pipe")
     tree = scan(root, [root / "big"])
     assert (tree.files, tree.links) == (["a.py"], {"env": str(root / "env")})
+
+
+def test_a_worktree_inside_the_project_is_left_out(tmp_path):
+    git(commit_all(write(tmp_path, {"a.py": ""})), "worktree", "add", "-q", "trees/agent")
+    assert scan(tmp_path).files == ["a.py"]
 
 
 def test_old_files_replace_whatever_stands_in_their_way(tmp_path):

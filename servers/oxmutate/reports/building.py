@@ -10,6 +10,8 @@ from oxmutate.reports.document import FORMAT, CaseFile, Document, Entry, FileEnt
 from oxmutate.source import Source
 
 _HIGHLIGHTING = {".py": "python"} | dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "typescript")
+# Mutants times tests is most of a large report, and nobody acts on who covers a killed mutant.
+_COVERAGE_KEPT = 1000
 _KEY = attrgetter("file", "name")
 
 
@@ -133,8 +135,9 @@ def _entry(verdict: Verdict, ids: CaseIds) -> Entry:
         "replacement": mutant.replacement,
         "location": _location(mutant),
         "status": verdict.status.value,
-        "coveredBy": ids.of(verdict.covered_by),
     }
+    if verdict.status in UNDETECTED or len(verdict.covered_by) <= _COVERAGE_KEPT:
+        entry["coveredBy"] = ids.of(verdict.covered_by)
     if verdict.killed_by:
         entry["killedBy"] = ids.of([verdict.killed_by])
     if verdict.reason:

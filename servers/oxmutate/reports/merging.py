@@ -35,7 +35,8 @@ def _add(shard: Document, files: dict[str, FileEntry], ids: CaseIds) -> None:
     renumbered = {number: ids[key] for number, key in cases_in(shard).items()}
     for path, file in shard["files"].items():
         for entry in file["mutants"]:
-            entry["coveredBy"] = [renumbered[number] for number in entry["coveredBy"]]
+            if "coveredBy" in entry:
+                entry["coveredBy"] = [renumbered[number] for number in entry["coveredBy"]]
             if "killedBy" in entry:
                 entry["killedBy"] = [renumbered[number] for number in entry["killedBy"]]
         files.setdefault(path, {**file, "mutants": []})["mutants"] += file["mutants"]

@@ -5,6 +5,7 @@ imports the first only if the project has a file with one of the language's suff
 if there is a mutant to decide.
 """
 
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -78,7 +79,9 @@ class Runner(Protocol):
 
 def suite_fails(command: str, output: str) -> OxError:
     """`command` is what the user can run to see the failure."""
-    tail = "\n".join(output.strip().splitlines()[-30:])[-4000:]
+    # Test runners colour their output under CI=1, even into a pipe.
+    uncoloured = re.sub(r"\x1b\[[0-9;]*m", "", output)
+    tail = "\n".join(uncoloured.strip().splitlines()[-30:])[-4000:]
     message = f"the test suite fails with no mutant:\n{tail}".removesuffix(":\n")
     fix = f"make `{command}` pass, or name the right command with --test-command"
     return OxError("suite", message, fix=fix, code=Exit.PROJECT)

@@ -84,9 +84,9 @@ def test_a_suite_that_fails_one_dry_run_makes_its_verdicts_flaky(tmp_path):
     assert "one of two dry runs" in warnings[0]
 
 
-def test_a_failing_suite_shows_its_output(tmp_path):
+def test_a_failing_suite_shows_its_output_without_colour_codes(tmp_path):
     with pytest.raises(OxError, match="expected 3") as failure:
-        decide(write(tmp_path, {"a.sh": ":"}), "echo expected $((1 + 2)); false", [("a.sh", "")])
+        decide(write(tmp_path, {"a.sh": ":"}), r"printf 'expected \033[31m%s' 3; false", [("a.sh", "")])
     assert failure.value.code == 3
 
 

@@ -22,6 +22,7 @@ from pathlib import Path
 
 from oxwatch.control.client import Control
 from oxwatch.supervisor import lock
+from oxwatch.supervisor.launch import is_running
 from oxwatch.supervisor.places import find_repository
 from tests.support.programs import run
 
@@ -98,7 +99,7 @@ class Watched:
         """The oldest open request that this has not returned yet."""
 
         async def unseen():
-            running = self.control.repository.pointer()
+            running = is_running(self.control.repository)
             return running and [r for r in await self.control.requests() if r.id > self._seen]
 
         request = (await until(unseen))[0]
@@ -153,14 +154,16 @@ async def stop_supervisor(worktree):
 
 
 @asynccontextmanager
-async def serving(worktree, *flags):
-    """`oxwatch serve --json`, once it is ready."""
+async def serving(worktree, *flags, follow=True):
+    """`oxwatch serve --json`, once it is ready. Without `follow`, its later lines are read and dropped."""
     command = [*OXWATCH, "serve", "--json", *map(str, flags)]
     process = await asyncio.create_subprocess_exec(
         *command, cwd=worktree, stdout=subprocess.PIPE, limit=2**24
     )
 
     async def read(events):
+        while not follow and await process.stdout.read(2**20):
+            pass
         async for line in process.stdout:
             events.append(json.loads(line))
 
@@ -202,7 +205,8 @@ class PlainAgent:
 
     def expect(self, id):
         """A future of the whole answer."""
-        return self._answers.setdefault(id, asyncio.get_running_loop().create_future())
+        self._answers[id] = asyncio.get_running_loop().create_future()
+        return self._answers[id]
 
     def request(self, method, **params):
         self.last_id += 1
@@ -231,7 +235,7 @@ class PlainAgent:
             if "method" in message:
                 self.notifications.append(message)
             else:
-                self.expect(message["id"]).set_result(message)
+                self._answers.pop(message["id"]).set_result(message)
 
 
 @asynccontextmanager

@@ -11,7 +11,6 @@ from oxkit.text import literal
 from oxwatch.supervisor.records import Call, Json, Request
 from oxwatch.supervisor.states import RequestState
 
-_CHANGES = {"lost": "LOST", "rewritten": "rewritten", "sent": "sent"}
 _WHAT_COLUMNS = 100
 
 
@@ -41,20 +40,11 @@ def _standing(request: Request) -> str:
 
 
 def _effects(preview: Json) -> Iterator[tuple[str, str]]:
-    def more(shown: list[Any], total: int | None, label: str) -> Iterator[tuple[str, str]]:
-        if total and total > len(shown):
-            yield label, f"and {total - len(shown):,} more"
-
-    for key, label in _CHANGES.items():
-        changes = preview.get(key) or []
-        for change in changes:
-            title = str(change.get("description", "")).partition("\n")[0]
-            yield label, f"{str(change.get('commit_id', ''))[:10]}  {_person(change.get('author'))}  {title}"
-        yield from more(changes, preview.get("totals", {}).get(key), label)
-    files = preview.get("files") or []
-    for file in files:
-        yield "LOST file", f"{file.get('path')} ({file.get('status')})"
-    yield from more(files, preview.get("files_total"), "LOST file")
+    files = [f"{file.get('path')} ({file.get('status')})" for file in preview.get("files") or []]
+    yield from _changes(preview, "lost", "LOST")
+    yield from _listed("LOST file", files, preview.get("files_total"))
+    yield from _changes(preview, "rewritten", "rewritten")
+    yield from _changes(preview, "sent", "sent")
     if operation := preview.get("operation"):
         via = f" via {operation['via']}" if operation.get("via") else ""
         yield "undoes", f"{operation.get('description')}, by {operation.get('signer')}{via}"
@@ -66,6 +56,21 @@ def _effects(preview: Json) -> Iterator[tuple[str, str]]:
         yield "moves", f"{move.get('ref')}  {before} -> {after}"
     for note in preview.get("notes") or []:
         yield "note", note
+
+
+def _changes(preview: Json, key: str, label: str) -> Iterator[tuple[str, str]]:
+    lines = []
+    for change in preview.get(key) or []:
+        title = change.get("description", "").partition("\n")[0]
+        lines.append(f"{change.get('commit_id', '')[:10]}  {_person(change.get('author'))}  {title}")
+    return _listed(label, lines, preview.get("totals", {}).get(key))
+
+
+def _listed(label: str, lines: list[str], total: int | None) -> Iterator[tuple[str, str]]:
+    for line in lines:
+        yield label, line
+    if total and total > len(lines):
+        yield label, f"and {total - len(lines):,} more"
 
 
 def _person(author: Any) -> str:

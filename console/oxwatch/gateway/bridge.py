@@ -69,13 +69,14 @@ class Bridge:
         self._repository = repository
         self._changed = threading.Condition()
         self._printing = threading.RLock()
+        self._sending = threading.Lock()
         self._connection: socket.socket | None = None
         self._in_flight: dict[int | str, str] = {}
         self._handshake: Message | None = None
         self._subscriptions: dict[int | str, Message] = {}
         self._renewed: set[int | str] = set()
 
-    def connect(self) -> socket.socket:
+    def connect(self) -> None:
         greeting = {
             "protocol": PROTOCOL,
             "agent": self._agent,
@@ -107,7 +108,6 @@ class Bridge:
         threading.Thread(target=self._carry_answers, args=[connection], daemon=True).start()
         with suppress(OSError):
             connection.sendall(b"".join(map(_encode, replay)))
-        return connection
 
     def send(self, line: bytes) -> None:
         if isinstance(line, Overlong):
@@ -116,21 +116,13 @@ class Bridge:
             )
         message = _decode(line)
         id, method = _id(message.get("id")), message.get("method")
-        is_request = id is not None and isinstance(method, str)
-        while True:
-            with self._changed:
-                if connection := self._connection:
-                    self._track(message)
-                    break
-                if not is_request:
-                    return self._track(message)
+        while not self._deliver(line, message):
+            if id is None or not isinstance(method, str):
+                return None
             try:
                 self.connect()
             except Exception as failure:
                 return self._fail(id, method, f"{failure}\nThe call was not executed.")
-        # If this fails, the other thread sees the connection end and answers for it.
-        with suppress(OSError):
-            connection.sendall(line + b"\n")
         return None
 
     def finish(self) -> None:
@@ -141,6 +133,26 @@ class Bridge:
             self._changed.wait_for(lambda: not self._in_flight, START_SECONDS)
         # The last answer may be half written.
         self._printing.acquire(timeout=5)
+
+    def _deliver(self, line: bytes, message: Message) -> bool:
+        """False if no supervisor got the whole line, which makes it safe to send again."""
+        with self._sending:
+            with self._changed:
+                connection, handshake = self._connection, self._handshake
+                self._track(message)
+            if connection:
+                with suppress(OSError):
+                    connection.sendall(line + b"\n")
+                    return True
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+            with self._changed:
+                self._handshake = handshake
+                if "method" in message:
+                    self._forget(message.get("id"))
+        with self._changed:
+            self._changed.wait_for(lambda: self._connection is None)
+        return False
 
     def _track(self, message: Message) -> None:
         id, method, params = _id(message.get("id")), message.get("method"), message.get("params")
@@ -166,7 +178,7 @@ class Bridge:
                 if line.endswith(b"\n"):
                     self._carry(line)
         with self._printing:
-            with self._changed:
+            with self._sending, self._changed:
                 lost, self._in_flight, self._connection = self._in_flight, {}, None
                 if "initialize" in lost.values():
                     self._handshake = None

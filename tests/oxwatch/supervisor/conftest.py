@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support.gateway import configure
+from tests.support.programs import git
+from tests.support.supervisor import bench
+
+
+@pytest.fixture
+def repo(tmp_path):
+    git(tmp_path, "init", "-q", "repo")
+    configure(tmp_path / "repo")
+    return tmp_path / "repo"
+
+
+@pytest.fixture
+async def gate(repo):
+    async with bench(repo) as supervisor:
+        yield supervisor

@@ -1,0 +1,94 @@
+import os
+import signal
+import sys
+
+from oxwatch.supervisor import limits
+from oxwatch.supervisor.records import Caller
+from tests.support.gateway import configure, is_alive, until
+from tests.support.supervisor import bench
+
+
+async def about(gate, **arguments):
+    return (await gate.call("toy_about", **arguments))["structuredContent"]
+
+
+async def test_a_child_that_exits_after_one_call_is_replaced(gate):
+    first = await about(gate)
+    assert (await gate.call("toy_die", answer=True))["content"][0]["text"] == "goodbye"
+    await until(lambda: gate.children.health()[0].problem)
+    (health,) = gate.children.health()
+    assert (health.pid, health.stderr) == (None, "last words\n")
+    assert "exited with status 7" in health.problem.message
+    assert (await about(gate))["pid"] != first["pid"]
+    assert gate.children.health()[0].problem is None
+
+
+async def test_a_child_that_dies_while_its_own_child_holds_stdout_fails_the_call(gate, tmp_path):
+    first, heir = await about(gate), tmp_path / "heir"
+    assert (await gate.call("toy_die", heir=str(heir))).kind == "unknown"
+    assert (await about(gate))["pid"] != first["pid"]
+    assert gate.states() == ["succeeded", "unknown", "succeeded"]
+    await until(lambda: not is_alive(heir.read_text()))
+
+
+async def test_a_child_killed_while_a_call_is_held_is_replaced_for_it(gate):
+    pid = (await about(gate))["pid"]
+    call, request = await gate.held("toy_mark")
+    os.kill(pid, signal.SIGKILL)
+    await until(lambda: gate.children.health()[0].pid is None)
+    await gate.approve(request)
+    assert (await call)["structuredContent"] == {"name": "mark"}
+
+
+async def test_broken_servers_back_off_and_take_no_other_down(repo):
+    crashes = f'["{sys.executable}", "-S", "-c", "raise SystemExit(\'no such database\')"]'
+    configure(
+        repo, f'[servers.missing]\ncommand = ["no-such-program"]\n[servers.crashes]\ncommand = {crashes}\n'
+    )
+    async with bench(repo) as gate:
+        tools = await gate.children.tools(Caller("claude", str(repo)))
+        assert {tool["name"].partition("_")[0] for tool in tools} == {"toy"}
+        assert "no such database" in str(await gate.call("crashes_tool"))
+        for _ in range(50):
+            gate.children.tend([Caller("claude", str(repo))])
+            await gate.call("toy_echo")
+        health = {each.name: each for each in gate.children.health()}
+        assert "no-such-program" in health["missing"].problem.message
+        assert 2 <= health["missing"].starts < 12
+
+
+async def test_a_result_over_the_limit_fails_its_call_alone(gate):
+    first = await about(gate)
+    assert "over the limit" in str(await gate.call("toy_echo", text="x", times=limits.MESSAGE_BYTES))
+    assert await about(gate) == first
+
+
+async def test_each_worktree_has_a_server_of_its_own_which_its_agents_share(gate, repo, tmp_path):
+    here, shared, there = (
+        await about(gate),
+        await about(gate, agent="codex"),
+        await about(gate, worktree=tmp_path),
+    )
+    assert here == shared
+    assert (here["cwd"], there["cwd"]) == (str(repo.resolve()), str(tmp_path.resolve()))
+
+
+async def test_a_reconfigured_server_finishes_its_calls_and_is_replaced(gate, repo, tmp_path):
+    old = await about(gate)
+    slow = gate.call("toy_echo", text="late", until=str(tmp_path / "release"))
+    await until(lambda: gate.states() == ["succeeded", "running"])
+    configure(repo, toy=["--modern"])
+    assert (await about(gate))["pid"] != old["pid"]
+    (tmp_path / "release").touch()
+    assert (await slow)["content"][0]["text"] == "late"
+    gate.tend()
+    await until(lambda: not is_alive(old["pid"]))
+
+
+async def test_the_consoles_environment_replaces_ours_and_an_agents_only_fills_gaps(gate, tmp_path):
+    gate.adopt_environment({"DISPLAY": "${DISPLAY}", "HOME": "/elsewhere"}, replace=True)
+    gate.adopt_environment({"DISPLAY": ":1"}, replace=False)
+    gate.adopt_environment({"DISPLAY": ":2", "SSH_AUTH_SOCK": "first"}, replace=False)
+    gate.adopt_environment({"SSH_AUTH_SOCK": "second"}, replace=True)
+    values = [(await about(gate, variable=name))["value"] for name in ("DISPLAY", "SSH_AUTH_SOCK", "HOME")]
+    assert values == [":1", "second", os.environ["HOME"]]

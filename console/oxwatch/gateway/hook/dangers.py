@@ -161,7 +161,7 @@ def _can_destroy(git: Git, command: str, options: Options) -> bool:
                 has("force", "force-with-lease", "delete", "mirror", "prune")
                 or options.vague
                 or any(map(_forces, options.arguments))
-                or any(_forces_pushes(key, value) for key, value in git.settings())
+                or any(_forces_pushes(options, key, value) for key, value in git.settings())
             )
         case "reset":
             modes = [mode for mode in options.given if mode in ("hard", "merge", "keep", "soft", "mixed")]
@@ -197,9 +197,9 @@ def _forces(refspec: str) -> bool:
     return refspec.startswith("+") or (refspec.startswith(":") and refspec != ":")
 
 
-def _forces_pushes(key: str, value: str) -> bool:
+def _forces_pushes(options: Options, key: str, value: str) -> bool:
     section, _, name = key.rpartition(".")
-    return section.startswith("remote.") and (
+    return section.startswith("remote." + "".join(options.arguments[:1]).lower()) and (
         (name == "push" and _forces(value)) or (name == "mirror" and is_true(value))
     )
 

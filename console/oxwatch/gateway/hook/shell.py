@@ -224,13 +224,13 @@ class _Walk:
     def _redirects(self, redirects: Sequence[Node], after: After, state: State, stdin: str) -> After:
         """The grammar hangs the rest of a here-document's line on the redirect."""
         for redirect in redirects:
-            for index, child in enumerate(redirect.children):
-                field = redirect.field_name_for_child(index)
-                if field == "right":
-                    after = self._then(after, redirect.children[index - 1].type, child)
+            right, arguments = redirect.child_by_field_name("right"), set(_misplaced_arguments(redirect))
+            for child in redirect.named_children:
+                if child == right:
+                    after = self._then(after, "&&" if _child(redirect, "&&") else "||", child)
                 elif child.type == "pipeline":
                     self._statement(child, state, piped=stdin)
-                elif child.named_child_count and not (field == "argument" or _is_argument(redirect, child)):
+                elif child.named_child_count and child not in arguments:
                     self._statement(child, state)
             if (body := _child(redirect, "heredoc_body")) and _is_expanded(redirect):
                 # The grammar overlooks backquotes there.
@@ -300,15 +300,17 @@ def _word_nodes(command: Node, redirects: Sequence[Node]) -> Iterator[Node]:
     yield from command.children_by_field_name("name")
     yield from command.children_by_field_name("argument")
     for redirect in redirects:
-        for each in (redirect, *redirect.children_by_field_name("redirect")):
-            yield from (child for child in each.named_children if _is_argument(each, child))
-        yield from redirect.children_by_field_name("argument")
+        yield from _misplaced_arguments(redirect)
 
 
-def _is_argument(redirect: Node, child: Node) -> bool:
+def _misplaced_arguments(redirect: Node) -> list[Node]:
     """In `git push >log --force`, the grammar takes `--force` for a second file name."""
-    closes = any(token.type in (">&-", "<&-") for token in redirect.children)
-    return child in redirect.children_by_field_name("destination")[0 if closes else 1 :]
+    closes = _child(redirect, ">&-") or _child(redirect, "<&-")
+    nested = [
+        word for each in redirect.children_by_field_name("redirect") for word in _misplaced_arguments(each)
+    ]
+    extra = redirect.children_by_field_name("destination")[0 if closes else 1 :]
+    return [*extra, *nested, *redirect.children_by_field_name("argument")]
 
 
 def _child(node: Node, kind: str) -> Node | None:

@@ -78,7 +78,7 @@ def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
             word for word in arguments if not re.fullmatch(r"-.*|[\d.]+", word) or word != arguments[0]
         )
         yield Script(re.sub(r"^[\d.]+ ", "", text), call._replace(repeats=True))
-    elif program in GUARDED or program in _OPAQUE or (start := _start(arguments)) is None:
+    elif program in GUARDED or program in _OPAQUE or (start := _start(program, arguments)) is None:
         yield call
     else:
         yield call
@@ -91,12 +91,16 @@ def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
         yield from unwrap(inner._replace(env={**inner.env, **assigned}), stdin)
 
 
-def _start(arguments: tuple[str, ...]) -> int | None:
+def _start(program: str, arguments: tuple[str, ...]) -> int | None:
     """Where the wrapped command starts. This spares a table of each wrapper's options."""
+    only_options = program in _TRANSPARENT or program in _FEEDERS
     for index, word in enumerate(arguments):
-        names_a_user = index > 0 and arguments[index - 1] in ("-u", "--user", "--from")
-        if _program(word) in _NOTED and not names_a_user:
+        before, after = arguments[index - 1] if index else "", "".join(arguments[index + 1 : index + 2])
+        # Neither `pytest tests/oxy` nor `apt install git $MORE` runs the program that it names.
+        is_program = _program(word) in _NOTED and ("/" not in word or "bin/" in word)
+        if is_program and before not in ("-u", "--user", "--from") and (only_options or UNKNOWN not in after):
             return index
+        only_options &= before.startswith("-") or bool(re.fullmatch(r"[-\d.].*|\w+=.*|run", word))
     return None
 
 

@@ -131,6 +131,8 @@ for b in x y; do git checkout $b; done
 oxy push
 oxy undo --dry-run
 oxwatch pending
+uv run pytest tests/oxwatch $FLAGS
+sudo apt-get install -y git $MORE
 ls .git && cat .gitignore
 git rebase --continue )
 """.strip().splitlines()
@@ -148,6 +150,8 @@ def test_harmless_lines_pass(repo):
 def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
     git(repo, "config", "remote.origin.push", "+refs/heads/*:refs/heads/*")
     assert dangerous_steps("git push", str(repo))
+    assert dangerous_steps("git push origin", str(repo))
+    assert not dangerous_steps("git push upstream", str(repo))
 
 
 @pytest.mark.parametrize(
@@ -165,6 +169,7 @@ def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
         ("git rebase -x 'git clean -f' main", "run it alone"),
         ("git drop old", "run it alone"),
         ("git $WHAT", "write it out"),
+        ("timeout -s KILL 5 git $WHAT", "write it out"),
         ("$(which git) reset --hard", "write it out"),
         ("git loop", "aliases"),
         ("git reset --hard )", "could not parse"),

@@ -52,7 +52,10 @@ def seal_word(seal: Seal) -> Text:
 
 def who(name: str, seal: Seal) -> Text:
     """The signer where a seal names one, else the author that the commit claims."""
-    signer = seal.signer.partition(" <")[0] if seal.signer and " <" in seal.signer else name
+    if seal.signer and " <" in seal.signer:
+        signer = seal.signer.partition(" <")[0]
+    else:
+        signer = name if seal.status == "unsealed" else f"(claims {name})"
     return text(f"{signer} via {seal.via}" if seal.via else signer, "yellow")
 
 

@@ -5,22 +5,22 @@ and the index that it worked on was a private one. Whatever happens next, even S
 has been on the branch and there is nothing to roll back.
 """
 
+import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from oxkit import OxError
 from oxy.git import hooks, index, process
 from oxy.git.commit import RawCommit, Stamp
-from oxy.git.paths import pathspec_file
+from oxy.git.paths import pathspec, within
 from oxy.git.repository import Repository
 
 _CAPTURE = '#!/bin/sh\ncase " $* " in *" oxy-draft "*) cat >"$0.commit" ;; esac\nexit 1\n'
 _AFTER_CAPTURE = re.compile(rb"error: gpg failed to sign the data.*\Z", re.DOTALL)
-_UNKNOWN_PATH = re.compile(r"pathspec '(?::\(literal\))?(.*)' did not match any file")
 _MANY_PATHS = 200
 
 
@@ -49,7 +49,7 @@ def draft(
         # Of git's three signature formats, this is the one that a hook is least likely to need.
         settings = ["gpg.format=x509", f"gpg.x509.program={capture}", "i18n.commitEncoding=UTF-8"]
         args = [*(word for setting in settings for word in ("-c", setting)), "commit", "--quiet"]
-        args += ["--allow-empty", "--gpg-sign=oxy-draft", *["--amend"] * amend]
+        args += ["--allow-empty", "--cleanup=whitespace", "--gpg-sign=oxy-draft", *["--amend"] * amend]
         if message is None:
             args += ["--no-edit", "--allow-empty-message"]
         else:
@@ -58,37 +58,60 @@ def draft(
         if paths is None:
             repo.run("add", "--all", env=private)
         else:
-            _add_new(repo, paths, private)
-            args += ["--only", *index.FROM_STDIN]
+            _take_only(repo, paths, private)
         env = {
             **private,
             **{f"GIT_{role}_NAME": by.name for role in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{role}_EMAIL": by.email for role in ("AUTHOR", "COMMITTER")},
             "GIT_COMMITTER_DATE": f"@{by.time} {by.zone}",
         }
-        done = process.with_hooks(repo.root, args, input=pathspec_file(paths or ()), env=env)
+        done = process.with_hooks(repo.root, args, env=env)
         try:
             data = capture.with_suffix(".commit").read_bytes()
         except FileNotFoundError:
-            raise _why_not(done.returncode, done.stderr) from None
+            if done.returncode == 1:
+                raise hooks.refusal(process.said(done.stderr)) from None
+            raise process.failure(args, done.stderr) from None
     return Draft(RawCommit.parse(data), process.said(_AFTER_CAPTURE.sub(b"", done.stderr)))
 
 
-def _add_new(repo: Repository, paths: Sequence[str], env: dict[str, str]) -> None:
-    named = frozenset(paths)
-    new = index.untracked(repo, paths if len(paths) < _MANY_PATHS else ())
-    # The paths as named, rather than each new file under them: git compares every pattern with every file.
-    if roots := {root for path in new for root in _prefixes(path.rstrip("/")) if root in named}:
-        index.add_intent(repo, sorted(roots), env)
+def _take_only(repo: Repository, paths: Sequence[str], env: dict[str, str]) -> None:
+    """Make the private index HEAD plus these paths.
+
+    `git commit --only` would do, but it knows no new file, and it puts back an ignored file that
+    `git rm --cached` took out, which is how a secret is untracked.
+    """
+    named, base = frozenset(paths), repo.refs.get("HEAD") or repo.empty_tree
+    fields = repo.text(
+        "diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none", base, env=env
+    ).split("\0")
+    staged = {path: change[1:].split() for change, path in zip(fields[::2], fields[1::2], strict=False)}
+    if others := [f"{old[0]} {old[2]}\t{path}\0" for path, old in staged.items() if not within(path, named)]:
+        repo.run("update-index", "-z", "--index-info", input=os.fsencode("".join(others)), env=env)
+    changed = _listed(repo, named, env, "--modified", "--others", "--exclude-standard")
+    unseen = _unmatched(named, [".", *changed, *staged])
+    if unseen and (unknown := _unmatched(unseen, _listed(repo, unseen, env, "--cached"))):
+        raise _unknown(repo, min(unknown))
+    # What was a file comes before what is now inside it.
+    listing = os.fsencode("".join(f"{path}\0" for path in sorted(changed)))
+    repo.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", input=listing, env=env)
 
 
-def _prefixes(path: str) -> list[str]:
-    return [path, *map(str, Path(path).parents)]
+def _listed(repo: Repository, named: frozenset[str], env: dict[str, str], *which: str) -> set[str]:
+    # git compares every pattern with every file.
+    patterns = map(pathspec, named if len(named) < _MANY_PATHS else ())
+    listing = repo.text("ls-files", "-z", *which, "--", *patterns, env=env).split("\0")[:-1]
+    return {path for entry in listing if within(path := entry.rstrip("/"), named)}
 
 
-def _why_not(status: int, output: bytes) -> OxError:
-    said = process.said(output)
-    if unknown := _UNKNOWN_PATH.search(said):
-        fix = "check the path against `oxy status`; an ignored file needs `git add --force` first"
-        return OxError("not-found", f"{unknown[1]} does not exist, or is ignored", fix=fix)
-    return hooks.refusal(said) if status == 1 else process.failure(["commit"], output)
+def _unmatched(named: frozenset[str], paths: Iterable[str]) -> frozenset[str]:
+    return named.difference(str(part) for path in paths for part in (path, *PurePath(path).parents))
+
+
+def _unknown(repo: Repository, path: str) -> OxError:
+    for folder in PurePath(path).parents[:-1]:
+        if (repo.root / folder / ".git").exists():
+            fix = f"commit it from inside {folder}, then commit {folder} here"
+            return OxError("not-found", f"{path} belongs to the submodule {folder}", fix=fix)
+    fix = "check the path against `oxy status`; an ignored file needs `git add --force` first"
+    return OxError("not-found", f"{path} does not exist, or is ignored", fix=fix)

@@ -3,13 +3,13 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from oxy.git import process
-from oxy.git.paths import pathspec, pathspec_file
+from oxy.git.paths import pathspec
 from oxy.git.repository import Repository
 
 FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
@@ -26,17 +26,6 @@ def private_index(repo: Repository, within: Path | None = None) -> Iterator[dict
             # git distrusts entries as new as the index file, so the copy keeps its time.
             shutil.copy2(repo.git_dir / "index", copy)
         yield {"GIT_INDEX_FILE": str(copy)}
-
-
-def untracked(repo: Repository, paths: Sequence[str] = ()) -> list[str]:
-    """Files that are neither tracked nor ignored. A repository inside this one ends in `/`."""
-    listing = repo.text("ls-files", "-z", "--others", "--exclude-standard", "--", *map(pathspec, paths))
-    return listing.split("\0")[:-1]
-
-
-def add_intent(repo: Repository, paths: Iterable[str], env: dict[str, str]) -> None:
-    """Make git see new files, without reading them."""
-    repo.run("add", "--intent-to-add", "--sparse", *FROM_STDIN, input=pathspec_file(paths), env=env)
 
 
 def change_index(repo: Repository, *args: str, input: bytes = b"") -> None:

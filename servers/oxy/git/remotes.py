@@ -1,6 +1,7 @@
 """Configured remotes: look at them, fetch from them and push to them."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 from oxkit import OxError
@@ -66,6 +67,7 @@ class Remote:
 
     def fetch(self) -> None:
         self._talk("fetch", "--progress", "--no-prune-tags", "--", self.name)
+        self.learn_trunk()
 
     def push(self, bookmark: str, commit: str, lease: str | None) -> None:
         """`lease` is the tip that the remote must still have, empty for none. None only fast-forwards."""
@@ -103,6 +105,12 @@ class Remote:
         """Make this remote's bookmark the upstream of one that has none."""
         if f"branch.{bookmark}.merge" not in self.settings:
             self.repo.attempt("branch", f"--set-upstream-to={self.tracking_ref(bookmark)}", "--", bookmark)
+
+    def learn_trunk(self) -> None:
+        """Only `git clone` records a remote's default branch, and one named `develop` cannot be guessed."""
+        if self.repo.remote_trunk() is None:
+            with suppress(OxError):
+                self.repo.network("remote", "set-head", "--auto", "--", self.name)
 
     def _address(self, url: str) -> str:
         # By name where that is the same place, so that the remote's own settings apply.

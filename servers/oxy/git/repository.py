@@ -44,7 +44,7 @@ class Repository:
             marker = (cwd / ".git").stat()
         except OSError:
             return _discover(cwd)
-        return _remembered(cwd, marker.st_dev, marker.st_ino)
+        return _remembered(cwd, (cwd.stat().st_ino, marker.st_ino))
 
     def run(self, *args: str, input: bytes | None = None, env: Env = None) -> bytes:
         """git's output. A failure raises OxError. `env` adds to the environment."""
@@ -120,7 +120,8 @@ class Repository:
 
 
 @lru_cache(maxsize=4)
-def _remembered(root: Path, device: int, inode: int) -> Repository:
+def _remembered(root: Path, inodes: tuple[int, int]) -> Repository:
+    """The inodes tell a new clone from a deleted one of the same path."""
     return _discover(root)
 
 

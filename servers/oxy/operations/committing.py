@@ -34,14 +34,16 @@ def commit(
         check_may_seal(signer, head.bookmark)
         merges.refuse_in_progress(repo, kind, but=() if amend else merges.CONCLUDED_BY_COMMIT)
         old = _amendable(repo, signer, head) if amend else None
-        if paths is None:
-            merges.refuse_conflict_markers(repo)
-        elif name := repo.in_progress():
+        if paths is not None and (name := repo.in_progress()):
             fix = "commit all of it: `oxy commit --all -m MESSAGE`"
             raise OxError("in-progress", f"a {name} is in progress, and cannot be committed in part", fix=fix)
+        merges.refuse_conflict_markers(repo, frozenset(["."] if paths is None else paths))
         draft = drafts.draft(repo, drafts.now(signer.name, signer.email), message, paths, amend)
         report_hook(warnings, draft.hook_output)
-        _refuse_if_moved(repo, head, draft.commit, old)
+        # Hooks take time, and plain git does not take oxy's lock.
+        if repo.refs.head() != head:
+            moved = "HEAD moved while the commit was being prepared; nothing changed"
+            raise OxError("stale", moved, fix="look at `oxy status`, then try again")
         _refuse_if_empty(repo, head, draft.commit, old)
         change = change_ids.change_id(old) if old else change_ids.new_change_id()
         unsealed = draft.commit.with_header(change_ids.HEADER, change.encode())
@@ -88,16 +90,6 @@ def _amendable(repo: Repository, signer: Signer, head: Head) -> RawCommit:
     guards.check_unshared(repo, head, [old])
     guards.check_own(repo, signer, old.id, [old])
     return old
-
-
-def _refuse_if_moved(repo: Repository, head: Head, draft: RawCommit, old: RawCommit | None) -> None:
-    """Hooks take time, and plain git does not take oxy's lock."""
-    expected = old.parents if old else tuple(filter(None, [head.commit]))
-    if repo.refs.head() != head or (
-        len(draft.parents) < 2 and draft.parents != expected and not repo.in_progress()
-    ):
-        message = "HEAD moved while the commit was being prepared; nothing changed"
-        raise OxError("stale", message, fix="look at `oxy status`, then try again")
 
 
 def _refuse_if_empty(repo: Repository, head: Head, draft: RawCommit, old: RawCommit | None) -> None:

@@ -16,6 +16,8 @@ from oxy.results import Operation, RefMove
 from oxy.seals import Signer
 
 VERSION = 1
+UNCONFIRMED = "unconfirmed"
+"""The kind of error after which nobody knows whether the operation took effect."""
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -75,29 +77,31 @@ class Journal:
         try:
             yield id
         except OxError as error:
-            # After a timeout or a dropped connection, nobody knows whether a push arrived.
-            if kind != "push" or error.kind not in ("timeout", "remote"):
-                self._finish(operation, self._took_effect(operation) is True)
+            if error.kind != UNCONFIRMED:
+                self._finish(operation, False)
             raise
         self._finish(operation, True)
 
     def unsettled(self) -> list[Operation]:
         return self._select("WHERE state = 'started' AND worktree_id = ?", self._worktree)
 
-    def settle(self) -> None:
-        """Decide from the refs how this worktree's interrupted operations ended. Needs the write lock."""
+    def settle(self, fetched: str | None = None) -> None:
+        """Decide from the refs how this worktree's interrupted operations ended. Needs the write lock.
+
+        That a push did not arrive is known only once its remote has been `fetched`.
+        """
         for operation in self.unsettled():
             done = self._took_effect(operation)
             if done and operation.kind == "commit":
                 merges.forget_if_concluded(self._repo)
-            if done is not None:
+            if done or operation.kind != "push" or operation.refs[0].ref.startswith(f"{REMOTES}{fetched}/"):
                 self._finish(operation, done)
 
     @property
     def _worktree(self) -> str:
         return worktree_id(self._repo).encode(errors="backslashreplace").decode()
 
-    def _took_effect(self, operation: Operation) -> bool | None:
+    def _took_effect(self, operation: Operation) -> bool:
         """An operation's refs move together, so the first one tells."""
         move = operation.refs[0]
         tip = self._repo.refs.get(move.ref)
@@ -107,8 +111,6 @@ class Journal:
 
         if tip == move.after:
             return True
-        if move.ref.startswith(REMOTES):
-            return holds(move.after, tip) or None
         # Plain git may have built on either side since.
         went_back = holds(move.after, move.before)
         return holds(move.after, tip) and not (went_back and holds(move.before, tip))

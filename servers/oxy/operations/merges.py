@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from oxkit import OxError
 from oxy.git import RawCommit, Repository, status
+from oxy.git.paths import within
 
 # A sealed commit can end these. A rebase has further steps, and aborting it would drop the commit.
 CONCLUDED_BY_COMMIT = ("merge", "cherry-pick", "revert")
@@ -19,8 +20,10 @@ def refuse_in_progress(repo: Repository, action: str, but: Collection[str] = ())
         raise OxError("in-progress", f"cannot {action} while a git {name} is in progress", fix=fix)
 
 
-def refuse_conflict_markers(repo: Repository) -> None:
+def refuse_conflict_markers(repo: Repository, taken: frozenset[str]) -> None:
     for conflict in status.conflicts(repo):
+        if not within(conflict.path, taken):
+            continue
         with suppress(OSError), (repo.root / conflict.path).open("rb") as file:
             if any(line.startswith((b"<<<<<<< ", b">>>>>>> ")) for line in file):
                 fix = "resolve it, or if the markers are meant to stay, say so with `git add`"
@@ -55,4 +58,5 @@ def reopen(repo: Repository, undone: RawCommit) -> None:
     """Without this, committing an undone merge again would forget its other parents."""
     if others := undone.parents[1:]:
         (repo.git_dir / "MERGE_MSG").write_bytes(undone.message)
+        (repo.git_dir / "MERGE_MODE").write_text("no-ff")
         (repo.git_dir / "MERGE_HEAD").write_text("".join(f"{id}\n" for id in others))

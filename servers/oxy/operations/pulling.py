@@ -85,6 +85,7 @@ def _fetch(
 ) -> list[RefUpdate]:
     before = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     remote.fetch()
+    journal.settle(fetched=remote.name)
     after = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     changed = sorted({ref for ref, _ in before.items() ^ after.items()})
     moves = [RefUpdate(ref, before.get(ref), after.get(ref)) for ref in changed]

@@ -9,7 +9,7 @@ from oxy import tlog
 from oxy.git import RefUpdate, Repository
 from oxy.git.refs import HEADS
 from oxy.git.remotes import Remote
-from oxy.operations.journal import Journal, writing
+from oxy.operations.journal import UNCONFIRMED, Journal, writing
 from oxy.operations.push_preview import Comparison, Target, compare, report
 from oxy.results import Push
 from oxy.seals import Signer, check_push
@@ -91,5 +91,20 @@ def _send(
         repo.refs.swap([repo.refs.keeping(target.before)], f"keep {target.name} before a forced push")
     move = RefUpdate(remote.tracking_ref(bookmark), target.before, target.after)
     with journal.recording("push", f"{bookmark} to {remote.name}{', forced' * forced}", signer, [move]):
-        remote.push(bookmark, target.after, (target.before or "") if forced or exact else None)
+        try:
+            remote.push(bookmark, target.after, (target.before or "") if forced or exact else None)
+        except OxError as error:
+            if error.kind not in ("timeout", "remote") or not _arrived(target, error):
+                raise
     remote.follow(bookmark)
+    remote.learn_trunk()
+
+
+def _arrived(target: Target, error: OxError) -> bool:
+    """A connection can break after the remote has taken the push."""
+    try:
+        tip = target.remote.heads(target.urls[0]).get(target.bookmark)
+    except OxError:
+        message = f"the push may or may not have arrived: {error.message}"
+        raise OxError(UNCONFIRMED, message, fix="run `oxy fetch` once the remote answers again") from None
+    return tip == target.after and len(target.urls) == 1

@@ -13,7 +13,7 @@ from oxy.operations.journal import writing
 from oxy.operations.landing import Landing, land, report_hook
 from oxy.results import Resealed, Written
 from oxy.revsets import select, select_one
-from oxy.seals import Signer, check_may_seal, is_sealed, seal_commit
+from oxy.seals import Signer, check_may_seal, seal_commit, sealed_by
 
 _SIGNATURES = (b"gpgsig", b"gpgsig-sha256")
 
@@ -28,13 +28,15 @@ def describe(repo: Repository, signer: Signer, change: str, message: str, warnin
         described = target.without(b"encoding").with_message(
             _checked_message(repo, scripts, message, warnings)
         )
-        successors = _rewrite(repo, signer, head, chain, {c.id for c in chain}, {target.id: described})
+        to_seal = _vouched_for(repo, signer, chain, {target.id}, warnings)
+        successors = _rewrite(repo, signer, head, chain, to_seal, {target.id: described})
         tip, change_id = successors[chain[-1].id], change_ids.change_id(target)
-        landing = Landing("describe", head, tip, described.subject, change_id, [*successors.values()], True)
+        sealed = [new for old, new in successors.items() if old in to_seal]
+        landing = Landing("describe", head, tip, described.subject, change_id, sealed, True)
         operation = land(repo, journal, signer, landing, warnings)
     announce_rewrite(repo, scripts, successors, warnings)
     id = successors[target.id]
-    return written(repo, id, operation, diffs.of_commit(repo, id), target.id, resealed=len(chain) - 1)
+    return written(repo, id, operation, diffs.of_commit(repo, id), target.id, resealed=len(sealed) - 1)
 
 
 def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> Resealed:
@@ -48,8 +50,7 @@ def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> 
         if not targets:
             return Resealed(None, [])
         chain = _rewritable(repo, signer, head, targets)
-        # A descendant that had no seal and was not named gets none: nobody asked to vouch for it.
-        to_seal = {commit.id for commit in named} | {c.id for c in chain if is_sealed(repo, c.data)}
+        to_seal = _vouched_for(repo, signer, chain, {commit.id for commit in named}, warnings)
         successors = _rewrite(repo, signer, head, chain, to_seal, {})
         sealed = [new for old, new in successors.items() if old in to_seal]
         landing = Landing(
@@ -77,6 +78,27 @@ def _rewritable(repo: Repository, signer: Signer, head: Head, targets: list[str]
     chain = repo.objects.commits(reached)
     guards.check_own(repo, signer, chain[-1].id, chain)
     return chain
+
+
+def _vouched_for(
+    repo: Repository, signer: Signer, chain: list[RawCommit], named: set[str], warnings: list[str]
+) -> set[str]:
+    """What gets a new seal. A descendant that nobody named must not gain a trust that it did not have."""
+    doubtful = {
+        commit.id
+        for commit, seal in zip(chain, seals_of(repo, chain), strict=True)
+        # An agent has been checked to own all of them.
+        if not (
+            commit.id in named
+            or seal.status == "good"
+            or signer.agent
+            or sealed_by(repo, signer, commit.data)
+        )
+    }
+    if doubtful:
+        left = count(len(doubtful), "descendant")
+        warnings.append(f"left {left} unsealed that had no good seal; review, then use `oxy seal`")
+    return {commit.id for commit in chain} - doubtful
 
 
 def _rewrite(

@@ -34,6 +34,9 @@ def _plan(repo: Repository, journal: Journal, expect: str | None) -> tuple[Opera
     if not operation:
         fix = "see `oxy op log`; undo puts back only what oxy did, not plain git"
         raise OxError("nothing-to-undo", "there is no operation to undo in this worktree", fix=fix)
+    if operation.kind == "push" and operation.state == "started":
+        message = f"the last operation is a push ({operation.description}) that may or may not have arrived"
+        raise OxError("irreversible", message, fix="run `oxy fetch` to find out, then try again")
     if operation.kind == "push":
         message = f"the last operation is a push ({operation.description}), and others may already have it"
         raise OxError("irreversible", message, fix="commit a change that reverses it, and push that")

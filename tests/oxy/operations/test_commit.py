@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,40 @@ def test_a_move_is_committed_by_naming_both_ends(work):
     assert (file.status, file.old_path, file.path) == ("renamed", "README.md", "moved.md")
 
 
+def test_untracking_a_secret_commits_its_removal_not_its_content(work):
+    work.commit(".env", "OLD=1\n")
+    work.git("rm", "-q", "--cached", ".env")
+    work.write(".env", "SECRET=1\n")
+    work.write(".gitignore", ".env\n")
+    made = work.oxy("commit", message="m", paths=[".env", ".gitignore"])
+    assert (files(made), work.read(".env")) == ({".env": "deleted", ".gitignore": "added"}, "SECRET=1\n")
+    assert work.git("status", "--porcelain") == ""
+
+
+def test_a_file_becomes_a_folder_and_a_file_again(work):
+    work.commit("f", "file\n")
+    (work.path / "f").unlink()
+    work.write("f/g", "inner\n")
+    assert files(work.oxy("commit", message="m", paths=["f"])) == {"f": "deleted", "f/g": "added"}
+    shutil.rmtree(work.path / "f")
+    assert files(work.commit("f", "again\n")) == {"f": "added", "f/g": "deleted"}
+    assert work.git("status", "--porcelain") == ""
+
+
+def test_an_intent_to_add_and_a_conflict_from_the_stash_stay_out_unless_named(work):
+    work.write("README.md", "stashed\n")
+    work.git("stash", "-q")
+    work.commit("README.md", "ours\n")
+    work.git("stash", "pop", check=False)
+    work.write("later")
+    work.git("add", "-N", "later")
+    assert files(work.commit("a")) == {"a": "added"}
+    work.refused("conflict", "commit", message="m", paths=["README.md"])
+    work.write("README.md", "both\n")
+    assert set(files(work.oxy("commit", message="m", paths=["README.md", "later"]))) == {"README.md", "later"}
+    assert work.git("status", "--porcelain") == ""
+
+
 def test_bad_requests_change_nothing(work):
     work.write(".gitignore", "secret\n")
     work.write("secret")
@@ -73,6 +108,7 @@ def test_without_an_identity_the_error_says_how_to_get_one(work, tmp_path):
 def test_odd_names_and_messages_stay_values(work):
     for name in [*ODD_NAMES, "other.py", "a"]:
         work.write(name)
+    work.git("config", "commit.cleanup", "strip")
     made = work.oxy("commit", message="--amend\r\n\r\n# kept\r\n", paths=ODD_NAMES)
     assert (set(files(made)), made.description) == (set(ODD_NAMES), "--amend\n\n# kept")
     assert work.oxy("status").untracked == ["a", "other.py"]
@@ -171,6 +207,7 @@ def test_a_sparse_checkout_loses_no_file(work):
     work.write("here/new")
     assert files(work.oxy("commit", message="m", all=True)) == {"here/new": "added"}
     assert work.git("status", "--porcelain") == ""
+    assert files(work.oxy("amend", paths=["."], message="Again")) == {"here/new": "added"}
     assert "S away/file" in work.git("ls-files", "-t")
 
 
@@ -179,6 +216,7 @@ def test_a_submodule_is_committed_as_its_pointer(work):
     work.oxy("commit", message="Add sub", all=True)
     inner = Workspace(work.path / "sub").commit("inner").commit_id
     assert [file.path for file in work.oxy("diff").files] == ["sub"]
+    assert "submodule sub" in work.refused("not-found", "commit", message="m", paths=["sub/inner"]).message
     work.oxy("commit", message="Move sub", paths=["sub"])
     assert (work.id("HEAD:sub"), work.git("status", "--porcelain")) == (inner, "")
 

@@ -150,6 +150,28 @@ def test_refusals_by_hooks_are_quoted(work):
     assert work.oxy("undo").operation.kind == "commit"
 
 
+def test_a_push_whose_outcome_is_unknown_blocks_undo_until_a_fetch(work):
+    remote = work.remote.path
+    work.commit("a")
+    work.git("config", "remote.origin.receivepack", "exit 1 #")
+    work.refused("remote", "push")
+    assert work.oxy("undo", dry_run=True).operation.kind == "commit"
+    work.git("config", "remote.origin.receivepack", f"mv '{remote}' '{remote}.away'; exit 1 #")
+    work.refused("unconfirmed", "push")
+    assert "oxy fetch" in work.refused("irreversible", "undo").fix
+    remote.with_name("remote.git.away").rename(remote)
+    work.oxy("fetch")
+    assert work.oxy("undo").operation.kind == "commit"
+
+
+def test_a_trunk_of_any_name_is_learnt_from_the_remote(work, tmp_path):
+    work.git("init", "-q", "--bare", "-b", "retry", tmp_path / "new.git")
+    work.git("remote", "remove", "origin")
+    work.git("remote", "add", "origin", tmp_path / "new.git")
+    work.oxy("push")
+    assert "trunk" in work.refused("immutable", "describe", message="m").message
+
+
 def test_a_protected_bookmark_is_never_forced(work):
     work.git("switch", "-q", "main")
     work.commit(".oxy/trust.toml", 'protected = ["retry"]\n')

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 
@@ -83,7 +85,7 @@ def test_describe_below_a_merge_keeps_the_graph(work):
     work.git("merge", "-q", "--no-edit", "side")
     work.git("branch", "-qd", "side")
     shape = work.git("log", "--graph", "--topo-order", "--format=%T")
-    assert work.oxy("describe", change=bottom.commit_id, message="Better").resealed == 3
+    assert work.oxy("describe", change=bottom.commit_id, message="Better").resealed == 2
     assert work.git("log", "--graph", "--topo-order", "--format=%T") == shape
 
 
@@ -147,6 +149,17 @@ def test_an_agent_seals_no_patch_but_its_own(work):
     work.git("commit", "-qa", "--amend", "--no-edit")
     claude.refused("not-yours", "seal", revset="@")
     claude.refused("not-yours", "amend", all=True, message="m")
+
+
+@pytest.mark.parametrize("arguments", [{"revset": "@-"}, {"change": "@-", "message": "Better"}])
+def test_a_strangers_descendant_does_not_gain_your_seal(work, tmp_path, arguments):
+    stranger = replace(work, identity=tmp_path / "stranger")
+    stranger.oxy("identity create", name="Dev", email="dev@example.com")
+    work.plain_commit("a")
+    stranger.commit("b")
+    work.oxy("seal" if "revset" in arguments else "describe", **arguments)
+    assert "1 descendant" in work.warnings[0]
+    assert [status for *_, status in summary(work)] == ["unsealed", "good"]
 
 
 def test_seal_vouches_only_for_what_was_named_or_already_sealed(work):

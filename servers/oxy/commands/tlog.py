@@ -1,7 +1,6 @@
 """`oxy tlog`: check and read the transparency logs."""
 
 import heapq
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Literal
@@ -14,11 +13,6 @@ from oxy.operations.lock import write_lock
 from oxy.seals.delegation import timestamp
 from oxy.seals.signer import find_signer, refuse_agent
 from oxy.seals.trust import Trust
-from oxy.tlog import audit
-from oxy.tlog.audit import Problem, short_name
-from oxy.tlog.batches import Batch, Entry, origin_of
-from oxy.tlog.history import History
-from oxy.tlog.notes import verifier_key
 
 
 @dataclass(frozen=True)
@@ -34,16 +28,27 @@ class LogInfo:
 
 
 @dataclass(frozen=True)
+class LogProblem:
+    """`remote` is null for this clone's own copy."""
+
+    kind: Literal["altered", "truncated", "forked", "vanished", "newer"]
+    log: str
+    remote: str | None
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True)
 class Verification:
     ok: bool
     entries: int
     logs: list[LogInfo]
-    problems: list[Problem]
+    problems: list[LogProblem]
 
 
 @dataclass(frozen=True)
 class Repinned:
-    accepted: list[Problem]
+    accepted: list[LogProblem]
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ def _by(info: LogInfo | EntryInfo) -> str:
 
 
 def _show_verification(result: Verification) -> str:
+    from oxy.tlog.audit import short_name
+
     lines = [f"  {short_name(log.name)}  {log.entries:>6,}  {_by(log)}" for log in result.logs]
     if result.problems:
         lines += [f"✗ {literal(problem.message)}" for problem in result.problems]
@@ -99,8 +106,10 @@ def verify(ctx: Context) -> Verification:
 
     It works offline: a remote's copies are as they were at the last fetch.
     """
+    from oxy.tlog.audit import audit
+
     repo = Repository.open(ctx.cwd)
-    found, trust = audit.audit(repo), Trust.for_display(repo, ctx.warnings)
+    found, trust = audit(repo), Trust.for_display(repo, ctx.warnings)
     logs = [
         LogInfo(
             name,
@@ -108,12 +117,13 @@ def verify(ctx: Context) -> Verification:
             history.owner.via,
             history.latest.size,
             history.latest.root,
-            verifier_key(origin_of(name), history.owner.key),
+            history.verifier_key,
         )
         for name, history in found.histories.items()
     ]
     logs.sort(key=lambda log: (log.signer, log.via or ""))
-    result = Verification(not found.problems, sum(log.entries for log in logs), logs, found.problems)
+    problems = [LogProblem(**vars(problem)) for problem in found.problems]
+    result = Verification(not problems, sum(log.entries for log in logs), logs, problems)
     if found.problems:
         first, more = found.problems[0], len(found.problems) - 1
         message = first.message + (f" (and {count(more, 'more problem')})" if more else "")
@@ -126,38 +136,37 @@ def list_(
     ctx: Context, limit: Annotated[int, Option("How many entries.", short="-n", minimum=1)] = 20
 ) -> list[EntryInfo]:
     """List the seals and pushes in the logs, newest first."""
+    from oxy.tlog.audit import audit
+
     repo = Repository.open(ctx.cwd)
-    found, trust = audit.audit(repo), Trust.for_display(repo, ctx.warnings)
+    found, trust = audit(repo), Trust.for_display(repo, ctx.warnings)
     ctx.warnings += [problem.message for problem in found.problems]
-    logs = [_entries(repo, trust, name, history) for name, history in found.histories.items()]
-    merged = heapq.merge(*logs, key=lambda entry: entry.time, reverse=True)
-    return list(islice(merged, min(limit, 2**62)))
+    logs = (history.entries(repo) for history in found.histories.values())
+    newest = heapq.merge(*logs, key=lambda placed: placed.entry.time, reverse=True)
+    return [
+        EntryInfo(
+            kind=entry.kind,
+            time=timestamp(entry.time),
+            signer=trust.label(found.histories[log].owner.person),
+            via=entry.via,
+            commit_id=entry.commit,
+            bookmark=entry.bookmark,
+            log=log,
+            index=index,
+            remote=entry.remote,
+            before=entry.before,
+            forced=entry.forced,
+        )
+        for log, index, entry in islice(newest, min(limit, 2**62))
+    ]
 
 
 @app.command("tlog repin", effect=Effect.DESTRUCTIVE, show=_show_repinned, examples=["oxy tlog repin"])
 def repin(ctx: Context) -> Repinned:
     """Accept the logs as they now are, once you know why `oxy tlog verify` fails."""
+    from oxy.tlog import audit
+
     repo = Repository.open(ctx.cwd)
     refuse_agent(find_signer(), "accept a changed log")
     with write_lock(repo):
-        return Repinned(audit.repin(repo))
-
-
-def _entries(repo: Repository, trust: Trust, name: str, history: History) -> Iterator[EntryInfo]:
-    signer = trust.label(history.owner.person)
-    for size, pin in reversed(history.checkpoints.items()):
-        leaves = Batch.parse(repo.objects.commit(pin.commit).data).leaves
-        for back, entry in enumerate(map(Entry.decode, reversed(leaves)), 1):
-            yield EntryInfo(
-                kind=entry.kind,
-                time=timestamp(entry.time),
-                signer=signer,
-                via=entry.via,
-                commit_id=entry.commit,
-                bookmark=entry.bookmark,
-                log=name,
-                index=size - back,
-                remote=entry.remote,
-                before=entry.before,
-                forced=entry.forced,
-            )
+        return Repinned([LogProblem(**vars(problem)) for problem in audit.repin(repo)])

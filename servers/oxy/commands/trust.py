@@ -71,7 +71,7 @@ def _show_policy(info: PolicyInfo) -> str:
     else:
         lines = [f"No trust policy in {info.read_from}: you trust yourself and your own agents."]
     if info.pending:
-        lines.append(f"The working copy's {POLICY_PATH} differs. To put it in force, {_next_step(info)}.")
+        lines.append(f"The working copy's differs. If that is an edit, {_next_step(info)}.")
     elif not info.source:
         lines.append("Make one with `oxy trust init`.")
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from oxy.seals.keys import PublicKey, blob_of
 from oxy.seals.wire import Reader, encode_base64
@@ -60,6 +61,7 @@ class Certificate:
         self.issuer.check(self.signature, self.blob[: -len(self.signature) - 4])
 
 
+@lru_cache(maxsize=256)
 def key_or_certificate(blob: bytes) -> tuple[PublicKey, Certificate | None]:
     if Reader(blob).string().endswith(_SUFFIX):
         certificate = Certificate.from_blob(blob)

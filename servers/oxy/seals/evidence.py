@@ -1,9 +1,12 @@
 """What a commit's own bytes prove, before any question of trust."""
 
+import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 from oxkit import OxError
 from oxy.seals import sshsig
@@ -14,6 +17,7 @@ from oxy.seals.keys import PublicKey
 CERTIFICATE_HEADER = b"oxy-certificate"
 SIGNATURE_HEADERS = {"sha1": b"gpgsig", "sha256": b"gpgsig-sha256"}
 
+_SHARE = 125
 _SIGNATURE = re.compile(rb"\n(gpgsig(?:-sha256)?) (.*(?:\n .*)*)")
 _CERTIFICATE = re.compile(rb"\n%s (.*)" % CERTIFICATE_HEADER)
 _PARENTS = re.compile(rb"tree .*((?:\nparent [0-9a-f]+)*)")
@@ -46,6 +50,20 @@ class Signed:
 Evidence = Unsealed | Broken | Signed
 
 
+def examine_all(raws: Sequence[bytes], object_format: str) -> list[Evidence]:
+    """Most of the time goes in OpenSSL, which releases the interpreter's lock, so threads help."""
+
+    def examine_share(start: int) -> list[Evidence]:
+        return [examine(raw, object_format) for raw in raws[start : start + _SHARE]]
+
+    if len(raws) <= _SHARE:
+        return examine_share(0)
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        return list(chain.from_iterable(pool.map(examine_share, range(0, len(raws), _SHARE))))
+
+
 def examine(raw: bytes, object_format: str) -> Evidence:
     # Only small commits are remembered, which bounds the memory of a server that runs all day.
     return (_examine if len(raw) < 8_192 else _examine.__wrapped__)(raw, object_format)
@@ -55,14 +73,15 @@ def examine(raw: bytes, object_format: str) -> Evidence:
 def _examine(raw: bytes, object_format: str) -> Evidence:
     head, gap, message = raw.partition(b"\n\n")
     header = SIGNATURE_HEADERS[object_format]
-    signatures = [value.replace(b"\n ", b"\n") for name, value in _SIGNATURE.findall(head) if name == header]
+    parts = _SIGNATURE.split(head)
+    signatures = [value for name, value in zip(parts[1::3], parts[2::3], strict=True) if name == header]
     if not signatures:
         return Unsealed("it has no signature")
     if len(signatures) > 1:
         return Broken("it has more than one signature")
     if signatures[0].startswith((b"-----BEGIN PGP ", b"-----BEGIN SIGNED MESSAGE")):
         return Unsealed("its signature is OpenPGP or X.509, which oxy does not check")
-    head = _SIGNATURE.sub(b"", head)
+    head = b"".join(parts[::3])
     try:
         key = sshsig.verify(signatures[0], head + gap + message)
     except ValueError as problem:

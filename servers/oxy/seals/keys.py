@@ -1,6 +1,7 @@
 """SSH public keys, and the check of a signature made by one."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -71,7 +72,7 @@ class PublicKey:
             raise ValueError(f"its algorithm {algorithm[:40].decode(errors='replace')!r} is not accepted")
         try:
             if ED25519 in self.kind:
-                self._check_ed25519(value, message)
+                self._verify_ed25519(value, message)
             elif self.kind == b"ssh-rsa":
                 self._check_rsa(algorithm, value, message)
             else:
@@ -79,10 +80,11 @@ class PublicKey:
         except InvalidSignature:
             raise ValueError("it does not match what was signed") from None
 
-    def _check_ed25519(self, value: bytes, message: bytes) -> None:
+    @cached_property
+    def _verify_ed25519(self) -> Callable[[bytes, bytes], None]:
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-        Ed25519PublicKey.from_public_bytes(self.fields[0]).verify(value, message)
+        return Ed25519PublicKey.from_public_bytes(self.fields[0]).verify
 
     def _check_rsa(self, algorithm: bytes, value: bytes, message: bytes) -> None:
         from cryptography.hazmat.primitives import hashes

@@ -24,6 +24,7 @@ protected = []
 
 # Fingerprints of keys whose seals no longer count, whatever their date.
 revoked = []
+
 """
 
 

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -42,6 +43,8 @@ class OwnKey:
         from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
         new = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
+        # Some people keep their home folder in git.
+        write_private(path.with_name(".gitignore"), "/key\n/log-key\n", replace=False)
         write_private(path, new.decode(), replace=False)
         key = cls(path)
         write_private(path.with_suffix(".pub"), key.public.line + "\n")
@@ -95,6 +98,7 @@ class SshKey:
             raise OxError("ssh-key", f"cannot use {published}: {problem}", fix=fix) from None
 
     def sign(self, message: bytes) -> bytes:
+        self._ask_for_touch()
         # In a file, so that stdin stays free for a passphrase.
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "message").write_bytes(message)
@@ -104,6 +108,7 @@ class SshKey:
         return signature
 
     def certify(self, key: PublicKey, principal: str, terms: Terms) -> Certificate:
+        self._ask_for_touch()
         now = int(time.time())
         end = "forever" if terms.valid_before == FOREVER else f"+{max(1, terms.valid_before - now)}s"
         with tempfile.TemporaryDirectory() as folder:
@@ -121,6 +126,11 @@ class SshKey:
             certificate = Certificate.from_line(Path(folder, "key-cert.pub").read_text())
         self._expect(certificate.issuer)
         return certificate
+
+    def _ask_for_touch(self) -> None:
+        # ssh-keygen asks on stderr, which is kept for the error message.
+        if self.public.kind.startswith(b"sk-") and os.isatty(2):
+            print("Touch your security key.", file=sys.stderr)
 
     def _expect(self, signer: PublicKey) -> None:
         if signer != self.public:

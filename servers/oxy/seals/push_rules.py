@@ -40,7 +40,10 @@ def check_push(
                 f"the trust policy in {policy.source} requires good seals, and this push has "
                 f"{count(len(failed), 'commit')} without one; {id[:12]} is {seal.status}: {seal.reason}"
             )
-            raise OxError("seals-required", message, fix=seal.fix or "see `oxy verify`")
+            fix = seal.fix or "see `oxy verify`"
+            if len(failed) > 1 and seal.status == "unsealed":
+                fix = f'if they are yours, run `oxy seal "trunk()..{bookmark}"`'
+            raise OxError("seals-required", message, fix=fix)
 
 
 def _check_own_seals(repo: Repository, signer: Signer, sent: Mapping[str, bytes]) -> None:

@@ -29,7 +29,7 @@ def verify(armored: bytes, message: bytes) -> PublicKey:
     armored = armored.strip()
     if not (armored.startswith(BEGIN) and armored.endswith(_END)):
         raise ValueError("it is not an SSH signature")
-    reader = Reader(decode_base64(b"".join(armored[len(BEGIN) : -len(_END)].split())))
+    reader = Reader(decode_base64(armored[len(BEGIN) : -len(_END)].translate(None, b" \r\n")))
     if reader.take(6) != _MAGIC or reader.integer(4) != 1:
         raise ValueError("it is not SSHSIG version 1")
     signer, namespace, _reserved, digest, signature = (reader.string() for _ in range(5))

@@ -6,7 +6,7 @@ from oxkit import OxError
 from oxy.git import Repository
 from oxy.results import Seal, SealStatus
 from oxy.seals.changed_paths import changed_paths
-from oxy.seals.evidence import Broken, Signed, Unsealed, examine
+from oxy.seals.evidence import Broken, Signed, Unsealed, examine, examine_all
 from oxy.seals.signer import Signer
 from oxy.seals.trust import Trust
 
@@ -21,8 +21,8 @@ def verify_commits(
     """Commit id to seal. A broken policy makes seals untrusted instead of failing, so that reading works."""
     seals: dict[str, Seal] = {}
     signed: dict[str, Signed] = {}
-    for id, raw in raws.items():
-        match examine(raw, repo.object_format):
+    for id, found in zip(raws, examine_all(list(raws.values()), repo.object_format), strict=True):
+        match found:
             case Unsealed(reason):
                 fix = f"if it is yours and not yet shared, run `oxy seal {id[:12]}`"
                 seals[id] = Seal("unsealed", None, None, reason, fix)

@@ -2,20 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from oxkit import OxError
 from oxy.git import Repository
 from oxy.seals.wire import encode_base64
 from oxy.tlog.batches import Batch, Entry, Owner, log_name, origin_of, owner_of
 from oxy.tlog.merkle import Frontier
-from oxy.tlog.notes import checkpoint_text, open_note
+from oxy.tlog.notes import checkpoint_text, open_note, verifier_key
 from oxy.tlog.pins import Pin
 
 _CHUNK = 500
 
 
+class PlacedEntry(NamedTuple):
+    log: str
+    position: int
+    entry: Entry
+
+
 @dataclass(frozen=True)
 class History:
+    name: str
     owner: Owner
     checkpoints: dict[int, Pin]
     """By size."""
@@ -23,6 +31,17 @@ class History:
 
     def holds(self, pin: Pin) -> bool:
         return self.checkpoints.get(pin.size) == pin
+
+    @property
+    def verifier_key(self) -> str:
+        return verifier_key(origin_of(self.name), self.owner.key)
+
+    def entries(self, repo: Repository) -> Iterator[PlacedEntry]:
+        """Newest first."""
+        for size, pin in reversed(self.checkpoints.items()):
+            leaves = Batch.parse(repo.objects.commit(pin.commit).data).leaves
+            for back, leaf in enumerate(reversed(leaves), 1):
+                yield PlacedEntry(self.name, size - back, Entry.decode(leaf))
 
 
 @dataclass(frozen=True)
@@ -105,4 +124,4 @@ def _check(repo: Repository, name: str, ids: list[str], unchecked_from: int, pin
             raise ValueError(f"its entries up to number {frontier.size:,} are not the ones that were signed")
         if data != batch.encode(empty_tree, entries[-1].time):
             raise ValueError(f"the commit of checkpoint {frontier.size:,} has been rewritten")
-    return History(owner, checkpoints, latest)
+    return History(name, owner, checkpoints, latest)

@@ -88,7 +88,7 @@ def _push_logs(repo: Repository, remote: str) -> list[str]:
     refspecs = [f"{pin.commit}:{LOGS}{name}" for name, pin in due.items() if repo.objects.info(pin.commit)]
     if not refspecs:
         return []
-    done = repo.network(*_PUSH, "--", remote, *refspecs)
+    done = repo.network("-c", f"remote.{remote}.mirror=false", *_PUSH, "--", remote, *refspecs)
     rows = [line.split("\t") for line in os.fsdecode(done.stdout).splitlines() if line.count("\t") == 2]
     sent = [refspec.partition(f":{LOGS}")[2] for flag, refspec, _ in rows if flag != "!"]
     # A remote that is fetched from somewhere else would seem to have lost them.

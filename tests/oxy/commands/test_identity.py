@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from oxkit import OxError
-from tests.support.programs import run
+from tests.support.programs import git, run
 from tests.support.seals import Actor, clock_at, ssh_key
 
 
@@ -60,6 +60,14 @@ def test_no_key_is_ever_overwritten(dev):
     assert files_under(dev.home) == before
     (dev.home / ".oxy/identity.json").unlink()
     assert dev.json("identity", "create")["fingerprint"] == fingerprint
+
+
+def test_a_home_that_is_a_repository_does_not_commit_its_keys(dev):
+    dev.delegate("claude")
+    git(dev.home, "init", "-q")
+    git(dev.home, "add", "--all")
+    assert git(dev.home, "grep", "--cached", "-l", "ssh-ed25519")
+    assert git(dev.home, "grep", "--cached", "-l", "PRIVATE KEY", check=False) == ""
 
 
 def test_an_agent_never_falls_back_to_its_person_or_acts_as_one(dev):

@@ -5,6 +5,7 @@ import pytest
 
 from oxkit import OxError
 from oxy.results import Seal
+from oxy.seals import verify_commits
 from oxy.seals.certificates import Certificate
 from tests.support.programs import commit_file, git
 from tests.support.seals import DAY, Actor, clock_at, ssh_key
@@ -26,6 +27,14 @@ def test_seals_of_a_person_and_their_agent_are_good_for_oxy_and_git(dev):
     agent.commit("src/é b.py")
     assert dev.seal() == agent.seal() == Seal("good", DEV, "claude")
     assert dev.git_accepts() and agent.git_accepts()
+
+
+def test_each_of_many_commits_gets_its_own_status(dev):
+    dev.commit("a")
+    versions = [dev.raw(), dev.raw().replace(b"Write", b"Wrote"), dev.raw().replace(b"gpgsig", b"other")]
+    with dev.acting() as repo:
+        seals = verify_commits(repo, {str(number): versions[number % 3] for number in range(600)})
+    assert [seal.status for seal in seals.values()] == ["good", "bad", "unsealed"] * 200
 
 
 def test_a_sha256_repository(dev, tmp_path):

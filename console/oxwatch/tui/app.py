@@ -3,17 +3,19 @@
 import asyncio
 import os
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
-from oxkit.text import count, literal
+from oxkit.text import count, literal, literal_block
 from oxwatch.supervisor.places import Repository
 from oxwatch.tui import theme
 from oxwatch.tui.approval.screen import ApprovalScreen
@@ -27,12 +29,15 @@ from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.keys import key, key_name
 from oxwatch.tui.widgets.prompt import Entry
 
-_MOVING = (
+_EVERYWHERE = (
+    ("1 2 3", "Show the calls, the seals or the survivors"),
+    ("a", "Review the oldest request"),
     ("j k ↓ ↑", "Move; the wheel and a click do too"),
-    ("g G", "Go to the first row, or the last"),
-    ("PgUp PgDn", "Turn a page"),
+    ("g G", "Go to the first row, or the last; PgUp and PgDn turn pages"),
     ("Tab", "Go to the next pane"),
+    ("Esc", "Go back, or clear the filter"),
     ("ctrl+p", "Open the command palette, which also has the themes"),
+    ("q", "Quit; agents keep working"),
 )
 
 
@@ -47,8 +52,8 @@ class ConsoleApp(App[None]):
         guide: Callable[[], str] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        super().__init__()
-        self.no_color = bool(os.environ.get("NO_COLOR"))
+        # Left to itself, Textual answers NO_COLOR with shades of grey, which are colours too.
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         # However fast the state changes, it is drawn at most this often, and keys get the rest of the time.
         self._drawing = Errand(self._draw, rest=0.08)
@@ -59,10 +64,10 @@ class ConsoleApp(App[None]):
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
         asked = os.environ.get("TEXTUAL_THEME") or saved_theme()
-        chosen = asked if asked in self.available_themes else theme.default_theme()
+        chosen = asked if asked in self.available_themes else theme.default_theme(self.console.color_system)
         self._first_theme = theme.UNCOLOURED if self.no_color else chosen
         self.theme = self._first_theme
-        self.console.push_theme(theme.styles_for(self.current_theme))
+        self.console.push_theme(theme.styles_for(self.current_theme, self.console.color_system))
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -79,7 +84,8 @@ class ConsoleApp(App[None]):
         self.set_interval(1, self._tick)
 
     def _tick(self) -> None:
-        self.frame.tick()
+        if self.is_running:
+            self.frame.tick()
 
     async def _run_sources(self) -> None:
         async with self.state.control, asyncio.TaskGroup() as group:
@@ -115,7 +121,13 @@ class ConsoleApp(App[None]):
         if title != self._terminal_title:
             self._terminal_title = title
             self._write(f"\x1b]2;{title}\a")
-        self.frame.redraw()
+        # The screens are taken apart before the sources stop.
+        if self.is_running:
+            self.frame.redraw()
+
+    def _fatal_error(self) -> None:
+        """Textual's own traceback prints every local variable, and so an agent's unmasked arguments."""
+        self.panic(Text(literal_block(traceback.format_exc())))
 
     def _write(self, sequence: str) -> None:
         """Textual has no call for the terminal's title."""
@@ -124,7 +136,7 @@ class ConsoleApp(App[None]):
 
     def _restyle(self, chosen: Theme) -> None:
         self.console.pop_theme()
-        self.console.push_theme(theme.styles_for(chosen))
+        self.console.push_theme(theme.styles_for(chosen, self.console.color_system))
         for screen in self.screen_stack:
             screen.query("*").refresh()
         if chosen.name != self._first_theme and not self.no_color:
@@ -147,7 +159,7 @@ class ConsoleApp(App[None]):
         view = self.main.view
         filters = ("/", f"Filter by words and {' '.join(f'{name}:' for name in view.FILTER_KEYS)}")
         here = key_table(view.NAME, view.BINDINGS, filters, ("", f"such as {view.FILTER_EXAMPLE}"))
-        everywhere = key_table("Everywhere", [*Frame.BINDINGS, MainScreen.BINDINGS[-1]], *_MOVING)
+        everywhere = key_table("Everywhere", (), *_EVERYWHERE)
         first = here if self.frame is self.main else approval
         await self.push_screen(Help("Keys", [*first, BLANK, *everywhere]))
 

@@ -12,7 +12,7 @@ from oxwatch.supervisor.places import find_repository
 def open_console(directory: Path, guide: Callable[[], str] | None = None) -> None:
     """Returns when the user quits. `guide` gives a line of narration, and is asked every second."""
     repository = find_repository(directory)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         fix = (
             "run it in a terminal; without one, use `oxwatch serve`, `oxwatch pending` and `oxwatch approve`"
         )

@@ -68,12 +68,16 @@ _TERMINAL = {
 }
 
 
-def default_theme() -> str:
+def default_theme(colours: str | None) -> str:
     """Terminals that say what their background is do so in COLORFGBG."""
-    return LIGHT.name if os.environ.get("COLORFGBG", "").endswith((";7", ";15")) else DARK.name
+    light = os.environ.get("COLORFGBG", "").endswith((";7", ";15"))
+    if colours == "standard":
+        return "ansi-light" if light else "ansi-dark"
+    return LIGHT.name if light else DARK.name
 
 
-def styles_for(theme: Theme) -> Styles:
+def styles_for(theme: Theme, colours: str | None) -> Styles:
+    """`colours` is rich's name for what the terminal can show."""
     if theme.ansi:
         return Styles(_TERMINAL, inherit=False)
     variables = theme.to_color_system().generate()
@@ -87,7 +91,7 @@ def styles_for(theme: Theme) -> Styles:
             Color.parse(variables[f"text-{name}"])
             for name in ("primary", "secondary", "success", "warning", "error")
         )
-    muted = paper.blend(ink, 0.62 if theme.dark else 0.68)
+    muted = paper.blend(ink, 0.68 if theme.dark else 0.74)
 
     def text(colour: Color, bold: bool | None = None) -> Style:
         return Style(color=colour.rich_color, bold=bold)
@@ -115,7 +119,8 @@ def styles_for(theme: Theme) -> Styles:
         "chip.good": chip(good),
         "band.warn": tint(warn, 0.14),
         "band.bad": tint(bad, 0.14),
-        "cursor": tint(accent, 0.2 if theme.dark else 0.14),
+        # Among 256 colours, only the greys are fine enough for a tint.
+        "cursor": tint(accent, 0.18 if theme.dark else 0.13) if colours == "truecolor" else tint(ink, 0.16),
         "cursor.away": tint(ink, 0.07),
         "added": tint(good, 0.12),
         "removed": tint(bad, 0.12),

@@ -51,7 +51,8 @@ class ApprovalScreen(Frame):
         self._preview = wording.preview_of(request)
         self._arming_timer: Timer | None = None
         self._remark = Text()
-        self._sending = False
+        self._decided_in: RequestState | None = None
+        """The state in which a decision was sent; no second one can be, until that has changed."""
         self._answer: Callable[[str], None] = self._deny
         self._prompt = Prompt(self._answered, self._close_prompt)
         self._headline = Band(self._draw_headline, id="headline")
@@ -69,7 +70,7 @@ class ApprovalScreen(Frame):
         self._terms = Page(request.tool, id="terms")
         self._terms.show(effects.terms(request, self._preview, state.now()))
         self._detail = Page("Diff", id="detail")
-        self._diffs = Diffs(Path(request.worktree), self.redraw)
+        self._diffs = Diffs(Path(request.worktree), state.changed)
         self._review = Vertical(self._effects, self._terms, self._detail, id="review")
         self._review.set_class(not self._effects.items, "-bare")
 
@@ -83,7 +84,7 @@ class ApprovalScreen(Frame):
 
     def on_mount(self) -> None:
         self._take_focus()
-        self.run_worker(partial(self._diffs.errand.serve))
+        self.run_worker(self._diffs.errand.serve())
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._painted)
@@ -114,7 +115,12 @@ class ApprovalScreen(Frame):
     def _is(self, *states: RequestState) -> bool:
         """False whenever no decision can be sent."""
         live = self._live
-        return bool(live and live.state in states and self.state.supervision.connected and not self._sending)
+        return bool(
+            live
+            and live.state in states
+            and self.state.supervision.connected
+            and live.state is not self._decided_in
+        )
 
     @property
     def _zoomed(self) -> bool:
@@ -242,20 +248,21 @@ class ApprovalScreen(Frame):
             self._send(partial(self.state.control.deny, self.request.id, reason.strip() or None))
 
     def _send(self, decide: Callable[[], Awaitable[object]]) -> None:
+        app = self.app
+
         async def send() -> None:
             try:
                 await decide()
             except OxError as error:
-                self._sending = False
+                self._decided_in = None
                 self._remark_that(f"{error.message}; {error.fix}.", "bad")
                 if not self.is_attached:
-                    self.app.notify(literal(error.message), severity="error", markup=False)
-            self._sending = False
+                    app.notify(literal(error.message), severity="error", markup=False)
 
-        self._sending = True
+        self._decided_in = self._live.state if self._live else None
         self._remark_that("Sending your decision…", "muted")
         # The application's worker, since a decision that was made holds when the user leaves this view.
-        self.app.run_worker(send())
+        app.run_worker(send())
 
     def _ask(
         self, answer: Callable[[str], None], label: str, placeholder: str, *, pasting: bool = True

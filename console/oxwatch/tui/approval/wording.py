@@ -56,6 +56,8 @@ def standing(request: Request, call: Call | None) -> Text:
     reason = (request.reason or "").rstrip(".")
     by = f" by {request.decided_by}" if request.decided_by else ""
     match request.state:
+        case RequestState.APPROVED if request.caller_waits_until is not None:
+            return _ran(None, by)
         case RequestState.APPROVED:
             return _said(
                 "◇ Approved,", "accent", f"NOT RUN until {request.agent} calls again. `y` copies a nudge."

@@ -29,9 +29,9 @@ Drawn = list[Paragraph]
 
 
 def draw_result(tool: str, result: Result) -> Drawn:
-    drawn = _structured(tool, result.structured) if result.structured is not None else []
-    if result.text.strip():
-        drawn += [Paragraph(Text(text)) for text in lines_of(result.text)]
+    drawn = [Paragraph(Text(text)) for text in lines_of(result.text)] if result.text.strip() else []
+    if result.structured is not None:
+        drawn += _structured(tool, result.structured)
     return drawn + [say(("The journal keeps only this much of the result.", "warn"))] * result.cut
 
 

@@ -8,10 +8,12 @@ from rich.text import Text
 
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
+from oxwatch.tui.approval.wording import preview_of
 from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.text import line, plain, spaced, subject
 from oxwatch.tui.drawing.times import time_or_date, took
 from oxwatch.tui.drawing.values import in_brief
+from oxwatch.tui.sources.changes import Preview
 from oxwatch.tui.sources.feed import Entry
 
 _WORDS = {
@@ -56,7 +58,7 @@ class CallColumns:
             Column("TIME", 8 if roomy else 5),
             Column("AGENT", min(self._agent, max(7, width // 10))),
             *[Column("WORKTREE", min(self._worktree, max(8, width // 8)))] * (width >= 70),
-            Column("TOOL", min(self._tool, max(12, width // 5))),
+            Column("TOOL", min(self._tool, max(12, width // 6))),
             Column("WHAT"),
             Column("STATE", 11),
             *[Column("TOOK", 5, right=True)] * roomy,
@@ -71,7 +73,7 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
         tool, what = plain(f"{len(entry.calls):,} reads", "muted"), plain(", ".join(tools), "muted")
     else:
         tool = plain(call.tool, "muted" if call.read_only else "")
-        what = _what(call)
+        what = _what(call, request)
     spent = sum(
         (each.ended or (now if each.state.is_open else each.started)) - each.started for each in entry.calls
     )
@@ -86,9 +88,9 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
     }
 
 
-def _what(call: Call) -> Text:
+def _what(call: Call, request: Request | None) -> Text:
     style = "muted" if call.read_only else "strong" if call.state is CallState.HELD else ""
-    said = plain(_gist(call), style)
+    said = plain(_gist(call, preview_of(request) if request else Preview()), style)
     if call.progress and call.state is CallState.RUNNING:
         done, total = call.progress.done, call.progress.total
         return spaced(
@@ -97,14 +99,18 @@ def _what(call: Call) -> Text:
     return line(said, (" (dry run)", "muted")) if call.arguments.get("dry_run") is True else said
 
 
-def _gist(call: Call) -> str:
+def _gist(call: Call, preview: Preview) -> str:
     """A refused call's arguments may be of any shape."""
     match call.tool, call.arguments:
         case "oxy_commit" | "oxy_amend" | "oxy_describe", {"message": str(message)}:
             return subject(message)
         case "oxy_push", given:
-            target = "/".join(str(given[name]) for name in ("remote", "bookmark") if given.get(name))
-            return f"{'force ' if given.get('force') else ''}{target or 'this bookmark'}"
+            names = preview.remote or given.get("remote"), preview.bookmark or given.get("bookmark")
+            target = "/".join(str(name) for name in names if name)
+            return f"{'force ' if given.get('force') else ''}{target or 'current bookmark'}"
+        case "oxy_undo", _ if undone := preview.operation:
+            whose = {call.agent: "its", None: "a person's"}.get(undone.via, f"{undone.via}'s")
+            return f"{whose} {undone.kind} {(undone.change_id or '')[:8]}"
         case "oxy_undo", _:
             return "the last operation"
         case "oxmutate_run", {"mutate": list(globs)} if globs:

@@ -65,7 +65,7 @@ class CallsView(View):
     @property
     def _following(self) -> bool:
         """Reading a detail holds the selection still."""
-        return self._feed.following and not self.detail.has_focus and not self.zoomed
+        return self._feed.following and not self.detail.in_focus and not self.zoomed
 
     @property
     def _request(self) -> Request | None:
@@ -167,7 +167,7 @@ class CallsView(View):
             *[("x", "revoke")] * bool(self.state.supervision.unused),
         ]
         copying = ("y", "copy a nudge" if approved else "copy")
-        if self.detail.has_focus:
+        if self.detail.in_focus:
             return [*own, ("j", "scroll"), copying]
         following = ("F", "pause" if self._feed.following else "follow")
         return [*own, ("slash", "filter"), following, ("z", "fold" if self._unfolded else "unfold"), copying]

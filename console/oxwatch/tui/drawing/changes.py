@@ -19,10 +19,15 @@ def seal_word(seal: Seal | None, *, required: bool = False) -> Text:
     return plain(f"✗ {seal.status}", "bad")
 
 
+def short_key(text: str) -> str:
+    """A key's fingerprint is cut to what the eye can compare; a name stays whole."""
+    return f"{text[:15]}…" if text.startswith("SHA256:") else text
+
+
 def signer(change: Change) -> Text:
     """Anyone can write any author's name, so without a seal it is only a claim."""
     if change.seal and change.seal.signer:
-        return plain(name_of(change.seal.signer, change.seal.via))
+        return plain(name_of(short_key(change.seal.signer), change.seal.via))
     return plain(f"(claims {change.author.name})", "muted")
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import Token
+from pygments.token import Token, is_token_subtype
 from pygments.util import ClassNotFound
 from rich.text import Text
 
@@ -47,7 +47,7 @@ def highlight(path: str, lines: Sequence[str]) -> list[Text]:
         return [Text(text) for text in lines]
     whole = Text(code)
     for start, token, value in lexer.get_tokens_unprocessed(code + "\n"):
-        if style := next((style for kind, style in _TOKENS if token in kind), None):
+        if style := next((style for kind, style in _TOKENS if is_token_subtype(token, kind)), None):
             whole.stylize(style, start, start + len(value))
     return list(whole.split("\n", allow_blank=True))
 

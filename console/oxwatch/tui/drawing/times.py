@@ -9,6 +9,10 @@ def time_of_day(moment: float, *, seconds: bool = False) -> str:
     return datetime.fromtimestamp(moment).strftime("%H:%M:%S" if seconds else "%H:%M")
 
 
+def date_and_time(moment: float) -> str:
+    return datetime.fromtimestamp(moment).strftime("%Y-%m-%d %H:%M")
+
+
 def time_or_date(moment: float, now: float, *, seconds: bool) -> str:
     """An earlier day's time of day would pass for today's."""
     then = datetime.fromtimestamp(moment)

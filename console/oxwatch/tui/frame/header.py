@@ -19,11 +19,11 @@ VIEWS = ("Calls", "Seals", "Survivors")
 
 def title_row(state: State, view: int | None, width: int) -> Text:
     tabs = line(*(_tab(number, name, number == view) for number, name in enumerate(VIEWS)))
-    standing = spaced(_log(state), _score(state), gap="   ")
-    room = width - tabs.cell_len - standing.cell_len - 13
+    standing = spaced(_log(state), _score(state), gap="   " if width > 90 else "  ")
+    room = width - tabs.cell_len - standing.cell_len - len("oxwatch") - (3 if width <= 90 else 4)
     name = plain(state.repository.worktree.name, "muted")
-    project = line(fit(name, min(name.cell_len, room - 2)), "  ") if room > 5 else Text()
-    return spread(line(("oxwatch", "strong"), "  ", project, tabs), standing, width)
+    project = line(fit(name, min(name.cell_len, room - 1)), " ") if room > 5 else Text()
+    return spread(line(("oxwatch", "strong"), " " if width <= 90 else "  ", project, tabs), standing, width)
 
 
 def _tab(number: int, name: str, current: bool) -> Text:
@@ -81,7 +81,9 @@ def _agent(state: State, agent: Agent) -> Text:
     else:
         idle = state.now() - (agent.last_call or state.now())
         doing = plain(f"idle {format_duration(idle)}" if idle >= 60 else "idle", "muted")
-    unhooked = line((", ", "muted"), ("! no shell hook", "warn")) if state.lacks_hook(agent) else ""
+    unhooked = (
+        line((", ", "muted"), ("!", "warn"), (" no shell hook", "muted")) if state.lacks_hook(agent) else ""
+    )
     return line((agent.name, "strong"), " ", (Path(agent.worktree).name, "muted"), " ", doing, unhooked)
 
 
@@ -93,7 +95,7 @@ def _agent_counts(state: State, agents: list[Agent]) -> Text:
         (count(len(agents), "agent"), "strong"),
         (f"◆ {waiting} waiting", "warn") if waiting else None,
         (f"● {running} running", "accent") if running else None,
-        (f"! {unhooked} with no shell hook", "warn") if unhooked else None,
+        line(("!", "warn"), (f" {unhooked} with no shell hook", "muted")) if unhooked else None,
         gap="   ",
     )
 

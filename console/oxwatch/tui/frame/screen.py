@@ -126,7 +126,7 @@ class Frame(Screen[None], inherit_bindings=False):
         status = self.state.supervision.status
         troubles = [
             (status.config_problem, " The last good rules hold."),
-            (status.journal_problem, " Every call is refused."),
+            (status.journal_problem, ""),
         ] if status else []  # fmt: skip
         paragraphs = [
             Paragraph(with_code(said, style), line((label, "harm")), fill="band.bad")

@@ -7,7 +7,7 @@ from rich.text import Text
 from oxkit import OxError
 from oxkit.durations import format_duration
 from oxkit.text import count
-from oxwatch.tui.drawing.changes import patch_of, seal_word, signer, size_of
+from oxwatch.tui.drawing.changes import patch_of, seal_word, short_key, signer
 from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.text import (
     BLANK,
@@ -23,11 +23,11 @@ from oxwatch.tui.drawing.text import (
     subject,
     with_code,
 )
-from oxwatch.tui.drawing.times import ago, time_of_day
+from oxwatch.tui.drawing.times import ago, date_and_time, time_of_day
 from oxwatch.tui.sources.changes import Change, moment_of
 from oxwatch.tui.sources.sealing import Delegation, Identity, Sealing
 
-_LABEL = 9
+_LABEL = 10
 _DAY = 86_400
 
 
@@ -40,7 +40,7 @@ def identity_line(identity: Identity, who: Delegation | None, now: float, *, ali
         }
         return spaced(
             line((identity.name, "strong"), f" <{identity.email}>" if aligned else ""),
-            (identity.fingerprint[:15] + "…", "muted"),
+            (short_key(identity.fingerprint), "muted"),
             trust.get(identity.trusted_by, (f"trusted by {identity.trusted_by}", "good")),
         )
 
@@ -94,7 +94,9 @@ def change_cells(
         "CHANGE": plain(change.short, "accent"),
         "SEAL": seal_word(change.seal, required=required),
         "SIGNER": signer(change),
-        "DESCRIPTION": spaced(subject(change.description), (" ".join(change.bookmarks), "code.keyword")),
+        "DESCRIPTION": spaced(
+            subject(change.description), (" ".join(change.bookmarks) if width >= 94 else "", "code.keyword")
+        ),
         "WHEN": plain(ago(change.moment, now) if change.moment else "", "muted"),
         "CALL": plain(str(call)) if call else plain("" if made_by is None else outside, "muted"),
     }
@@ -109,18 +111,21 @@ def why(change: Change) -> list[Paragraph]:
 
 
 def change_detail(change: Change, shown: Change | OxError | None, required: bool) -> list[Paragraph]:
-    author = spaced(f"{change.author.name} <{change.author.email}>", (change.time or "", "muted"))
+    author = spaced(
+        f"{change.author.name} <{change.author.email}>",
+        (date_and_time(change.moment) if change.moment else "", "muted"),
+    )
     sealed = spaced(seal_word(change.seal, required=required), signer(change))
     drawn = [
         *labelled("seal", [sealed], _LABEL),
         *why(change),
         *labelled("author", [author], _LABEL),
+        *labelled("bookmark", [plain(name, "code.keyword") for name in change.bookmarks], _LABEL),
         *labelled("message", [Text(text) for text in lines_of(change.description)], _LABEL),
     ]
     if isinstance(shown, Change):
         return [
             *drawn,
-            *labelled("size", [size_of(shown)], _LABEL),
             BLANK,
             *patch_of(shown.patch, shown.truncated),
         ]

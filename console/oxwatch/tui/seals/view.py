@@ -13,7 +13,7 @@ from oxkit import OxError
 from oxkit.text import count
 from oxwatch.tui.drawing.changes import signer
 from oxwatch.tui.drawing.columns import Column
-from oxwatch.tui.drawing.text import Paragraph, failure, plain, say
+from oxwatch.tui.drawing.text import Paragraph, failure, fit, line, plain, say
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
 from oxwatch.tui.seals.rows import change_cells, change_columns, change_detail, identity_line, log_state, why
@@ -49,7 +49,6 @@ class SealsView(View):
             "Identities", self._identity_columns, self._identity_cells, lambda: None, id="identities"
         )
         self._identities.titled = False
-        self._identities.add_class("picker")
         self._nobody = Band(self._draw_nobody)
         self._why = Band(self._draw_why)
         self._log = Band(lambda width: [t for p in log_state(self._sealing) for t in p.wrap(width)][:5])
@@ -99,7 +98,7 @@ class SealsView(View):
         change = self.rows.selected
         if self.shows_detail or change is None:
             return []
-        lines = [text for paragraph in why(change) for text in paragraph.wrap(width)]
+        lines = [fit(line(paragraph.label, paragraph.body), width) for paragraph in why(change)]
         # Always as tall, so that the list holds still under a moving cursor.
         return [*lines, Text(), Text()][:2]
 
@@ -203,12 +202,12 @@ class SealsView(View):
             self._identities.refresh()
 
     def hints(self) -> Hints:
-        if self._identities.has_focus:
+        if self._identities.in_focus:
             return [("enter", "their changes"), ("j", "next"), ("tab", "pane"), ("v", "verify")]
         enter = [("enter", "its call" if self._call and self.shows_detail else "detail")]
         own = enter * bool(self.rows.items and (self._call or not self.zoomed))
         picking = [("right", "identity")] * (self.frame.compact and len(self._identities.items) > 1)
-        if self.detail.has_focus:
+        if self.detail.in_focus:
             return [*own, ("j", "scroll"), ("y", "copy id")]
         return [*own, ("v", "verify"), ("slash", "filter"), *picking, ("y", "copy id"), ("tab", "pane")]
 
@@ -222,7 +221,7 @@ class SealsView(View):
         self._identities.select((self._identities.cursor + step) % max(1, len(self._identities.items)))
 
     async def action_open(self) -> None:
-        if self._identities.has_focus:
+        if self._identities.in_focus:
             who = self._identities.selected
             self.set_filter(f"via:{who.name}" if who else "")
             self.take_focus()

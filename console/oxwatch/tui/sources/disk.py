@@ -41,9 +41,9 @@ async def watch(
             async with aclosing(batches):
                 async for batch in batches:
                     paths = {Path(name) for _, name in batch}
+                    changed(paths)
                     if paths & folders or _folders(wanted, below) != folders:
                         break
-                    changed(paths)
         except FileNotFoundError:
             await asyncio.sleep(_STEP_MS / 1000)
         except (OSError, RuntimeError):

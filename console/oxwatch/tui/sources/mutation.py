@@ -116,11 +116,17 @@ class Mutation:
                 watching.cancel()
 
     def _disk_changed(self, paths: set[Path]) -> None:
-        paths = paths or {path for path in self._watched if _touched(path) >= self._read_at}
+        paths = paths or {path for path in self._watched if self._changed_since_read(path)}
         self._behind |= bool(paths)
+        reported = any(report.is_relative_to(path) for report in self._reports for path in paths)
         # The score shows in every view; that a source has gone stale can wait until someone looks.
-        if self._behind and (self._in_sight or paths & self._reports or not isinstance(self.score, Score)):
+        if self._behind and (self._in_sight or reported or not isinstance(self.score, Score)):
             self._scoring.request()
+
+    def _changed_since_read(self, path: Path) -> bool:
+        if touched := _touched(path):
+            return touched >= self._read_at
+        return isinstance(self.score, Score) and path in self._reports
 
     def set_in_sight(self, in_sight: bool) -> None:
         self._in_sight = in_sight

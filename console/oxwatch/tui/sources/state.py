@@ -26,7 +26,7 @@ class State:
         changed: Callable[[], None],
         guide: Callable[[], str] | None,
     ) -> None:
-        self.repository, self.now, self._changed = repository, clock, changed
+        self.repository, self.now, self.changed = repository, clock, changed
         self.guide = guide
         self.control = Control(repository, "console")
         self.supervision = Supervision(self.control, clock)
@@ -38,7 +38,7 @@ class State:
         """These run for as long as the console does."""
         errands = (*self.feed.errands, *self.sealing.errands, *self.mutation.errands)
         return [
-            self.supervision.follow(self._hear, self._changed),
+            self.supervision.follow(self._hear, self.changed),
             self.sealing.follow(),
             self.mutation.follow(),
             *(errand.serve() for errand in errands),

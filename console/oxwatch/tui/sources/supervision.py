@@ -10,7 +10,7 @@ from oxwatch.supervisor.records import Call, Request, Status, Update
 from oxwatch.supervisor.states import RequestState
 
 _ENDED_KEPT = 200
-_RETRY_SECONDS = 1.0
+_RETRY_SECONDS = 1.5
 
 
 class Supervision:
@@ -42,12 +42,12 @@ class Supervision:
         return sorted((r for r in self.requests.values() if r.state is state), key=lambda r: r.id)
 
     async def follow(self, heard: Callable[[Update], None], changed: Callable[[], None]) -> None:
-        """Starts a supervisor only until it first reaches one: after that, `oxwatch stop` means stop."""
+        """A supervisor that died is replaced. After one that was told to stop, this waits for another."""
         while True:
             try:
-                if self.status is not None:
-                    await self.control.status()
-                await self.control.attach()
+                stopped = self.status is not None and self.status.stopping
+                if not (stopped and (await self.control.status()).stopping):
+                    await self.control.attach()
                 async for update in self.control.events():
                     self._apply(update)
                     heard(update)

@@ -52,7 +52,6 @@ class SurvivorsView(View):
             self._moved,
             id="files",
         )
-        self._files.add_class("picker")
         self.rows: Rows[Survivor] = Rows(
             "Survivors",
             drawing.survivor_columns,
@@ -60,6 +59,9 @@ class SurvivorsView(View):
             self._moved,
             id="mutants",
         )
+        self.rows.at_edge = self._at_edge
+        self._bound_for: str | None = None
+        """The file whose last survivor was asked for before it had been read."""
         self.detail.resized = self._redraw_detail
         self._summary = Band(self._draw_summary, id="summary")
         self._marked: dict[str, Survivor] = {}
@@ -91,7 +93,7 @@ class SurvivorsView(View):
         self._mutation.set_in_sight(in_sight)
 
     def filter_start(self) -> str:
-        return self.filter_text or ("file:" if self._files.has_focus else "")
+        return self.filter_text or ("file:" if self._files.in_focus else "")
 
     @property
     def _among_survivors(self) -> Query:
@@ -111,7 +113,8 @@ class SurvivorsView(View):
             self._fill(file, listing, same_file=listed[0] == self._listed[0])
             self._listed = listed
         if file and file.left:
-            needed = file.left if self._among_survivors else self.rows.cursor + 2 * self.rows.page
+            whole = self._among_survivors or self._bound_for == file.file
+            needed = file.left if whole else self.rows.cursor + 2 * self.rows.page
             self._mutation.want(file.file, needed)
         self._label_list(file)
         self._summary.redraw()
@@ -125,7 +128,7 @@ class SurvivorsView(View):
         self._files.show(shown, cursor)
         self._files.annotate(count(len(shown), "file"))
         self.set_class(not shown, "-bare")
-        if not shown and (self.zoomed or self._files.has_focus or self.detail.has_focus):
+        if not shown and (self.zoomed or self._files.in_focus or self.detail.in_focus):
             self.remove_class("-zoomed")
             self.take_focus()
 
@@ -141,6 +144,9 @@ class SurvivorsView(View):
         self.rows.show(survivors, cursor if same_file else 0, instead=self._instead(file, listing))
         if not same_file:
             self.rows.select(0)
+        elif file and self._bound_for == file.file and len(known) >= file.left:
+            self.rows.select(len(survivors))
+            self._bound_for = None
 
     def _label_list(self, file: FileScore | None) -> None:
         self.rows.entitle(self.list_title("Survivors"))
@@ -180,11 +186,17 @@ class SurvivorsView(View):
         height = None if self.zoomed else size.height
         self.detail.show(draw_mutant(survivor, size.width - 2, height) if survivor else [])
 
+    def _at_edge(self, end: bool) -> None:
+        file = self._files.selected
+        self._bound_for = file.file if file and end and len(self.rows.items) < file.left else None
+
     def _moved(self) -> None:
+        if self.rows.cursor < len(self.rows.items) - 1 or self._among_survivors:
+            self._bound_for = None
         self.frame.redraw()
 
     def hints(self) -> Hints:
-        if self._files.has_focus:
+        if self._files.in_focus:
             return [("enter", "its survivors"), ("slash", "filter"), ("R", "run all"), ("w", "worktree")]
         if not self.rows.items:
             return [
@@ -209,7 +221,7 @@ class SurvivorsView(View):
         return list(self._marked.values()) or ([selected] if selected else [])
 
     async def action_open(self) -> None:
-        if self._files.has_focus:
+        if self._files.in_focus:
             self.take_focus()
         else:
             self.action_zoom()

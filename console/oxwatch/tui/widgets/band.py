@@ -13,7 +13,7 @@ def strip_of(widget: Widget, text: Text, width: int) -> Strip:
     """Text reaches the screen only through here, where no markup is read."""
     console = widget.app.console
     base = widget.rich_style + console.get_style(text.style or "none")
-    segments = Segment.apply_style(text.render(console), base)
+    segments = Segment.apply_style((segment for segment in text.render(console) if segment.text), base)
     return Strip(segments).adjust_cell_length(width, base)
 
 

@@ -21,6 +21,11 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         """The scrollbar's column is always set aside, so that its arrival moves nothing."""
         return max(1, self.size.width - 1)
 
+    @property
+    def in_focus(self) -> bool:
+        """`has_focus` changes only after a message, and the next key may come first."""
+        return self.screen.focused is self
+
     def entitle(self, title: str) -> None:
         if title != self._heading:
             # A border's title is read as markup unless it is Content.

@@ -31,7 +31,8 @@ class Entry(Input):
         self.cursor_blink = False
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
-        return key in ("enter", "escape", "tab", "shift+tab") or super().check_consume_key(key, character)
+        """While one types, no key is a command; Textual's own check lets `/` and `?` through."""
+        return key not in ("ctrl+c", "ctrl+q")
 
     def action_answer(self) -> None:
         self._answer(self.value)

@@ -1,0 +1,181 @@
+"""The console in a real terminal, with a small history and with a huge one.
+
+    python -m tests.benchmarks.console [--rounds 5] [--idle 30]
+
+Linux only, since it reads CPU time from /proc.
+"""
+
+import argparse
+import asyncio
+import os
+import signal
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median, quantiles
+
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.journal import Journal
+from oxwatch.supervisor.places import find_repository
+from oxwatch.supervisor.records import Caller, Result
+from oxwatch.supervisor.states import CallState
+from tests.support.gateway import OXWATCH, configure, plain_agent, serving, watching
+from tests.support.programs import clone_with_remote
+from tests.support.reports import write_report
+from tests.support.terminal import terminal
+
+SIZES = {"small": (100, 100), "large": (100_000, 20_000)}
+RATE = 200
+
+
+def build(folder, calls, survivors):
+    folder.mkdir()
+    clone, _ = clone_with_remote(folder)
+    configure(clone, gated=())
+    write_report(clone, {f"module{number}.py": 100 for number in range(survivors // 100)})
+    journal = Journal(find_repository(clone).journal, Feed(), Clock())
+    for number in range(1, calls + 1):
+        caller = Caller(("claude", "codex", "gemini")[number % 3], str(clone))
+        call = journal.begin(
+            caller, "toy_mark", {"name": f"call-{number}."}, CallState.RUNNING, rule="a rule"
+        )
+        journal.move(call.id, CallState.SUCCEEDED, result=Result({"name": "mark"}, "marked", cut=False))
+    journal.close()
+    return clone
+
+
+def cpu_seconds(pid):
+    """With that of the children it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def megabytes(pid):
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+async def answer(console, keys, pattern):
+    """Seconds from a key to the drawing of its effect."""
+    start = time.perf_counter()
+    console.type(keys)
+    await console.draws(pattern)
+    return time.perf_counter() - start
+
+
+async def steps(console, key, patterns):
+    times = []
+    for pattern in patterns:
+        await asyncio.sleep(0.1)
+        times.append(await answer(console, key, pattern))
+    return times
+
+
+async def visit(clone, calls, figures):
+    """From cold: the console starts the supervisor too."""
+    start = time.perf_counter()
+    async with watching(clone), terminal(OXWATCH, clone) as console:
+        await console.draws(rf"call-{calls}\.")
+        figures["open, to the newest call"].append(time.perf_counter() - start)
+        await console.draws("score ")
+        figures["open, to the score"].append(time.perf_counter() - start)
+        figures["first look at Survivors"].append(await answer(console, "3", "changed0x"))
+        moves = await steps(console, "j", [rf"▸[^▸]*changed{n}x" for n in range(1, 16)])
+        figures["a key in Survivors"].append(median(moves))
+        await answer(console, "1", "following")
+        moves = await steps(console, "k", [rf"▸[^▸]*call-{calls - n}\." for n in range(1, 16)])
+        figures["a key in Calls"].append(median(moves))
+        figures["g, to the first call"].append(await answer(console, "g", r"▸[^▸]*call-1\."))
+        figures["a filter"].append(await answer(console, "/call-77.\r", r"\b1 of [\d,]+ match"))
+        console.type("q")
+        await console.ends()
+
+
+async def flood(agent, seconds):
+    start, results = time.perf_counter(), []
+    for number in range(int(seconds * RATE)):
+        await asyncio.sleep(max(0, start + number / RATE - time.perf_counter()))
+        results.append(agent.call("toy_mark", name=f"flood-{number}."))
+    assert not any(result.get("isError") for result in await asyncio.gather(*results))
+    return len(results), time.perf_counter() - start
+
+
+async def round_trip(agent, calls=1500):
+    times = []
+    for _ in range(calls):
+        start = time.perf_counter()
+        await agent.call("toy_mark")
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+async def endurance(clone, idle, rounds):
+    async with serving(clone), plain_agent(clone) as agent:
+        await agent.call("toy_mark")
+        async with terminal(OXWATCH, clone) as console:
+            pid = console.process.pid
+            await console.draws("score ")
+            await asyncio.sleep(3)
+            before = cpu_seconds(pid)
+            await asyncio.sleep(idle)
+            print(f"idle: {(cpu_seconds(pid) - before) / idle:.2%} of a core, {megabytes(pid):.0f} MB")
+
+            before, flooding, times = cpu_seconds(pid), asyncio.create_task(flood(agent, 15)), []
+            while not flooding.done():
+                # Both keys change the whole list, which goes on following.
+                times += await steps(console, "z", ["z fold", "z unfold"])
+            calls, seconds = flooding.result()
+            busy = (cpu_seconds(pid) - before) / seconds
+            console.forget()
+            start = time.perf_counter()
+            await agent.call("toy_mark", name="the-last.")
+            await console.draws(r"the-last\.")
+            lag = time.perf_counter() - start
+            print(
+                f"{calls / seconds:.0f} calls a second: a key in {median(times) * 1000:.0f} ms "
+                f"(95% in {quantiles(times, n=20)[-1] * 1000:.0f} ms), {busy:.0%} of a core, "
+                f"{megabytes(pid):.0f} MB, last call drawn in {lag * 1000:.0f} ms"
+            )
+
+        alone, stalled = [], []
+        for _ in range(rounds):
+            alone.append(await round_trip(agent))
+            async with terminal(OXWATCH, clone) as console:
+                await console.draws("score ")
+                console.process.send_signal(signal.SIGSTOP)
+                stalled.append(await round_trip(agent))
+                await agent.call("toy_mark", name="after-the-stall.")
+                console.process.send_signal(signal.SIGCONT)
+                await console.draws(r"after-the-stall\.")
+        print(
+            f"an agent's round trip: {median(alone) * 1000:.2f} ms with no console, "
+            f"{median(stalled) * 1000:.2f} ms with a stopped one ({median(stalled) / median(alone):.2f})"
+        )
+
+
+async def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--idle", type=float, default=30)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        os.environ.update(HOME=str(folder), COLORTERM="truecolor")
+        (folder / ".gitconfig").write_text(
+            "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
+        )
+        clones = {size: build(folder / size, *counts) for size, counts in SIZES.items()}
+        figures = {size: defaultdict(list) for size in SIZES}
+        for _ in range(options.rounds):
+            for size, (calls, _) in SIZES.items():
+                await visit(clones[size], calls, figures[size])
+        print(f"{'median, ms':<28}{'100 of each':>14}{'100k and 20k':>14}{'ratio':>8}")
+        for what in figures["small"]:
+            small, large = (median(figures[size][what]) * 1000 for size in SIZES)
+            print(f"{what:<28}{small:>14.1f}{large:>14.1f}{large / small:>8.2f}")
+        await endurance(clones["large"], options.idle, options.rounds)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

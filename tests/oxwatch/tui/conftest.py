@@ -1,0 +1,17 @@
+import pytest
+
+from tests.support.programs import clone_with_remote
+
+
+@pytest.fixture(autouse=True)
+def terminal(monkeypatch):
+    """The developer's own terminal must not choose the theme."""
+    for name in ("NO_COLOR", "COLORFGBG", "TEXTUAL_THEME", "VISUAL", "EDITOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERM", "xterm-256color")
+    monkeypatch.setenv("COLORTERM", "truecolor")
+
+
+@pytest.fixture
+def clone(tmp_path):
+    return clone_with_remote(tmp_path)[0]

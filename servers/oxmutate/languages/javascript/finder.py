@@ -22,7 +22,10 @@ def find_mutants(source: Source) -> list[Mutant]:
     directives = Directives(source, root)
 
     def place(change: mutators.Change, scope: str) -> Mutant:
-        start, end = source.offset_of_byte(change.node.start_byte), source.offset_of_byte(_end(change.node))
+        start, end = (
+            source.offset_of_byte(change.node.start_byte),
+            source.offset_of_byte(syntax.end_of(change.node)),
+        )
         before, after = source.text[start - 1 : start], source.text[end : end + 1]
         return Mutant(
             source=source,
@@ -57,18 +60,6 @@ def _require_valid(root: Node) -> None:
         if node.is_error or (node.has_error and any(child.is_missing for child in node.children)):
             line = node.start_point[0] + 1
             raise SyntaxError("invalid syntax", (None, line, None, None))
-
-
-def _end(node: Node) -> int:
-    """The grammar counts a trailing comment as part of a statement that has no semicolon."""
-    while node.child_count:
-        last = node.child(node.child_count - 1)
-        while last is not None and last.type == "comment":
-            last = last.prev_sibling
-        if last is None:
-            break
-        node = last
-    return node.end_byte
 
 
 def _scoped_nodes(root: Node) -> Iterator[tuple[Node, Node, str]]:

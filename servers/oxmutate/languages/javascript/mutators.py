@@ -35,20 +35,39 @@ Changes = Iterator[Change]
 
 _ARITHMETIC = {"+": "-", "-": "+", "*": "/", "/": "*", "%": "*"}
 _ASSIGNMENT = {f"{old}=": f"{new}=" for old, new in _ARITHMETIC.items()} | {
-    "<<=": ">>=", ">>=": "<<=", "&=": "|=", "|=": "&=",
-    "&&=": "||=", "||=": "&&=", "??=": "&&=",
+    "<<=": ">>=",
+    ">>=": "<<=",
+    "&=": "|=",
+    "|=": "&=",
+    "&&=": "||=",
+    "||=": "&&=",
+    "??=": "&&=",
 }
 _LOGICAL = {"&&": "||", "||": "&&", "??": "&&"}
 _COMPARISON = {
-    "<": ("<=", ">="), "<=": ("<", ">"), ">": (">=", "<="), ">=": (">", "<"),
-    "==": ("!=",), "!=": ("==",), "===": ("!==",), "!==": ("===",),
+    "<": ("<=", ">="),
+    "<=": ("<", ">"),
+    ">": (">=", "<="),
+    ">=": (">", "<"),
+    "==": ("!=",),
+    "!=": ("==",),
+    "===": ("!==",),
+    "!==": ("===",),
 }
 _DROPPED_METHODS = {"charAt", "filter", "reverse", "slice", "sort", "substr", "substring", "trim"}
 _METHOD_PAIRS = {
-    "endsWith": "startsWith", "every": "some", "min": "max", "trimEnd": "trimStart",
-    "toLocaleLowerCase": "toLocaleUpperCase", "toLowerCase": "toUpperCase",
-    "setDate": "setTime", "setFullYear": "setMonth", "setHours": "setMinutes",
-    "setSeconds": "setMilliseconds", "setUTCFullYear": "setUTCMonth", "setUTCHours": "setUTCMinutes",
+    "endsWith": "startsWith",
+    "every": "some",
+    "min": "max",
+    "trimEnd": "trimStart",
+    "toLocaleLowerCase": "toLocaleUpperCase",
+    "toLowerCase": "toUpperCase",
+    "setDate": "setTime",
+    "setFullYear": "setMonth",
+    "setHours": "setMinutes",
+    "setSeconds": "setMilliseconds",
+    "setUTCFullYear": "setUTCMonth",
+    "setUTCHours": "setUTCMinutes",
     "setUTCSeconds": "setUTCMilliseconds",
 }
 _SWAPPED_METHODS = (

@@ -132,6 +132,13 @@ def parts(node: Node) -> list[Node]:
     return [child for child in node.named_children if child.type not in ("comment", "html_comment")]
 
 
+def end_of(node: Node) -> int:
+    """The grammar counts a trailing comment as part of a statement that has no semicolon."""
+    while children := [child for child in node.children if child.type != "comment"]:
+        node = children[-1]
+    return node.end_byte
+
+
 def bare(node: Node) -> Node:
     """The expression inside any parentheses."""
     while node.type == "parenthesized_expression":

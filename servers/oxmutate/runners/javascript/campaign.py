@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from typing import TypeVar
 
 from oxmutate.language import Job, Suite, no_tests
@@ -68,9 +69,7 @@ class Campaign:
             if baseline:
                 baselines[unit] = baseline
         self._wants_port = {unit for unit, baseline in baselines.items() if "port" in baseline.run.uses}
-        reaching = [baseline for baseline in baselines.values() if baseline.run.probes and not baseline.blind]
-        self._each(reaching, lambda slot, it: baselines.update({it.unit: self._dry_runs[slot].repeat(it)}))
-        self._baselines = list(baselines.values())
+        self._baselines = self._repeat(baselines)
         self._early.update(probe for it in self._baselines for probe in it.run.probes if probe < 0)
         self._cases = tuple(case for baseline in self._baselines for case in _cases(baseline))
         if not self._cases and not job.set_aside_failures:
@@ -80,7 +79,9 @@ class Campaign:
     def decide(self) -> None:
         self._job.announce("mutants")
         files_seconds = sum(baseline.run.seconds for baseline in self._baselines) / len(self._slots)
-        self._judge = Judge(self._run, min(self._slots[0].startup + files_seconds, _LONGEST_SUITE))
+        self._judge = Judge(
+            self._run, min(self._slots[0].startup + files_seconds, _LONGEST_SUITE), self._reloads
+        )
         self._reaching: dict[int, list[Baseline]] = defaultdict(list)
         for baseline in self._baselines:
             for probe in baseline.run.probes:
@@ -95,6 +96,26 @@ class Campaign:
         self._unsettled: list[Target] = []
         self._each(targets, self._try_warm)
         self._each(self._unsettled, self._try_fresh)
+
+    def _repeat(self, baselines: dict[Unit, Baseline]) -> list[Baseline]:
+        def redo(units: Iterable[Unit], step: Callable[[DryRun, Baseline], Baseline]) -> None:
+            self._each(
+                units, lambda slot, it: baselines.update({it: step(self._dry_runs[slot], baselines[it])})
+            )
+
+        reaching = [unit for unit, it in baselines.items() if it.run.probes and not it.blind]
+        reaching.sort(key=lambda unit: (unit.project, baselines[unit].run.environment))
+        redo(reaching, partial(DryRun.repeat, reloads=True))
+        # One choice for all files, since a worker cannot change its mind.
+        self._reloads = not any(baseline.reloads_badly for baseline in baselines.values())
+        if not self._reloads:
+            for slot in self._slots:
+                slot.renew()
+            redo(
+                [unit for unit in reaching if baselines[unit].reloads], partial(DryRun.repeat, reloads=False)
+            )
+        redo([unit for unit in reaching if not baselines[unit].warm], DryRun.find_flaky)
+        return list(baselines.values())
 
     def _open(self) -> Sequence[Unit]:
         slot = self._new_slot()
@@ -170,8 +191,7 @@ class Campaign:
             failure, baseline = detection.run.failures[0], detection.baseline
             status, reason = Status.KILLED, failure.reason
             # A file that does not load fails each of its tests.
-            names = _names(baseline)
-            killer = _case(baseline.unit, failure.test if failure.test in names else next(iter(names), ""))
+            killer = _case(baseline.unit, failure.test or next(iter(_names(baseline)), ""))
             flaky = flaky or failure.test in baseline.flaky
         self._job.report(Verdict(target.mutant, status, covered_by, killer, flaky, static, reason))
 

@@ -17,10 +17,17 @@ class Baseline:
     skip: frozenset[str] = frozenset()
     """Tests that are set aside."""
     flaky: frozenset[str] = frozenset()
-    warm: bool = False
-    """It does in a warm worker just what it does in a fresh one."""
+    warm: Run | None = None
+    """A run in a warm worker, if that does just what a fresh one does."""
+    reloads: bool = False
+    """That worker loaded packages anew for it."""
     blind: bool = False
     """It passes only without probes, so it may notice any mutant."""
+
+    @property
+    def reloads_badly(self) -> bool:
+        """Its packages break when loaded again, or take much of the time that a fresh process would."""
+        return self.reloads and (not self.warm or _loading(self.warm) > _loading(self.run) / 3)
 
 
 class DryRun:
@@ -52,19 +59,30 @@ class DryRun:
             return Baseline(unit, probed, skip)
         return Baseline(unit, replace(clean, outside=again.probes), skip, blind=True)
 
-    def repeat(self, baseline: Baseline) -> Baseline:
-        """Run it twice in a warm worker. If that differs, more fresh runs tell flaky from stateful."""
-        first, unit = baseline.run, baseline.unit
+    def repeat(self, baseline: Baseline, reloads: bool) -> Baseline:
+        """Run it twice in a warm worker, where it must do just what it did in a fresh one."""
+        first = baseline.run
         request = Request(
-            unit, self._probed, False, baseline.skip, True, False, environment=first.environment
+            baseline.unit,
+            self._probed,
+            fresh=False,
+            skip=baseline.skip,
+            record=True,
+            bail=False,
+            seconds=_WARM_LIMIT + 4 * first.seconds,
+            environment=first.environment,
+            reloads=reloads,
         )
-        request = replace(request, seconds=_WARM_LIMIT + 4 * first.seconds)
-        warm = []
-        while len(warm) < 2 and not any(_differences(first, run) for run in warm):
-            warm.append(self._run(self._slot, request))
-        if not any(_differences(first, run) for run in warm):
-            return replace(baseline, warm=True)
-        self._slot.renew()
+        for _ in range(2):
+            run = self._run(self._slot, request)
+            if _differences(first, run):
+                self._slot.renew()
+                return replace(baseline, warm=None, reloads="reloaded" in run.uses)
+        return replace(baseline, warm=run, reloads="reloaded" in run.uses)
+
+    def find_flaky(self, baseline: Baseline) -> Baseline:
+        """For a file that a warm worker could not repeat: fresh runs tell flaky from stateful."""
+        first, unit = baseline.run, baseline.unit
         fresh = [self._fresh(unit, baseline.skip, self._probed) for _ in range(2)]
         flaky = baseline.flaky.union(*(_differences(first, run) for run in fresh))
         if not any(run.passed for run in fresh) and self._slot.keeps_state:
@@ -80,6 +98,10 @@ class DryRun:
 
     def _fresh(self, unit: Unit, skip: frozenset[str], edits: Mapping[str, str]) -> Run:
         return self._run(self._slot, Request(unit, edits, True, skip, record=True, bail=False))
+
+
+def _loading(run: Run) -> float:
+    return run.seconds - run.seconds_in(run.tests)
 
 
 def _differences(passing: Run, other: Run) -> frozenset[str]:

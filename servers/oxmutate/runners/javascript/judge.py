@@ -16,7 +16,8 @@ from oxmutate.runners.javascript.slot import Slot
 from oxmutate.runners.plain import time_limit
 
 _RAN_OUT_OF_TIME = re.compile(r"timed out (?:in|after) \d+ ?ms")
-_WORTH_SKIPPING = 0.02
+_RETRIES = 2
+_WORTH_SKIPPING = 0.03
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Detection:
 class Judge:
     """Shared by every slot's thread."""
 
-    def __init__(self, run: Callable[[Slot, Request], Run], suite_seconds: float) -> None:
-        self._run, self._suite_seconds = run, suite_seconds
+    def __init__(self, run: Callable[[Slot, Request], Run], suite_seconds: float, reloads: bool) -> None:
+        self._run, self._suite_seconds, self._reloads = run, suite_seconds, reloads
         self._stamps = itertools.count(1)
         self._last_killer: dict[str, Baseline] = {}
         self._selections: dict[tuple[object, ...], bool] = {}
@@ -75,7 +76,9 @@ class Judge:
             edits = {path: text if baseline.blind else guard_loops(path, text)}
             request = self._request(baseline, edits, fresh=True, skip=baseline.skip)
             run = self._run(slot, request)
-            if _may_be_the_load(run):
+            for _ in range(_RETRIES):
+                if not _may_be_chance(baseline, run):
+                    break
                 run = self._run(slot, request)
             if not run.passed:
                 self._last_killer[path] = baseline
@@ -87,7 +90,13 @@ class Judge:
     ) -> Request:
         seconds = time_limit(max(baseline.run.seconds, self._suite_seconds))
         return Request(
-            baseline.unit, edits, fresh, skip, seconds=seconds, environment=baseline.run.environment
+            baseline.unit,
+            edits,
+            fresh,
+            skip,
+            seconds=seconds,
+            environment=baseline.run.environment,
+            reloads=self._reloads,
         )
 
     def _likeliest_first(self, target: Target) -> list[Baseline]:
@@ -98,17 +107,17 @@ class Judge:
 
     def _irrelevant_tests(self, baseline: Baseline, probe: int) -> frozenset[str]:
         """The tests that never reach the mutant, where leaving them out for a first try saves much."""
-        tests = baseline.run.tests
-        others = {name: reach.seconds for name, reach in tests.items() if probe not in reach.probes}
-        saved, total = sum(others.values()), sum(reach.seconds for reach in tests.values())
-        worthwhile = saved > max(_WORTH_SKIPPING, total / 2) and probe not in baseline.run.outside
+        run = baseline.warm or baseline.run
+        others = {name for name, reach in run.tests.items() if probe not in reach.probes}
+        saved = run.seconds_in(others)
+        worthwhile = saved > max(_WORTH_SKIPPING, run.seconds * 0.7) and probe not in run.outside
         return baseline.skip.union(others) if worthwhile else baseline.skip
 
     def _is_to_blame(
         self, slot: Slot, target: Target, baseline: Baseline, request: Request, run: Run
     ) -> bool:
         """Whether the mutant caused the failure, and not a test left out or what a worker had run before."""
-        if _may_be_the_load(run):
+        if _may_be_chance(baseline, run):
             return False
         if request.skip != baseline.skip and not self._stands_alone(slot, target, baseline, request):
             return False
@@ -133,5 +142,10 @@ class Judge:
         return self._selections[key]
 
 
-def _may_be_the_load(run: Run) -> bool:
-    return any(_RAN_OUT_OF_TIME.search(failure.reason) for failure in run.failures) and slowdown() > 2
+def _may_be_chance(baseline: Baseline, run: Run) -> bool:
+    """It failed in a test known to be flaky, or ran out of a test's own time on a busy machine."""
+    if run.result is not Result.FAILED:
+        return False
+    failure = run.failures[0]
+    is_flaky = (failure.test or "") in baseline.flaky
+    return is_flaky or (bool(_RAN_OUT_OF_TIME.search(failure.reason)) and slowdown() > 2)

@@ -48,8 +48,8 @@ def _guard(loop: Node) -> list[tuple[int, int, str]]:
     return [
         (statement.start_byte, number, f"{{let {turns}=0;"),
         (condition.start_byte, number, "("),
-        (condition.end_byte, -number, f")&&({check})"),
-        (statement.end_byte, -number, "}"),
+        (syntax.end_of(condition), -number, f")&&({check})"),
+        (syntax.end_of(statement), -number, "}"),
     ]
 
 

@@ -20,6 +20,9 @@ _FOR_THE_PARENT = re.compile(
     r"--watch|--(experimental-)?test-(shard|isolation=none|global-setup|rerun|random|force)"
 )
 
+# A run's garbage then dies young, and the collector leaves the other processors to the other workers.
+_FOR_MANY_RUNS = ("--min-semi-space-size=16", "--single-threaded-gc")
+
 
 class NodeTestSlot(Slot):
     def __init__(self, job: Job, command: SuiteCommand) -> None:
@@ -76,7 +79,9 @@ class NodeTestSlot(Slot):
 
     def _run_warm(self, request: Request) -> Run:
         transcript = Transcript(request)
-        self._warm = self._warm or self._start_node(*self._flags, f"{self.home}/node_test_warm.cjs")
+        self._warm = self._warm or self._start_node(
+            *_FOR_MANY_RUNS, *self._flags, f"{self.home}/node_test_warm.cjs"
+        )
         self._warm.send("jobs", self._job_for(request))
         if transcript.follow(self._warm, "done").get("retires", True):
             self.renew()
@@ -89,7 +94,8 @@ class NodeTestSlot(Slot):
 
 def _split(arguments: tuple[str, ...]) -> tuple[list[str], list[str]]:
     """The flags that each file's process gets, and the patterns that name the files."""
-    flags, patterns = [], []
+    flags: list[str] = []
+    patterns: list[str] = []
     words = iter(arguments)
     for word in words:
         if not word.startswith("-") or patterns:

@@ -88,23 +88,23 @@ class Probes:
         kind = node.type
         if kind == "statement_block":
             if parent.type not in syntax.FUNCTIONS and _declares_for_others(node):
-                self._stand_ins[node.start_byte, node.end_byte] = _function_start(node)
-            yield _Region(node.start_byte, node.end_byte, _after_prologue(node), ";@;")
+                self._stand_ins[node.start_byte, syntax.end_of(node)] = _function_start(node)
+            yield _Region(node.start_byte, syntax.end_of(node), _after_prologue(node), ";@;")
             yield from _statements([part for part in syntax.parts(node) if not syntax.is_directive(part)][1:])
         elif kind in ("switch_case", "switch_default") and (body := syntax.case_body(node)):
             shared = any(part.type.endswith("declaration") for part in body) or _declares_for_others(node)
-            self._stand_ins[node.start_byte, body[-1].end_byte] = (
+            self._stand_ins[node.start_byte, syntax.end_of(body[-1])] = (
                 _function_start(node) if shared else body[0].start_byte
             )
-            yield _Region(body[0].start_byte, node.end_byte, body[0].start_byte, "@;")
+            yield _Region(body[0].start_byte, syntax.end_of(node), body[0].start_byte, "@;")
             yield from _statements(body[1:])
         elif kind in _BODIES or kind == "else_clause":
             inner = syntax.field(node, _BODIES[kind]) if kind in _BODIES else syntax.parts(node)[0]
             if inner.type != "statement_block":
-                yield _Region(inner.start_byte, inner.end_byte, inner.start_byte, "{@;", "}")
+                yield _Region(inner.start_byte, syntax.end_of(inner), inner.start_byte, "{@;", "}")
         elif opening := _BEFORE_OPERAND.get(syntax.operator(node)):
             right = syntax.field(node, "right")
-            yield _Region(right.start_byte, right.end_byte, right.start_byte, f" {opening}")
+            yield _Region(right.start_byte, syntax.end_of(right), right.start_byte, f" {opening}")
         elif kind == "ternary_expression":
             yield from _expressions(node, "consequence", "alternative")
         elif kind == "arrow_function":
@@ -128,7 +128,7 @@ def _statements(statements: Sequence[Node]) -> Iterator[_Region]:
     for node in statements:
         # `export` inside a namespace may be one of a function's overloads.
         if node.type not in _INERT and node.type != "export_statement":
-            yield _Region(node.start_byte, node.end_byte, node.start_byte, "@;")
+            yield _Region(node.start_byte, syntax.end_of(node), node.start_byte, "@;")
 
 
 def _expressions(node: Node, *fields: str, named: bool = False) -> Iterator[_Region]:
@@ -136,7 +136,7 @@ def _expressions(node: Node, *fields: str, named: bool = False) -> Iterator[_Reg
     for part in filter(None, map(node.child_by_field_name, fields)):
         takes_name = named and syntax.bare(part).type in syntax.FUNCTIONS | syntax.CLASSES
         if part.type != "statement_block" and not takes_name:
-            yield _Region(part.start_byte, part.end_byte, part.start_byte, "(@,", ")")
+            yield _Region(part.start_byte, syntax.end_of(part), part.start_byte, "(@,", ")")
 
 
 def _after_prologue(block: Node) -> int:

@@ -1,6 +1,6 @@
 """A request to run one test file, and what came of it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -32,6 +32,8 @@ class Request:
     seconds: float | None = None
     environment: str = ""
     """A warm worker serves only files that have the same."""
+    reloads: bool = True
+    """A warm worker loads packages anew for each run, like the project's own modules."""
 
 
 class Result(Enum):
@@ -64,7 +66,7 @@ class Run:
     outside: frozenset[int] = frozenset()
     """Probes hit while no test ran."""
     uses: frozenset[str] = frozenset()
-    """Any of `files`, `packages`, `port` and `timers`."""
+    """Any of `files`, `port`, `timers` (left running), `reloaded` (packages) and `packages` (kept loaded)."""
     environment: str = ""
     loaded: frozenset[int] = frozenset()
     """The stamps of the edited sources that it loaded."""
@@ -76,3 +78,7 @@ class Run:
     @property
     def probes(self) -> frozenset[int]:
         return self.outside.union(*(test.probes for test in self.tests.values()))
+
+    def seconds_in(self, tests: Collection[str]) -> float:
+        """A subtest's time is part of its parent's."""
+        return sum(self.tests[name].seconds for name in tests if name.rpartition(" > ")[0] not in tests)

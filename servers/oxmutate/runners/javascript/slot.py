@@ -97,6 +97,7 @@ class Slot(ABC):
             "skip": list(request.skip),
             "record": request.record,
             "bail": request.bail,
+            "reloads": request.reloads,
             "edits": {f"{root}/{path}": str(hash(text)) for path, text in request.edits.items()},
             "temporary": str(self.stage.temporary),
         }

@@ -7,6 +7,6 @@ if (require('node:worker_threads').isMainThread) {
 
   const { Trial } = require('./trial.cjs')
   const trial = new Trial(require('./channel.cjs').receive())
-  require('./node_test_watch.cjs').watchTests()
+  require('./node_test_watch.cjs').watchTests(() => (trial.environment = 'node:test'))
   process.on('exit', () => trial.report())
 }

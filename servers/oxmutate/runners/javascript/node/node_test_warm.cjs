@@ -1,16 +1,18 @@
 // Runs node:test files again and again in one process, each time with the project's modules loaded anew.
 'use strict'
 
+const asyncHooks = require('node:async_hooks')
 const { readFileSync } = require('node:fs')
 const Module = require('node:module')
-const nodeTest = require('node:test')
 const { pathToFileURL } = require('node:url')
 const { getHeapStatistics } = require('node:v8')
 
 const { receive } = require('./channel.cjs')
+const imports = require('./import_hooks.cjs')
 const { watchTests } = require('./node_test_watch.cjs')
 const { Realm } = require('./realm.cjs')
-const { Trial, watchRequire } = require('./trial.cjs')
+const { watchRequire } = require('./require_hooks.cjs')
+const { Trial } = require('./trial.cjs')
 
 const { setImmediate, setTimeout, clearTimeout } = globalThis
 const noop = () => {}
@@ -18,20 +20,42 @@ const MAX_HEAP = 300e6
 const GRACE_MS = 200
 const REPORTS = 'complete dequeue diagnostic enqueue ok plan start'.split(' ')
 
-/** The run's number, then whether it imported a builtin that reaches files, then whether a package. */
-const shared = new Int32Array(new SharedArrayBuffer(12))
+const forgetResources = deferDestroyHook()
+const nodeTest = require('node:test')
 const unload = watchRequire()
 const packagesSeen = new Set()
-let root, realm, first, grace, hooked
+let root, realm, first, grace
+
+/**
+ * The harness asks to hear of each promise's collection, which triples the collector's work.
+ * This tells it of them all at once instead, when the returned function is called.
+ */
+function deferDestroyHook() {
+  const { createHook } = asyncHooks
+  const ids = []
+  let forget = noop
+  asyncHooks.createHook = ({ init, destroy }) => {
+    forget = destroy ?? noop
+    return createHook({
+      init(id, type, trigger, resource) {
+        ids.push(id)
+        init(id, type, trigger, resource)
+      },
+    })
+  }
+  require('node:test')
+  asyncHooks.createHook = createHook
+  return () => ids.splice(0).forEach((id) => forget(id))
+}
 
 function start() {
   const trial = new Trial(receive())
   const { file } = trial.job
   unload()
-  shared.set([shared[0] + 1, 0, 0])
+  imports.beginRun(trial.job.reloads)
   process.argv[1] = file
   const asModule = !/\.c?js$/.test(file) || /^\s*(import|export)\b|\bimport\(/m.test(readFileSync(file, 'utf8'))
-  if (asModule && !hooked) hookImports()
+  if (asModule) imports.register()
   realm ??= new Realm()
   first = root.subtests.length
   holdTests()
@@ -57,25 +81,14 @@ function start() {
 
 /** In a fresh process the first test waits until its file has loaded. */
 function holdTests() {
-  root.concurrency = 0
+  root.hasConcurrency = () => false
   root.addPendingSubtest = (test) => {
     delete root.addPendingSubtest
     root.addPendingSubtest(test)
     setImmediate(() => {
-      root.concurrency = 1
+      delete root.hasConcurrency
       root.processPendingSubtests()
     })
-  }
-}
-
-function hookImports() {
-  hooked = true
-  const hooks = require('./import_hooks.cjs')
-  if (Module.registerHooks) {
-    hooks.initialize(shared)
-    Module.registerHooks({ resolve: hooks.resolveNow })
-  } else {
-    Module.register(pathToFileURL(require.resolve('./import_hooks.cjs')), { data: shared })
   }
 }
 
@@ -86,9 +99,11 @@ function finish() {
   nodeTest.mock.reset()
   const unfinished = root.subtests.slice(first).some((test) => !test.finished)
   if (unfinished || root.error || process.exitCode) trial.doubt ??= 'the tests did not end as usual'
+  forgetResources()
+  // The harness numbers a test by how many came before it.
+  root.subtests.fill(root.subtests[0])
   for (const hooks of Object.values(root.hooks)) if (Array.isArray(hooks)) hooks.length = 0
-  if (shared[1]) trial.uses.add('files')
-  if (shared[2]) trial.imports('a package')
+  imports.endRun(trial)
   const loadedPackages = trial.uses.has('packages') && !packagesSeen.has(trial.job.file)
   if (loadedPackages) packagesSeen.add(trial.job.file)
   realm.restore(trial, loadedPackages)

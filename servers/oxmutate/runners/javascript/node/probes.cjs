@@ -38,20 +38,20 @@ probes.takeLogged = () => {
 }
 
 const STRIDE = 2 ** 16
-const RUNAWAY_TURNS = 2 ** 23
+const RUNAWAY_TURNS = 2 ** 22
 const loops = new Map()
 
 /**
  * A loop calls this every STRIDE turns, with its counters' distances from their bounds.
- * A long loop that closes in on a bound is left to the clock; one that never has is endless.
+ * One that keeps getting closer is left to the clock, however long it is.
  */
 probes.turned = (loop, turns, ...gaps) => {
-  const before = turns === STRIDE ? gaps : loops.get(loop)
-  if (!before || gaps.some((gap, index) => !(gap >= before[index]))) {
-    loops.delete(loop)
-  } else {
-    loops.set(loop, gaps)
-    if (turns >= RUNAWAY_TURNS) probes.onRunaway()
+  if (turns === STRIDE || !loops.has(loop)) loops.set(loop, { closest: gaps, since: turns })
+  const { closest, since } = loops.get(loop)
+  if (gaps.some((gap, index) => !(gap >= closest[index]))) {
+    loops.set(loop, { closest: gaps.map((gap, index) => Math.min(gap, closest[index])), since: turns })
+  } else if (turns - since >= RUNAWAY_TURNS) {
+    probes.onRunaway()
   }
 }
 

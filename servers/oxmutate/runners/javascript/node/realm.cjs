@@ -29,7 +29,7 @@ class Realm {
     }
     this.clearTimeout = clearTimeout
     this.targets = [
-      ...[globalThis, process, process.argv, process.stdout, process.stderr].filter(isWatchable),
+      ...[globalThis, process, process.argv, process.stdout, process.stderr],
       ...GLOBALS.flatMap((name) => [globalThis[name], globalThis[name]?.prototype]).filter(Boolean),
       ...BUILTINS.map((name) => require(`node:${name}`)),
     ]
@@ -55,9 +55,7 @@ class Realm {
   }
 
   #remember() {
-    this.properties = this.targets.map(
-      (target) => new Map(ownKeys(target).map((key) => [key, getOwnPropertyDescriptor(target, key)])),
-    )
+    this.properties = this.targets.map(describe)
     this.env = { ...process.env }
     this.cwd = process.cwd()
     this.listeners = new Set(process.eventNames().flatMap((name) => process.rawListeners(name)))
@@ -81,25 +79,29 @@ class Realm {
   }
 }
 
-const isWatchable = (target) => typeof target === 'object' && target !== null
-
-function propertyRepairs(target, before) {
-  const repairs = []
+function describe(target) {
   const keys = ownKeys(target)
-  let kept = 0
-  for (const key of keys) {
-    const old = before.get(key)
-    if (old) {
-      kept++
-      const now = getOwnPropertyDescriptor(target, key)
-      if (is(now.value, old.value) && now.get === old.get && now.writable === old.writable) continue
+  return { keys, descriptors: keys.map((key) => getOwnPropertyDescriptor(target, key)) }
+}
+
+function isAsBefore(target, key, old) {
+  // Reading through a getter could load a module, or warn.
+  return 'value' in old ? is(target[key], old.value) : getOwnPropertyDescriptor(target, key)?.get === old.get
+}
+
+function propertyRepairs(target, { keys, descriptors }) {
+  const repairs = []
+  const isVolatile = (key) => typeof key === 'string' && VOLATILE.test(key)
+  for (let index = 0; index < keys.length; index++) {
+    const key = keys[index]
+    if (!isAsBefore(target, key, descriptors[index]) && !isVolatile(key)) {
+      repairs.push(() => defineProperty(target, key, descriptors[index]))
     }
-    if (typeof key === 'string' && VOLATILE.test(key)) continue
-    repairs.push(() => (old ? defineProperty(target, key, old) : deleteProperty(target, key)))
   }
-  if (kept < before.size) {
-    for (const [key, old] of before) {
-      if (!keys.includes(key)) repairs.push(() => defineProperty(target, key, old))
+  const now = ownKeys(target)
+  if (repairs.length > 0 || now.length !== keys.length) {
+    for (const key of now) {
+      if (!keys.includes(key) && !isVolatile(key)) repairs.push(() => deleteProperty(target, key))
     }
   }
   return repairs

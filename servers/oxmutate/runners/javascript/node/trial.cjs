@@ -1,7 +1,6 @@
 // One run of one test file: which tests ran, what each reached, and what failed.
 'use strict'
 
-const Module = require('node:module')
 const { Server } = require('node:net')
 
 const { send } = require('./channel.cjs')
@@ -21,7 +20,7 @@ class Trial {
     this.tests = []
     this.outside = new Set()
     this.failures = []
-    /** What the run used: `files`, `packages` or `port`; and `timers` if some outlived it. */
+    /** What the run used: `files`, `packages`, `reloaded`, `port`; `timers` if some outlived it. */
     this.uses = new Set()
     /** The edits that were loaded, by their stamps. */
     this.loaded = new Set()
@@ -72,10 +71,13 @@ class Trial {
     for (const test of this.running) test.probes.add(probe)
   }
 
-  /** Takes a builtin's name, or the path of a module that this process will not load again. */
-  imports(id) {
-    if (!Module.isBuiltin(id)) this.uses.add('packages').add('files')
-    else if (!PURE_BUILTIN.test(id)) this.uses.add('files')
+  usesBuiltin(name) {
+    if (!PURE_BUILTIN.test(name)) this.uses.add('files')
+  }
+
+  /** One that was not loaded anew may hold state from an earlier run. */
+  usesPackage(reloaded = false) {
+    this.uses.add('files').add(reloaded ? 'reloaded' : 'packages')
   }
 
   report(retires = false) {
@@ -106,8 +108,6 @@ function describe(error) {
   }
 }
 
-const isProjectFile = (path) => !/\/node_modules\/|\.node$/.test(path)
-
 probes.onHit = (probe) => Trial.current?.hit(probe)
 probes.onLoad = (stamp) => Trial.current?.loaded.add(stamp)
 probes.onRunaway = () => {
@@ -122,27 +122,4 @@ Server.prototype.listen = function (address, ...rest) {
   return listen.call(this, address, ...rest)
 }
 
-/** Tell the current trial what the project's own code requires. Returns a function that unloads that code. */
-function watchRequire() {
-  const preloaded = new Set(Object.keys(Module._cache))
-  const load = Module._load
-  Module._load = function (request, parent) {
-    const exported = load.apply(this, arguments)
-    if (parent?.filename && isProjectFile(parent.filename)) {
-      try {
-        const id = Module.isBuiltin(request) ? request : Module._resolveFilename(request, parent)
-        if (Module.isBuiltin(id) || !isProjectFile(id)) Trial.current?.imports(id)
-      } catch {
-        Trial.current?.imports(request)
-      }
-    }
-    return exported
-  }
-  return () => {
-    for (const path of Object.keys(Module._cache)) {
-      if (isProjectFile(path) && !preloaded.has(path)) delete Module._cache[path]
-    }
-  }
-}
-
-module.exports = { Trial, isProjectFile, watchRequire }
+module.exports = { Trial }

@@ -1,7 +1,7 @@
 // Keeps one vitest worker running test files. Vitest resets modules and mocks between a worker's files;
 // this feeds it one file after another, and puts back what vitest leaves to the worker's end.
-import { copyFileSync, mkdtempSync, realpathSync } from 'node:fs'
-import { createRequire } from 'node:module'
+import { readFileSync, realpathSync } from 'node:fs'
+import { createRequire, isBuiltin } from 'node:module'
 import { basename } from 'node:path'
 import { fileURLToPath, pathToFileURL } from 'node:url'
 import { getHeapStatistics } from 'node:v8'
@@ -9,12 +9,13 @@ import { getHeapStatistics } from 'node:v8'
 import { expect, vi } from 'vitest'
 
 import { receive } from './channel.cjs'
+import imports from './import_hooks.cjs'
 import { Realm } from './realm.cjs'
-import { Trial, watchRequire } from './trial.cjs'
+import { watchRequire } from './require_hooks.cjs'
+import { Trial } from './trial.cjs'
 
 const { setImmediate, setTimeout } = globalThis
 const MAX_HEAP = 500e6
-const VITEST = /^vitest\b|\/node_modules\/(vitest|@vitest)\//
 // Nobody reads these reports, and each costs a trip to the host.
 const UNHEARD = /^(on(Collected|Queued|TaskUpdate|TestModuleDependencies|UserConsoleLog)|snapshotSaved)$/
 
@@ -32,7 +33,6 @@ export class WarmWorker {
   #packages = new Set()
   #loadedPackage = false
   #answers = new Map()
-  #kept = mkdtempSync(fileURLToPath(new URL('modules-', import.meta.url)))
   #looping = false
   #retired = false
 
@@ -43,7 +43,7 @@ export class WarmWorker {
     for (const name of ['extend', 'addSnapshotSerializer', 'addEqualityTesters']) {
       const register = expect[name]
       expect[name] = (...args) => {
-        Trial.current.imports('vitest')
+        Trial.current.usesPackage()
         return register(...args)
       }
     }
@@ -56,8 +56,9 @@ export class WarmWorker {
       this.handles = handles().length
     }
     const trial = Trial.current
+    imports.beginRun(trial.job.reloads)
     // A document is state that cannot be put back.
-    if (this.#state.ctx.environment.name !== 'node') trial.imports('a document')
+    if (this.#state.ctx.environment.name !== 'node') trial.usesPackage()
     if (this.#state.config.pool.startsWith('vm')) trial.doubt = 'each file needs a context of its own'
   }
 
@@ -124,13 +125,20 @@ export class WarmWorker {
     const loader = this.#runner.moduleRunner?.evaluator ?? this.#runner.__vitest_executor
     const method = 'runExternalModule' in loader ? 'runExternalModule' : 'interopedImport'
     const load = loader[method].bind(loader)
-    loader[method] = (id) => {
-      if (!VITEST.test(id)) {
-        Trial.current.imports(id)
-        this.#loadedPackage ||= id.includes('/node_modules/') && !this.#packages.has(id)
+    loader[method] = async (id) => {
+      const trial = Trial.current
+      if (isBuiltin(id)) trial.usesBuiltin(id)
+      if (isBuiltin(id) || imports.VITEST.test(id)) return load(id)
+      if (trial.job.reloads) imports.register()
+      const before = imports.renewed()
+      try {
+        return await load(id)
+      } finally {
+        const reloaded = imports.renewed() > before
+        trial.usesPackage(reloaded)
+        this.#loadedPackage ||= !reloaded && !this.#packages.has(id)
         this.#packages.add(id)
       }
-      return load(id)
     }
   }
 
@@ -155,14 +163,17 @@ export class WarmWorker {
 
   /** A module that is as the project has it is transformed once. */
   #fetch(rpc, args) {
+    const fetch = async () => inline(await rpc.fetch(...args))
     const edited = Object.keys(Trial.current.job.edits).some((file) => args[0].includes(basename(file)))
-    if (edited) return rpc.fetch(...args)
-    return this.#once(['fetch', args.slice(0, 3)], async () => {
-      const module = { ...(await rpc.fetch(...args)), invalidate: false }
-      // The host hands code over in a file, which it reuses for the next mutant.
-      const key = 'tmp' in module ? 'tmp' : major < 4 && !module.externalize && 'id' in module ? 'id' : null
-      if (key) copyFileSync(module[key], (module[key] = `${this.#kept}/${(this.copies = (this.copies ?? 0) + 1)}`))
-      return module
-    })
+    return edited ? fetch() : this.#once(['fetch', args.slice(0, 3)], fetch)
   }
+}
+
+/** The host may hand code over in a file that it then reuses. Source maps only slow each compilation. */
+function inline({ cached, tmp, ...module }) {
+  if (module.externalize || module.cache) return module
+  const code = module.code ?? readFileSync(tmp ?? module.id, 'utf8')
+  const map = code.lastIndexOf('\n//# sourceMappingURL=data:')
+  const bare = map < 0 ? code : code.slice(0, map + 1)
+  return major < 4 ? { code: bare } : { ...module, code: bare, invalidate: false }
 }

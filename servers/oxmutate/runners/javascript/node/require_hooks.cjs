@@ -1,0 +1,43 @@
+// Makes each run load its CommonJS modules anew, and tells the trial of any that it could not.
+'use strict'
+
+const Module = require('node:module')
+const { isModuleNamespaceObject } = require('node:util').types
+
+const { Trial } = require('./trial.cjs')
+
+const inPackage = (path) => path.includes('/node_modules/')
+
+/** Returns the function to call between runs. */
+exports.watchRequire = () => {
+  const preloaded = new Set(Object.keys(Module._cache))
+  const stays = (path) =>
+    preloaded.has(path) || path.endsWith('.node') || (inPackage(path) && !Trial.current.job.reloads)
+
+  function note(request, parent, exported) {
+    if (Module.isBuiltin(request)) return Trial.current.usesBuiltin(request)
+    const path = Module._resolveFilename(request, parent)
+    if (stays(path) || isModuleNamespaceObject(exported)) Trial.current.usesPackage()
+    else if (inPackage(path)) Trial.current.usesPackage(true)
+  }
+
+  const load = Module._load
+  Module._load = function (request, parent) {
+    const exported = load.apply(this, arguments)
+    const from = parent?.filename
+    if (from && !stays(from) && (!inPackage(from) || from in Module._cache)) {
+      try {
+        note(request, parent, exported)
+      } catch {
+        Trial.current.usesPackage()
+      }
+    }
+    return exported
+  }
+
+  return () => {
+    for (const path of Object.keys(Module._cache)) if (!stays(path)) delete Module._cache[path]
+    // A module that stays would keep every run's modules alive.
+    for (const path of preloaded) Module._cache[path]?.children?.splice(0)
+  }
+}

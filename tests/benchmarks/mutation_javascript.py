@@ -1,0 +1,121 @@
+"""oxmutate beside Stryker 10: mutants a second from cold, and the verdicts on the mutants that they share.
+
+    python tests/benchmarks/mutation_javascript.py TOOLS [PROJECT...]
+
+TOOLS is a folder in which Stryker and vitest are installed on first use; Stryker needs Node 22 on the PATH.
+A PROJECT is a checkout whose tests need only vitest or node:test. The default is fast-content-type-parse.
+Both tools get two workers and per-test coverage, the same files, and a new copy for each run.
+"""
+
+import argparse
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from oxmutate.runners.javascript.command import find_command
+
+PACKAGES = ("@stryker-mutator/core@10", "@stryker-mutator/vitest-runner@10", "@stryker-mutator/tap-runner@10")
+DEFAULT_PROJECT = "fast-content-type-parse@4.0.1"
+
+
+def install(tools):
+    if not (tools / "node_modules/@stryker-mutator/core").exists():
+        tools.mkdir(parents=True, exist_ok=True)
+        (tools / "package.json").write_text('{"private": true}')
+        command = ["npm", "install", "--legacy-peer-deps", *PACKAGES, "vitest@4", "vite@7", "typescript@5"]
+        subprocess.run(command, cwd=tools, check=True)
+
+
+def download(folder):
+    packed = subprocess.check_output(["npm", "pack", "--silent", DEFAULT_PROJECT], cwd=folder, text=True)
+    subprocess.run(["tar", "xzf", packed.strip()], cwd=folder, check=True)
+    return (folder / "package").rename(folder / DEFAULT_PROJECT)
+
+
+def timed(project, tools, command, stryker_settings=None):
+    """Seconds, and the report's mutants by place and replacement."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch, "project")
+        shutil.copytree(project, root, ignore=shutil.ignore_patterns("node_modules", "reports", ".git"))
+        (root / "node_modules").mkdir()
+        for package in (tools / "node_modules").iterdir():
+            (root / "node_modules" / package.name).symlink_to(package)
+        if stryker_settings:
+            (root / "stryker.conf.json").write_text(json.dumps(stryker_settings))
+        started = time.monotonic()
+        done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+        seconds = time.monotonic() - started
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
+        files = json.loads((root / "reports/mutation/mutation.json").read_text())["files"]
+    return seconds, {
+        identity(path, mutant): mutant["status"]
+        for path, file in files.items()
+        for mutant in file["mutants"]
+        if mutant["status"] != "Ignored"
+    }
+
+
+def identity(path, mutant):
+    """Stryker prints a replacement anew from its tree, where we keep the source's own spelling."""
+    start, end = (mutant["location"][edge] for edge in ("start", "end"))
+    code = re.sub(r"/\*.*?\*/|\s//[^\n]*|[\s();,'\"]", "", mutant["replacement"], flags=re.DOTALL)
+    return path, start["line"], start["column"], end["line"], end["column"], mutant["mutatorName"], code
+
+
+def compare(project, tools, rounds):
+    runner = {"vitest": "vitest", "node": "tap"}[find_command(project).runner]
+    ours_command = [sys.executable, "-m", "oxmutate", "run", "--concurrency", "2"]
+    ours_seconds, their_seconds = [], []
+    for _ in range(rounds):
+        seconds, ours = timed(project, tools, ours_command)
+        ours_seconds.append(seconds)
+        settings = {
+            "testRunner": runner,
+            "coverageAnalysis": "perTest",
+            "concurrency": 2,
+            "mutate": sorted({key[0] for key in ours}),
+            "reporters": ["json", "html"],
+            "tap": {"testFiles": ["test/**/*.test.js"]},
+        }
+        seconds, theirs = timed(project, tools, [tools / "node_modules/.bin/stryker", "run"], settings)
+        their_seconds.append(seconds)
+
+    print(f"{project.name}, with Stryker's {runner} runner")
+    rates = []
+    for name, mutants, times in (("oxmutate", ours, ours_seconds), ("Stryker", theirs, their_seconds)):
+        rates.append(len(mutants) / statistics.median(times))
+        each = ", ".join(f"{seconds:.1f}" for seconds in times)
+        print(f"  {name:9}{len(mutants):5} mutants in {each} s: {rates[-1]:.1f} a second")
+    print(f"  ratio {rates[0] / rates[1]:.1f}")
+    shared = sorted(ours.keys() & theirs.keys())
+    differing = [key for key in shared if ours[key] != theirs[key]]
+    print(f"  {len(shared)} shared mutants, {len(differing)} with another status")
+    for (mine, other), count in Counter((ours[key], theirs[key]) for key in differing).items():
+        print(f"    {count} {mine} here and {other} in Stryker")
+    for key in differing:
+        path, line, column, *_, code = key
+        print(f"    {path}:{line}:{column} {code[:60]!r}: {ours[key]} / {theirs[key]}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("tools", type=lambda text: Path(text).resolve())
+    parser.add_argument("projects", nargs="*", type=lambda text: Path(text).resolve())
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    install(args.tools)
+    with tempfile.TemporaryDirectory() as scratch:
+        for project in args.projects or [download(Path(scratch))]:
+            compare(project, args.tools, args.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from oxmutate.languages.javascript import find_mutants
+from oxmutate.runners import javascript
+from oxmutate.runners.javascript.loop_guards import guard_loops
+from oxmutate.runners.javascript.probes import Probes
+from oxmutate.source import Source
+from tests.support.javascript import FIXTURES, require_node
+
+
+@pytest.fixture
+def runtime(tmp_path):
+    require_node()
+    return Path(shutil.copy(Path(javascript.__file__).with_name("node") / "probes.cjs", tmp_path))
+
+
+def output(folder, code):
+    (folder / "main.cjs").write_bytes(code.encode())
+    done = subprocess.run(["node", "main.cjs"], cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_probes_and_guards_change_nothing_that_the_code_does(tmp_path, runtime):
+    source = Source("a.js", (FIXTURES / "javascript/awkward.js").read_bytes().decode())
+    instrumented = guard_loops(source.path, Probes(source, 1).text(runtime))
+    assert output(tmp_path, instrumented) == output(tmp_path, source.text)
+
+
+def test_a_mutant_is_unreached_only_where_it_cannot_matter(tmp_path, runtime):
+    code = """
+        function f(x, y = 'default') {
+          if (x) return 'early'
+          switch (x) { case 'label': return 'case' }
+          if (x === 1) { var hoisted = 'var' }
+          if (x === 2) { let local = 'let' }
+          return (x && 'right') || (x ? 'then' : () => 'lazy')
+        }
+        function g() { return 'uncalled' }
+        f(0, 0)
+    """
+    source = Source("a.js", code)
+    probes = Probes(source, 1)
+    output(tmp_path, probes.text(runtime))
+
+    hits = set(map(int, (tmp_path / "hits").read_text().split()))
+    assert {it.original for it, probe in probes.locate(find_mutants(source)) if probe not in hits} == {
+        *("'default'", "'early'", "'case'", "case 'label': return 'case'", "'var'", "'let'"),
+        *("{ let local = 'let' }", "'right'", "'then'", "'lazy'", "'uncalled'", "{ return 'uncalled' }"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_endless"),
+    [
+        ("for (let i = 0; i < 5; i--) {}", True),
+        ("let i = 0; while (i < 5) i = (i + 1) % 3", True),
+        ("let i = 0; do i += 2; while (i !== 5)", True),
+        ("const queue = [1]; while (queue.length) queue.push(queue.pop())", True),
+        ("const node = {}; while (node) {}", True),
+        ("for (let i = 0; i < 2e7; i++) {}", False),
+        ("for (let i = 0; i < 200; i++) for (let j = 0; j < 1e5; j++) {}", False),
+        ("let i = 0; while (i++ < 2e7) {}", False),
+        ("let done = false, i = 0; while (!done) done = ++i > 2e7", False),
+    ],
+)
+def test_only_a_loop_that_gets_no_closer_to_its_bound_is_stopped(tmp_path, runtime, loop, is_endless):
+    listen = "require('./probes.cjs').onRunaway = () => { console.log('endless'); process.exit() }\n"
+    assert output(tmp_path, listen + guard_loops("a.js", loop)) == ("endless\n" if is_endless else "")

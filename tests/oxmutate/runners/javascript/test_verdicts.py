@@ -1,0 +1,106 @@
+"""Each verdict here is what editing the file and running the whole suite in a fresh process gives."""
+
+import pytest
+
+from tests.support.javascript import project, verdicts
+from tests.support.mutation import oxmutate
+
+TRAPS = {
+    "a constant, checked by a test": (("static.js", "true", "false"), "Killed"),
+    "a function that runs at import": (("static.js", "6 * 7", "6 / 7"), "Killed"),
+    "a cache that another test fills": (("cache.js", "40 + 2", "40 - 2"), "Killed"),
+    "a test that needs an earlier one": (("order.js", "opened * scale", "opened / scale"), "Survived"),
+    "code that only a subprocess runs": (
+        ("cli.js", "Number(process.argv[2]) * 3", "Number(process.argv[2]) / 3"),
+        "Killed",
+    ),
+    "a flipped counter in a loop that appends": (("loops.js", "n++", "n--"), "Timeout"),
+    "a loop that is long, but ends": (("loops.js", "effort / 5000", "effort * 5000"), "Survived"),
+    "a global that an earlier run set": (
+        ("globals.js", "globalThis.installs ?? 0", "globalThis.installs && 0"),
+        "Killed",
+    ),
+    "a package that an earlier run registered with": (("plugin.js", "!has(1)", "false"), "Killed"),
+    "a package that refuses a second registration": (("plugin.js", "!has(1)", "true"), "Survived"),
+    "a mutant that writes a file": (("files.js", "!dryRun", "true"), "Killed"),
+    "a mutant after the one that wrote a file": (
+        ("files.js", "path.length - 1", "path.length + 1"),
+        "Survived",
+    ),
+    "a rejection that nobody handles": (("rejection.js", "promise.catch(Boolean)", ";"), "Killed"),
+    "nested describe blocks": (("nested.js", "n + n", "n - n"), "Survived"),
+    "code that only a skipped test runs": (("nested.js", "n - 1", "n + 1"), "NoCoverage"),
+    "a file that no test loads": (("unused.js", "true", "false"), "NoCoverage"),
+}
+
+
+@pytest.mark.parametrize("runner", ["node", "vitest"])
+def test_state_and_order_do_not_change_a_verdict(tmp_path, runner):
+    root = project(tmp_path, runner, fixture="traps")
+    envelope = oxmutate(root, "run", "--concurrency", "1")
+
+    found = verdicts(root)
+    assert not envelope["data"].get("warnings")
+    assert {trap: found[key]["status"] for trap, (key, _) in TRAPS.items()} == {
+        trap: status for trap, (_, status) in TRAPS.items()
+    }
+    assert found["nested.js", "n + n", "n - n"]["coveredBy"] == [
+        "outer > inner (1 + 1) > doubles",
+        "outer > inner (1 + 1) > doubles (2)",
+    ]
+    assert found["cache.js", "40 + 2", "40 - 2"]["killedBy"] == ["reads the cache"]
+    constant = found["static.js", "true", "false"]
+    assert constant["static"]
+    assert {"is on", "triples"} <= set(constant["coveredBy"])
+    assert all(mutant["coveredBy"] for mutant in found.values() if mutant["status"] == "Survived")
+    assert not any(mutant.get("flaky") for mutant in found.values())
+    assert not list(root.glob("*.txt"))
+
+
+def test_the_specifications_example_gives_its_survivor(tmp_path):
+    root = project(tmp_path, "vitest", fixture="age")
+    oxmutate(root, "run", "--concurrency", "1")
+
+    survivors = oxmutate(root, "survivors")["data"]["survivors"]
+    (survivor,) = (it for it in survivors if it["replacement"] == "age > 18")
+    assert survivor == {
+        "id": survivor["id"],
+        "file": "src/age.ts",
+        "line": 1,
+        "column": 50,
+        "mutator": "EqualityOperator",
+        "replacement": "age > 18",
+        "status": "Survived",
+        "coveredBy": 1,
+        "flaky": False,
+        "fix": "1 test(s) run this code, and all still pass when it becomes `age > 18` (EqualityOperator). "
+        "fix: assert the behaviour this line decides.",
+    }
+
+
+def test_mocks_fake_timers_and_snapshots_stay_in_their_file(tmp_path):
+    root = project(tmp_path, "vitest", fixture="vitest-features")
+    assert not oxmutate(root, "run", "--concurrency", "1")["data"].get("warnings")
+
+    killers = {key: mutant["killedBy"] for key, mutant in verdicts(root).items()}
+    assert killers["rate.ts", "1 + 1", "1 - 1"] == ["prices with the real rate"]
+    assert killers["price.ts", "net * rate()", "net / rate()"] == ["prices with the real rate"]
+    assert killers["later.ts", "seconds * 1000", "seconds / 1000"] == [
+        "waits on fake timers, and leaves them on"
+    ]
+    assert killers["label.tsx", "count + 1", "count - 1"] == ["renders"]
+    assert killers["later.ts", "{\n  setTimeout(task, seconds * 1000)\n}", "{}"] == []
+
+
+def test_a_source_that_global_setup_builds_is_judged_by_the_whole_command(tmp_path):
+    files = {
+        "src/on.js": "export const on = true\n",
+        "vitest.config.js": "export default { test: { globalSetup: 'test/build.js' } }",
+        "test/build.js": "import fs from 'node:fs'\nexport default () => fs.cpSync('src/on.js', 'out/on.js')",
+        "test/on.test.js": "import { expect, test } from 'vitest'\nimport { on } from '../out/on.js'\n"
+        "test('is on', () => expect(on).toBe(true))",
+    }
+    root = project(tmp_path, "vitest", files)
+    oxmutate(root, "run")
+
+    assert verdicts(root)["on.js", "true", "false"]["status"] == "Killed"

@@ -16,7 +16,7 @@ import ast, json, sys
 def plain(node):
     if isinstance(node, ast.AST):
         return {"_": type(node).__name__, **vars(node)}
-    return {"_": "literal", "text": "..." if node is ... else repr(node)}
+    return {"_": "literal", "text": ast.unparse(ast.Constant(node))}
 print(json.dumps(ast.parse(sys.stdin.buffer.read().decode()), default=plain))
 """
 _COMMENT = re.compile(r"#[^\r\n]*")
@@ -52,9 +52,7 @@ def _parse_with(interpreter: str, source: Source) -> ast.Module | None:
 def _node(fields: dict[str, Any]) -> object:
     kind = fields.pop("_")
     if kind == "literal":
-        return ast.literal_eval(
-            fields["text"].replace("inf", "1e999") if fields["text"][0] != "b" else fields["text"]
-        )
+        return ast.literal_eval(fields["text"])
     node_type = getattr(ast, kind, Newer)
     node = node_type.__new__(node_type)
     vars(node).update(fields)

@@ -1,4 +1,4 @@
-"""Decide Python mutants, on warm forking workers where that is safe and in fresh processes where it is not."""
+"""Decide Python mutants, on warm forking workers where that is safe and otherwise in fresh processes."""
 
 from oxmutate.runners.python.runner import decide
 

@@ -37,7 +37,7 @@ class Coverage:
         self.names = names(whole)
         self.cases = _unique([case_named(name) for name in self.names])
         self.in_order = all(names(run) == self.names for run in baseline.runs)
-        """False if the suite shuffles itself, or names its tests anew each time. A place then means nothing."""
+        """False if the suite shuffles or renames its tests each time. A place then means nothing."""
         self._baseline, self._bases = baseline, bases
         runs = baseline.runs if self.in_order else [whole]
         self._steps = [step for step in whole.steps if step.name]

@@ -26,13 +26,15 @@ class NoTests(Exception):
 @dataclass(frozen=True)
 class Baseline:
     runs: Sequence[Result]
-    """With probes. The first went through all of the test framework's own steps."""
+    """With probes. The first went through all of the test framework's steps, and from the start."""
     seconds: float
     """Of a whole run in a fresh process."""
     warm: bool
     """A fork of a server that has collected behaves as a fresh run does."""
     quick: bool
     flaky: frozenset[str] = frozenset()
+    doubtful: frozenset[str] = frozenset()
+    """Tests that failed in some dry run. One kills a mutant only by failing again and again."""
     probe_shy: frozenset[str] = frozenset()
     """Tests that fail only with probes. They look at the code itself, so any mutant may matter to them."""
     left_out: Sequence[str] = ()
@@ -88,26 +90,30 @@ class _DryRuns:
         return self._explain(whole, fast)
 
     def _explain(self, whole: Result, fast: Result) -> Baseline:
-        """Repeat each run alone, to tell a flaky test from one that objects to the probes or the fast ways."""
-        flaky: set[str] = set()
-        probe_shy: set[str] = set()
-        if not _passed(whole):
-            earlier, whole = whole, self._whole()
-            flaky = failures(earlier) ^ failures(whole)
-            probe_shy = failures(earlier) & failures(whole)
-            if whole.unloadable or not (_passed(whole) or failures(whole)):
-                raise Unfit
-            if probe_shy:
-                unprobed = self._run(self._first, Order(observe=True), lambda: math.inf)
-                if failures(unprobed) & probe_shy or not (_passed(unprobed) or failures(unprobed)):
-                    raise Unfit
-                flaky |= failures(unprobed)
-        if not _passed(fast) and (not failures(fast) or failures(fast) - flaky - probe_shy):
-            flaky |= (failures(fast) ^ failures(self._fast())) - probe_shy
-        runs = [whole, fast] if names(whole) == names(fast) else [whole]
+        """Repeat each run alone, to tell a flaky test from one that objects to probes or to speed."""
+        only_fast = failures(fast) - failures(whole)
+        flaky = only_fast ^ failures(self._fast()) if only_fast else set()
+        again = self._whole()
+        if again.unloadable or not (_passed(again) or failures(again)):
+            raise Unfit
+        probe_shy = failures(whole) & failures(again)
+        if probe_shy and not self._passes_unprobed(probe_shy):
+            raise Unfit
+        flaky = (flaky | failures(whole) | failures(again)) - probe_shy
         return Baseline(
-            runs, self._seconds, False, False, frozenset(flaky), frozenset(probe_shy), self._left_out
+            [again, whole],
+            self._seconds,
+            warm=False,
+            quick=False,
+            flaky=frozenset(flaky),
+            doubtful=frozenset(flaky | only_fast),
+            probe_shy=frozenset(probe_shy),
+            left_out=self._left_out,
         )
+
+    def _passes_unprobed(self, tests: set[str]) -> bool:
+        run = self._run(self._first, Order(observe=True), lambda: math.inf)
+        return _passed(run) or (bool(failures(run)) and not failures(run) & tests)
 
     def _whole(self) -> Result:
         started = time.monotonic()

@@ -13,7 +13,7 @@ from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_com
 from oxmutate.runners.python.coverage import Coverage, case_named
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, Unfit, take_baseline
 from oxmutate.runners.python.trials import Plan, Trials
-from oxmutate.runners.python.worker.messages import CLEAN, NO_PYTEST, PASSED, Order
+from oxmutate.runners.python.worker.messages import CLEAN, NO_PYTEST, PASSED, SKIPPED, Order
 from oxmutate.runners.python.workers import Worker, WorkerLost, probe_bases
 
 _WORTH_PREPARING = 10
@@ -82,8 +82,8 @@ def _on_workers(
     job: Job, command: SuiteCommand, baseline: Baseline, workers: Sequence[Worker], pool: ThreadPoolExecutor
 ) -> Suite:
     whole = baseline.runs[0]
-    if not job.set_aside_failures and not any(step.name and step.outcome == PASSED for step in whole.steps):
-        raise no_tests("Python", "tests/test_example.py, not skipped,")
+    if not job.set_aside_failures and all(step.outcome == SKIPPED for step in whole.steps if step.name):
+        raise NoTests
     coverage = Coverage(baseline, probe_bases(job)[0])
     plain = PlainRunner(job, command.plain, command.environment, baseline.seconds)
     plan = Plan(baseline, coverage, plain, 0 if whole.shared else coverage.first_to_reach_out)
@@ -122,9 +122,7 @@ def _warn(job: Job, baseline: Baseline) -> None:
     whole = baseline.runs[0]
     if baseline.flaky:
         first = min(baseline.flaky)
-        job.warn(
-            f"{len(baseline.flaky)} test(s) failed in only some dry runs, so mutants ran one at a time: {first}"
-        )
+        job.warn(f"{len(baseline.flaky)} test(s) failed in only some dry runs, so one worker ran: {first}")
     elif whole.shared and job.workers > 1:
         job.warn(f"the suite uses {whole.shared}, outside the project, so mutants ran one at a time")
     every_file = set(job.layout.sources) <= {mutant.source.path for mutant in job.mutants}

@@ -31,6 +31,7 @@ _STATUSES = {
     TIMED_OUT: Status.TIMEOUT,
     NO_MEMORY: Status.TIMEOUT,
 }
+_DETECTIONS = (FAILED, TIMED_OUT, NO_MEMORY)
 _FLAKY_ATTEMPTS = 6
 _FORK_SECONDS = 0.01
 _SHORTCUT_SHARE = 0.25
@@ -82,7 +83,7 @@ class Trials:
         status = _STATUSES.get(result.outcome) or self._plan.plain.judge(mutant)
         killer = None
         if status is Status.KILLED and result.failed_at is not None:
-            known = self._coverage.in_order and result.count == len(cases)
+            known = self._coverage.in_order and result.total == len(cases)
             killer = cases[result.failed_at] if known else case_named(result.failed)
         # A module that is first imported inside a test still runs at import.
         static = reach.static or (mutant.function is None and bool(reach.tests))
@@ -113,7 +114,7 @@ class Trials:
         start = self._worker.position if warm else 0
         if shortcut := self._shortcut(reach.tests, start):
             result = self._run(mutant, warm, shortcut)
-            if result.outcome == FAILED and self._shortcut_holds(result, shortcut, warm):
+            if result.outcome in _DETECTIONS and self._shortcut_holds(result, shortcut, warm):
                 return result
         if warm and self._worker.is_warm:
             result = self._run(mutant, True)
@@ -126,7 +127,7 @@ class Trials:
         if result.outcome == UNSURE:
             result = self._run(mutant, False, quick=False)
         for _ in range(_FLAKY_ATTEMPTS - 1):
-            if result.failed in self._plan.baseline.flaky:
+            if result.failed in self._plan.baseline.doubtful:
                 result = self._run(mutant, False)
         return result
 
@@ -179,14 +180,13 @@ class Trials:
             chosen.append(place)
             spent += seconds(place, place + 1)
         saved = seconds(start, chosen[-1] + 1) - spent if chosen else 0
-        return chosen if saved > max(_SHORTCUT_MIN_SAVING, spent) and not self._plan.baseline.flaky else []
+        return chosen if saved > max(_SHORTCUT_MIN_SAVING, spent) and not self._plan.baseline.doubtful else []
 
     def _shortcut_holds(self, result: Result, shortcut: list[int], warm: bool) -> bool:
         """Without the tests that were skipped, these must still pass and take the paths that they took in the
         whole run. Otherwise they depend on those tests, and their failure proves nothing."""
-        if result.failed_at is None:
-            return False
-        tests = tuple(shortcut[: bisect_left(shortcut, result.failed_at) + 1])
+        last = shortcut[-1] if result.failed_at is None else result.failed_at
+        tests = tuple(shortcut[: bisect_left(shortcut, last) + 1])
         position = self._worker.position if warm else 0
         known = self._plan.shortcuts
         if (position, tests) not in known:
@@ -199,7 +199,7 @@ class Trials:
         return known[position, tests]
 
     def _passes_unmutated(self, result: Result) -> bool:
-        """The dry run proved this for a fork at the start. A later fork might upset a test, as by its new pid."""
+        """The dry run proved this at the start. A later fork might upset a test, as by its new pid."""
         position, count = self._worker.position, len(self._coverage.names)
         needed = count if result.failed_at is None else result.failed_at + 1
         known = self._plan.passes_until

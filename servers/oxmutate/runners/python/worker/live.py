@@ -29,7 +29,7 @@ class LiveCode:
         self._codes: dict[str, dict[_Key, CodeType]] = {}
 
     def index_and_freeze(self) -> None:
-        """Frozen objects are skipped by the collector, so a fork does not copy their pages, and by the next call."""
+        """The next call skips frozen objects, and so does the collector, which spares a fork their pages."""
         root = self._loader.root
         for found in gc.get_objects():
             if field := _CODE_FIELDS.get(type(found)):
@@ -61,7 +61,7 @@ class LiveCode:
             for reference in self._holders.get((old.co_filename, _key(old)), ()):
                 if (holder := reference()) is None:
                     continue
-                # A generator keeps its code, a closure its variables, and rewritten code is not ours to replace.
+                # A generator keeps its code and a closure its variables, and others may have rewritten it.
                 if getattr(holder, "__code__", None) is old and new and new.co_freevars == old.co_freevars:
                     holder.__code__ = new
                 else:

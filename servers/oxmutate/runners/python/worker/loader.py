@@ -31,6 +31,8 @@ class Loader:
         self.mutated: str | None = None
         self.loaded: dict[str, CodeType] = {}
         """The unchanged code of each source that has been imported."""
+        self.read: set[str] = set()
+        """Sources whose text has been used in some other way."""
         self._setup, self._before_load = setup, before_load
         self._names = {self.filename(path): path for path in setup.probes}
         self._texts = {path: self._read(path) for path in setup.probes}
@@ -72,7 +74,13 @@ class Loader:
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             filename = self._in_copy(os.fspath(loader.path))
             if (path := self.source_at(filename)) is not None:
-                return self._load(path)
+                self._before_load()
+                if type(loader).source_to_code is SourceFileLoader.source_to_code:
+                    return self._load(path)
+                # An import hook, such as a type checker's, compiles it in its own way.
+                self.read.add(path)
+                loader.path = filename
+                return usual(loader, name)
             if not filename.startswith(self.root):
                 return usual(loader, name)
             # Each fork would compile the tests again otherwise, and the copy is ours to write in.
@@ -86,7 +94,6 @@ class Loader:
         self._redirect_editable_install()
 
     def _load(self, path: str) -> CodeType:
-        self._before_load()
         if path == self.mutated:
             return compile_quietly(self._read(path), self.filename(path))
         self.loaded[path] = self.code(path, self.probed)

@@ -61,7 +61,7 @@ class Order(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What one test did. The step with no name is all that happens before the first test or after the last."""
+    """What one test did. A step with no name is what happens before the first test or after the last."""
 
     name: str
     outcome: str
@@ -79,7 +79,7 @@ class Result(NamedTuple):
     failed: str = ""
     """The name of the test that failed."""
     failed_at: int | None = None
-    count: int = 0
+    total: int = 0
     """How many tests there are."""
     steps: Sequence[Step] = ()
     unloadable: Sequence[str] = ()

@@ -15,7 +15,7 @@ _PARAMETER_SET = type(pytest.param())
 
 
 class Bundle(pytest.Item):
-    function: FunctionType
+    function: Any
     calls: list[dict[str, object]]
 
     def runtest(self) -> None:

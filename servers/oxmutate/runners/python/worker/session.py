@@ -79,10 +79,10 @@ class Session:
         self._paused = True
         self._modules = list(sys.modules)
         gc.freeze()
-        self._serve(None, clean=not self._watch.read and not self._watch.shared)
+        self._serve(None, clean=not self._loader.read and not self._watch.shared)
 
     def drive(self, suite: Suite) -> None:
-        """Run the tests that the order asks for. This returns only if the suite is to end in its usual way."""
+        """Run the tests that the order asks for. It returns only if the suite is to end as usual."""
         self.pause()
         if self.order.action == COLLECT:
             self._live.index_and_freeze()
@@ -93,7 +93,7 @@ class Session:
             self._modules, self._bundles = standard_modules_besides(set(self._modules)), suite.bundles()
             self._steps.append(self._watch.step("", PASSED))
         tests = range(self._position, len(suite)) if order.tests is None else order.tests
-        self._result = Result(PASSED, count=len(suite))
+        self._result = Result(PASSED, total=len(suite))
         if tests and tests[-1] >= len(suite):
             self.end(messages.UNSURE)
         self._run(suite, tests, None)

@@ -38,7 +38,6 @@ class Watch:
     def __init__(self, setup: Setup, loader: Loader) -> None:
         self.on = True
         self.shared = ""
-        self.read: set[str] = set()
         self._setup, self._loader = setup, loader
         self._private = os.path.dirname(setup.groups)
         self._hits_file = f"{setup.scratch}/hits"
@@ -64,7 +63,7 @@ class Watch:
 
         sys.addaudithook(audit)
         linecache.getlines = get_lines_seen
-        _posixsubprocess.fork_exec = fork_exec_seen  # type: ignore[assignment]
+        _posixsubprocess.fork_exec = fork_exec_seen
 
     def start_probes(self) -> None:
         with open(self._hits_file, "w+b") as file:
@@ -79,8 +78,8 @@ class Watch:
         while self._hits is not None and (at := self._hits.find(b"\1", at + 1)) >= 0:
             self._hits[at] = 0
             hits.append(at)
-        step = Step(name, outcome, seconds, hits, sorted(self.read), self._spawned, self._reached_out)
-        self.read, self._since = set(), perf_counter()
+        step = Step(name, outcome, seconds, hits, sorted(self._loader.read), self._spawned, self._reached_out)
+        self._loader.read, self._since = set(), perf_counter()
         self._spawned = self._reached_out = False
         return step
 
@@ -111,8 +110,10 @@ class Watch:
         while frame and (_package(frame) in _READ_FOR_OTHERS or frame.f_globals is globals()):
             frame = frame.f_back
         harmless = frame and _package(frame) in (_OURS, *_HARMLESS_READERS)
+        if frame and frame.f_globals.get("__name__") == "_pytest.assertion.rewrite":
+            harmless = False
         if not harmless and (path := self._loader.source_at(filename)):
-            self.read.add(path)
+            self._loader.read.add(path)
 
     def _see_write(self, target: object) -> None:
         filename = _filename(target)

@@ -1,0 +1,313 @@
+"""Each fast way must give the verdict of a whole fresh run, or give way to a slower one."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+
+from tests.support.mutation import write
+from tests.support.python_projects import by_change, mutate, statuses, undetected
+
+AGE = "def is_adult(age):\n    return age >= 18\n"
+AGE_SURVIVORS = {"2: age > 18": "Survived", "2: 19": "Survived"}
+CHECK_AGE = "from age import is_adult\n\ndef test_age():\n    assert is_adult(30) and not is_adult(10)\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    def make(**files):
+        named = {name if "." in name else f"{name}.py": dedent(text) for name, text in files.items()}
+        return write(tmp_path / "project", named)
+
+    return make
+
+
+def test_a_failure_that_needs_a_skipped_test_to_be_absent_is_no_kill(project):
+    root = project(
+        settings="""\
+        state = dict()
+        def level():
+            if not state:
+                state.update(level=int())
+            return state.get(LEVEL)
+        LEVEL = "level"  # pragma: no mutate
+        """,
+        test_settings="""\
+        import time, settings
+        def test_configures(tmp_path):
+            settings.state["level"] = 0
+            time.sleep(0.15)
+        def test_reads():
+            assert settings.level() == 0
+        """,
+    )
+    mutate(root)
+    assert statuses(root)["3: False"] == "Survived"
+    assert statuses(root)["5: None"] == "Killed"
+
+
+def test_closures_generators_and_methods_that_exist_already_get_the_mutant(project):
+    root = project(
+        live="""\
+        from __future__ import annotations
+        def doubled(function):
+            def wrapper(value):
+                return function(value) * 2
+            return wrapper
+        @doubled
+        def same(value: Missing):
+            return value
+        def numbers():
+            yield 1
+            yield 5
+        STREAM = numbers()
+        next(STREAM)
+        class Base:
+            def size(self):
+                return 3
+        if Base:
+            class Box(Base):
+                __pad = 7
+                @property
+                def padded(self):
+                    return super().size() + self.__pad
+        """,
+        test_live="""\
+        import live
+        def test_all():
+            assert live.same(4) == 8
+            assert next(live.STREAM) == 5
+            assert live.Box().padded == 10
+        """,
+    )
+    mutate(root)
+    assert undetected(root) == {"10: 2": "Survived", "17: True": "Survived"}
+
+
+def test_parameters_that_come_from_the_mutated_code_are_collected_again(project):
+    words = ", ".join(f'"{word}"' for word in "abcdefghijkl")
+    root = project(
+        words=f"WORDS = [\n{words}]\nLIMIT = 3\nUNCHECKED = 8\n",
+        test_words="""\
+        import pytest, words
+        @pytest.mark.parametrize("size", [1, words.LIMIT])
+        @pytest.mark.parametrize("word", words.WORDS)
+        def test_word(word, size):
+            assert word and size <= 3
+        """,
+    )
+    mutate(root)
+    assert undetected(root) == {"1: []": "Survived", "4: 9": "Survived"}
+    assert by_change(root)["3: 4"]["killer"] == "test_word[a-3]"
+
+
+def test_pytests_own_hooks_still_decide(project):
+    root = project(
+        notes="""\
+        import logging, warnings
+        def old(quiet):
+            if not quiet:
+                warnings.warn(str())
+        def log(value):
+            logging.warning("%s", value)
+        class Handle:
+            def __del__(self):
+                assert 1
+                assert not 0
+        def broken():
+            return 1
+        def double(value):
+            '''
+            >>> double(2)
+            4
+            '''
+            return value * 2
+        """,
+        test_notes="""\
+        import pytest, notes
+        def test_warns_not():
+            notes.old(True)
+        def test_logs():
+            notes.log(1)
+        def test_frees():
+            notes.Handle()
+        @pytest.mark.xfail(strict=True)
+        def test_known_fault():
+            assert notes.broken() == 2
+        """,
+        **{"pytest.ini": "[pytest]\nfilterwarnings = error\naddopts = --doctest-modules --cov=notes\n"},
+    )
+    mutate(root)
+    verdicts = statuses(root)
+    for change in ("3: True", '6: ""', "10: 1", "12: 2", "18: 3"):
+        assert verdicts[change] == "Killed", change
+    assert verdicts["3: False"] == verdicts["9: 2"] == verdicts["12: pass"] == "Survived"
+
+
+def test_a_projects_own_hook_and_xdist_options_are_honoured(project):
+    root = project(
+        age=AGE,
+        test_age="from age import is_adult\ndef test_age():\n    print(is_adult(18))\n",
+        conftest="""\
+        import pytest
+        @pytest.hookimpl(wrapper=True)
+        def pytest_runtest_makereport(item, call):
+            report = yield
+            if call.when == "call" and "True" not in report.capstdout:
+                report.outcome = "failed"
+            return report
+        """,
+        **{"pytest.ini": "[pytest]\naddopts = -p xdist.plugin -n 2 --dist loadfile\n"},
+    )
+    mutate(root)
+    assert set(statuses(root).values()) == {"Killed"}
+
+
+def test_a_test_that_reads_the_source_kills_code_that_never_runs(project):
+    root = project(
+        age=AGE,
+        test_text="""\
+        import inspect, age
+        def test_text():
+            assert ">=" in inspect.getsource(age.is_adult)
+        """,
+    )
+    mutate(root)
+    assert undetected(root) == {"2: 19": "NoCoverage"}
+
+
+def test_a_checker_in_a_subprocess_kills_code_that_never_runs(project):
+    root = project(
+        age=AGE,
+        test_lint="""\
+        import subprocess
+        def test_lint():
+            subprocess.run(["grep", ">= 1", "age.py"], check=True)
+        """,
+    )
+    mutate(root)
+    assert undetected(root) == {"2: 19": "NoCoverage"}
+
+
+def test_a_test_that_objects_to_probes_still_judges(project):
+    root = project(
+        age=AGE,
+        test_code="""\
+        from age import is_adult
+        def test_code():
+            assert not is_adult.__code__.co_names and 18 in is_adult.__code__.co_consts
+            assert is_adult(30)
+        """,
+    )
+    mutate(root)
+    assert set(undetected(root)) == {"2: age > 18"}
+
+
+def test_files_that_a_test_leaves_reach_later_tests_but_no_other_mutant(project):
+    root = project(
+        age=AGE,
+        test_files="""\
+        import os, random, tempfile
+        from age import is_adult
+        random.seed(1)
+        def test_writes():
+            os.mkdir("made")
+            os.mkdir(os.path.join(tempfile.gettempdir(), "made"))
+        def test_age():
+            assert os.path.isdir("made") and random.random() == random.Random(1).random()
+            assert is_adult(30) and not is_adult(10)
+        """,
+    )
+    result = mutate(root)
+    assert undetected(root) == AGE_SURVIVORS
+    assert not result["warnings"]
+    assert not (root / "made").exists()
+
+
+def test_a_suite_that_uses_a_fixed_path_outside_gets_one_worker(project, tmp_path):
+    root = project(
+        age=AGE,
+        test_age=CHECK_AGE
+        + dedent(f"""\
+        def test_lock():
+            import os, time
+            os.close(os.open({str(tmp_path / "lock")!r}, os.O_CREAT | os.O_EXCL | os.O_WRONLY))
+            time.sleep(0.1)
+            os.unlink({str(tmp_path / "lock")!r})
+        """),
+    )
+    assert "one" in mutate(root)["warnings"]
+    assert undetected(root) == AGE_SURVIVORS
+
+
+def test_a_flaky_test_marks_its_mutants_and_kills_none_by_chance(project, tmp_path):
+    root = project(
+        age=AGE + "def is_even(number):\n    return not number & 1\n",
+        test_age=f"""\
+        import os
+        from age import is_adult, is_even
+        def test_even():
+            assert is_even(2)
+        def test_every_other_time():
+            assert is_adult(30) and not is_adult(10)
+            with open({str(tmp_path / "runs")!r}, "a") as file:
+                file.write(".")
+                file.flush()
+                assert file.tell() % 2
+        """,
+    )
+    mutate(root)
+    mutants = by_change(root)
+    assert (mutants["2: age > 18"]["status"], mutants["2: age > 18"]["flaky"]) == ("Survived", True)
+    assert mutants["2: age < 18"]["status"] == "Killed"
+    assert not mutants["4: number | 1"].get("flaky")
+
+
+def test_a_suite_that_shuffles_itself_is_run_whole(project):
+    tests = "".join(f"def test_idle_{n}():\n    pass\n" for n in range(30))
+    root = project(
+        age=AGE,
+        test_age=CHECK_AGE + tests,
+        conftest="import random\ndef pytest_collection_modifyitems(items):\n    random.shuffle(items)\n",
+    )
+    mutate(root)
+    assert undetected(root) == AGE_SURVIVORS
+    assert by_change(root)["2: age < 18"]["killer"] == "test_age"
+
+
+def test_mutants_that_end_the_process_or_keep_it_alive(project):
+    root = project(
+        life="""\
+        import os, threading
+        def leave(code):
+            if code is not None:  # oxmutate: ignore[EqualityOperator]
+                os._exit(code or int())
+        def crash(really):
+            return really and os.abort()
+        def wait():
+            done = threading.Event()
+            threading.Thread(target=done.wait).start()  # pragma: no mutate
+            done.set()
+        """,
+        test_life="import life\ndef test_life():\n    life.leave(None), life.crash(False), life.wait()\n",
+    )
+    mutate(root)
+    verdicts = statuses(root)
+    assert verdicts["3: True"] == "Survived"
+    assert verdicts["6: really or os.abort()"] == "Killed"
+    assert verdicts["10: pass"] == "Timeout"
+
+
+def test_a_suite_that_needs_rewritten_assertions_gets_fresh_processes(project):
+    root = project(
+        age="def limit():\n    return 18\n",
+        test_message="""\
+        import age, pytest
+        def test_message():
+            with pytest.raises(AssertionError, match="18 == 0"):
+                assert age.limit() == 0
+        """,
+    )
+    result = mutate(root, "--test-command", f"{sys.executable} -m pytest -q")
+    assert "fresh process" in result["warnings"]
+    assert set(statuses(root).values()) == {"Killed"}

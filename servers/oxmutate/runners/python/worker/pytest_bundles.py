@@ -5,51 +5,67 @@ A mutant that runs at import needs a new collection, and making items is most of
 
 from __future__ import annotations
 
-from itertools import product
+from collections.abc import Sequence
+from itertools import chain, product
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import pytest
 
 _PARAMETER_SET = type(pytest.param())
+_LISTS = {list, tuple}
+
+
+class _Table(NamedTuple):
+    names: Sequence[str]
+    rows: Sequence[Sequence[object]]
 
 
 class Bundle(pytest.Item):
     function: Any
-    calls: list[dict[str, object]]
+    names: list[str]
+    calls: list[tuple[Sequence[object], ...]]
+    """Each has a row from each `parametrize` mark."""
+
+    def arguments(self, call: tuple[Sequence[object], ...]) -> dict[str, object]:
+        return dict(zip(self.names, chain(*call)))
 
     def runtest(self) -> None:
-        for arguments in self.calls:
-            self.function(**arguments)
+        for call in self.calls:
+            self.function(**self.arguments(call))
 
 
 def bundle(collector: Any, name: str, function: object) -> list[Bundle] | None:
     """None leaves it to pytest: the mutant may have changed its marks or parameters into anything."""
-    if type(function) is not FunctionType or any(True for _ in collector.iter_markers()):
+    if type(function) is not FunctionType or hasattr(function, "__wrapped__") or collector.own_markers:
         return None
-    tables = [_rows(mark) for mark in getattr(function, "pytestmark", ())]
-    if not all(tables) or hasattr(function, "__wrapped__"):
-        return None
-    calls = [{key: value for row in rows for key, value in row.items()} for rows in product(*tables)]
+    tables = [_table(mark) for mark in getattr(function, "pytestmark", ())]
+    names = [name for table in tables for name in table.names]
     code = function.__code__
-    if set(calls[0]) != set(code.co_varnames[: code.co_argcount]):
+    if not all(table.rows for table in tables) or sorted(names) != sorted(
+        code.co_varnames[: code.co_argcount]
+    ):
         return None
     item = Bundle.from_parent(collector, name=name)
-    item.function, item.calls = function, calls
+    item.function, item.names = function, names
+    item.calls = list(product(*(table.rows for table in tables)))
     return [item]
 
 
-def _rows(mark: pytest.Mark) -> list[dict[str, object]]:
+def _table(mark: pytest.Mark) -> _Table:
     """Empty unless the mark is the plainest kind of `parametrize`."""
-    if mark.name != "parametrize" or mark.kwargs or len(mark.args) != 2:
-        return []
-    names, values = mark.args
-    if type(values) not in (list, tuple) or any(isinstance(value, _PARAMETER_SET) for value in values):
-        return []
-    if isinstance(names, str):
-        if "," not in names:
-            return [{names.strip(): value} for value in values]
-        names = [name.strip() for name in names.split(",")]
-    if not all(type(row) in (list, tuple) and len(row) == len(names) for row in values):
-        return []
-    return [dict(zip(names, row)) for row in values]
+    if (
+        mark.name == "parametrize"
+        and not mark.kwargs
+        and len(mark.args) == 2
+        and type(mark.args[1]) in _LISTS
+    ):
+        names, values = mark.args
+        kinds = set(map(type, values))
+        if isinstance(names, str) and "," not in names:
+            return _Table([names.strip()], [] if _PARAMETER_SET in kinds else list(zip(values)))
+        if isinstance(names, str):
+            names = [name.strip() for name in names.split(",")]
+        if kinds <= _LISTS and set(map(len, values)) == {len(names)}:
+            return _Table(names, values)
+    return _Table([], [])

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import logging
 import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import pytest
@@ -44,7 +46,6 @@ class _Test(NamedTuple):
     """It needs the hooks that pytest calls around a test."""
     function: Callable[..., object] | None = None
     """Set if it needs no fixture either, and so can just be called."""
-    arguments: Any = None
 
 
 class PytestSuite:
@@ -57,12 +58,19 @@ class PytestSuite:
         plugins = self._config.pluginmanager
         self._capture: Any = plugins.get_plugin("capturemanager")
         self._logging: Any = plugins.get_plugin("logging-plugin")
-        self._streams: tuple[object, ...] = ()
+        self._surroundings: tuple[object, ...] = ()
+        self._undo = ExitStack()
+        self._item: object = None
         self._parent: object = None
         self._plain = all((self._capture, self._logging, plugins.has_plugin("warnings")))
         self._plain = self._plain and self._only_known_plugins(_RUN_HOOKS)
         items = [item for item in session.items if not left_out or self._name(item) not in left_out]
-        self._tests = [test for item in items for test in self._classify(item)]
+        self._tests: list[_Test] = []
+        self._calls: list[object] = []
+        for item in items:
+            calls = item.calls if type(item) is Bundle else [None]
+            self._tests += [self._classify(item)] * len(calls)
+            self._calls += calls
         with catch_warnings_for_item(config=self._config, ihook=self._config.hook, when="runtest", item=None):
             self._filters = list(warnings.filters)
         self._strict = any(action == "error" for action, *_ in self._filters)
@@ -81,9 +89,9 @@ class PytestSuite:
             self._parent = test.item.parent
             self._attempt(self._state.teardown_exact, test.item)
         if quick and not test.hooked:
-            self._run_without_hooks(test, upcoming)
+            self._run_without_hooks(test, self._calls[index], upcoming)
         else:
-            self._stop_capture()
+            self._leave_surroundings()
             self._config.hook.pytest_runtest_protocol(item=test.item, nextitem=upcoming)
         return self.outcome
 
@@ -127,16 +135,14 @@ class PytestSuite:
             (self._config.getoption("timeout"), self._config.getini("timeout"), os.getenv("PYTEST_TIMEOUT"))
         )
 
-    def _classify(self, item: Any) -> Iterator[_Test]:
+    def _classify(self, item: Any) -> _Test:
         if type(item) is Bundle:
-            yield from (_Test(item, False, item.function, arguments) for arguments in item.calls)
-        elif not self._plain or self._needs_hooks(item):
-            yield _Test(item, True)
-        elif type(item) is pytest.Function and all(_is_inert(item, name) for name in item.fixturenames):
-            arguments = {name: item.callspec.params[name] for name in item._fixtureinfo.argnames}
-            yield _Test(item, False, item.obj, arguments)
-        else:
-            yield _Test(item, False)
+            return _Test(item, False, item.function)
+        if not self._plain or self._needs_hooks(item):
+            return _Test(item, True)
+        if type(item) is pytest.Function and all(_is_inert(item, name) for name in item.fixturenames):
+            return _Test(item, False, item.obj)
+        return _Test(item, False)
 
     def _needs_hooks(self, item: Any) -> bool:
         if type(item) is pytest.Function:
@@ -151,32 +157,44 @@ class PytestSuite:
             return True
         return any(mark.name in _MARKS_WITH_HOOKS for mark in item.iter_markers())
 
-    def _run_without_hooks(self, test: _Test, upcoming: Any) -> None:
+    def _run_without_hooks(self, test: _Test, call: Any, upcoming: Any) -> None:
         """What remains of pytest's own hooks is what can change an outcome."""
         item, state = test.item, self._state
-        if self._streams != (sys.stdin, sys.stdout, sys.stderr):
-            self._stop_capture()
-            self._capture.resume_global_capture()
-            self._streams = (sys.stdin, sys.stdout, sys.stderr)
-        os.environ["PYTEST_CURRENT_TEST"] = f"{item.nodeid} (call)".replace("\0", "(null)")
-        hooks = sys.unraisablehook, threading.excepthook
-        if self._strict:
-            sys.unraisablehook = threading.excepthook = self._doubt
-        logs = catching_logs(self._logging.report_handler, level=self._logging.log_level)
-        with warnings.catch_warnings(record=True), logs:
+        if self._surroundings != _surroundings():
+            self._leave_surroundings()
+            self._enter_surroundings()
+        if item is not self._item:
+            self._item = item
+            os.environ["PYTEST_CURRENT_TEST"] = f"{item.nodeid} (call)".replace("\0", "(null)")
+        with warnings.catch_warnings(record=True):
             warnings.filters[:] = self._filters  # type: ignore[index]
             if test.function is None:
                 _ = self._attempt(state.setup, item) and self._attempt(item.runtest)
             elif item.parent in state.stack or self._attempt(state.setup, item.parent):
-                self._attempt(_call, test.function, test.arguments)
+                self._attempt(_call, test.function, _arguments(item, call))
             if test.function is None or upcoming is None or upcoming.parent is not item.parent:
                 self._attempt(state.teardown_exact, upcoming)
                 # As pytest does, so that fixtures' values are freed at the same moment.
                 item._request = item.funcargs = None
-        if self._strict:
-            sys.unraisablehook, threading.excepthook = hooks
+        if self._logging.report_handler.records:
+            self._logging.report_handler.reset()
         if upcoming is None:
-            self._stop_capture()
+            self._leave_surroundings()
+
+    def _enter_surroundings(self) -> None:
+        """pytest does this for each test. Once will do, until a test changes any of it."""
+        self._capture.resume_global_capture()
+        self._undo.callback(self._capture.suspend_global_capture)
+        self._undo.enter_context(catching_logs(self._logging.report_handler, level=self._logging.log_level))
+        if self._strict:
+            self._undo.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+            self._undo.callback(setattr, threading, "excepthook", threading.excepthook)
+            sys.unraisablehook = threading.excepthook = self._doubt
+        self._surroundings = _surroundings()
+
+    def _leave_surroundings(self) -> None:
+        self._surroundings = ()
+        self._undo.close()
 
     def _attempt(self, action: Callable[..., object], *arguments: object) -> bool:
         try:
@@ -192,14 +210,28 @@ class PytestSuite:
             return False
         return True
 
-    def _stop_capture(self) -> None:
-        if self._streams:
-            self._streams = ()
-            self._capture.suspend_global_capture()
-
     def _doubt(self, event: object) -> None:
         """pytest turns this into a warning, which the filters may or may not make an error."""
         self.outcome = UNSURE
+
+
+def _surroundings() -> tuple[object, ...]:
+    root = logging.root
+    return (
+        sys.stdin,
+        sys.stdout,
+        sys.stderr,
+        sys.unraisablehook,
+        threading.excepthook,
+        root.level,
+        *root.handlers,
+    )
+
+
+def _arguments(item: Any, call: Any) -> dict[str, object]:
+    if type(item) is Bundle:
+        return item.arguments(call)
+    return {name: item.callspec.params[name] for name in item._fixtureinfo.argnames}
 
 
 def _is_inert(item: Any, name: str) -> bool:

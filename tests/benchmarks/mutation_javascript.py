@@ -36,6 +36,9 @@ def install(tools):
 def download(folder):
     packed = subprocess.check_output(["npm", "pack", "--silent", DEFAULT_PROJECT], cwd=folder, text=True)
     subprocess.run(["tar", "xzf", packed.strip()], cwd=folder, check=True)
+    # Stryker's TAP parser cannot read a test whose name holds U+2028, so both tools go without that one.
+    tests = folder / "package/test/index.test.js"
+    tests.write_text(tests.read_text().replace("  '\\u2028text/html\\u2029',\n", ""))
     return (folder / "package").rename(folder / DEFAULT_PROJECT)
 
 

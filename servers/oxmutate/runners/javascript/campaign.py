@@ -105,15 +105,16 @@ class Campaign:
 
         reaching = [unit for unit, it in baselines.items() if it.run.probes and not it.blind]
         reaching.sort(key=lambda unit: (unit.project, baselines[unit].run.environment))
-        redo(reaching, partial(DryRun.repeat, reloads=True))
-        # One choice for all files, since a worker cannot change its mind.
-        self._reloads = not any(baseline.reloads_badly for baseline in baselines.values())
-        if not self._reloads:
+        repeatable = [unit for unit in reaching if "context" not in baselines[unit].run.uses]
+        # One choice for all files, since a worker cannot change its mind. With a document it gains nothing.
+        self._reloads = not any("document" in baselines[unit].run.uses for unit in repeatable)
+        redo(repeatable, partial(DryRun.repeat, reloads=self._reloads))
+        if any(baseline.reloads_badly for baseline in baselines.values()):
+            self._reloads = False
             for slot in self._slots:
                 slot.renew()
-            redo(
-                [unit for unit in reaching if baselines[unit].reloads], partial(DryRun.repeat, reloads=False)
-            )
+            with_packages = [unit for unit in repeatable if baselines[unit].reloads]
+            redo(with_packages, partial(DryRun.repeat, reloads=False))
         redo([unit for unit in reaching if not baselines[unit].warm], DryRun.find_flaky)
         return list(baselines.values())
 

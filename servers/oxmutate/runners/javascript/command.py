@@ -63,7 +63,7 @@ def find_command(root: Path) -> SuiteCommand:
         rest = [
             word
             for word in arguments[arguments[:1] in (["run"], ["watch"]) :]
-            if not _is_about_coverage(word)
+            if not _is_beside_the_tests(word)
         ]
         settings = [f"{name}={shlex.quote(value)}" for name, value in steps[0].env.items()]
         shell = " ".join([*settings, shlex.join(["vitest", "run", *rest, "--coverage.enabled=false"])])
@@ -130,7 +130,7 @@ def _only_checks(words: list[str]) -> bool:
     return words[0] in _CHECKERS or (words[0] in _COMPILERS and "--noEmit" in words)
 
 
-def _is_about_coverage(word: str) -> bool:
-    return word in ("--run", "--watch", "--coverage", "--ui") or (
+def _is_beside_the_tests(word: str) -> bool:
+    return word in ("--run", "--watch", "--coverage", "--typecheck", "--ui") or (
         word.startswith("--coverage.") and "=" in word
     )

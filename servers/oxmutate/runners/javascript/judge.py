@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -11,12 +12,13 @@ from oxmutate.runners.javascript.channel import slowdown
 from oxmutate.runners.javascript.dry_run import Baseline
 from oxmutate.runners.javascript.loop_guards import guard_loops
 from oxmutate.runners.javascript.probes import Probes
-from oxmutate.runners.javascript.runs import Request, Result, Run
+from oxmutate.runners.javascript.runs import Request, Result, Run, Unit
 from oxmutate.runners.javascript.slot import Slot
 from oxmutate.runners.plain import time_limit
 
 _RAN_OUT_OF_TIME = re.compile(r"timed out (?:in|after) \d+ ?ms")
 _RETRIES = 2
+_MOST_SPOILED = 5
 _WORTH_SKIPPING = 0.03
 
 
@@ -42,6 +44,8 @@ class Judge:
         self._run, self._suite_seconds, self._reloads = run, suite_seconds, reloads
         self._stamps = itertools.count(1)
         self._last_killer: dict[str, Baseline] = {}
+        self._spoiled: Counter[Unit] = Counter()
+        """How often each file has failed with no mutant, in a worker that had run others."""
         self._selections: dict[tuple[object, ...], bool] = {}
 
     def warm(self, slot: Slot, target: Target) -> Detection | Target:
@@ -52,8 +56,9 @@ class Judge:
             f"{guard_loops(path, target.mutant.mutated())}\n;globalThis.__oxmutate__?.onLoad({stamp});\n"
         )
         files = self._likeliest_first(target)
-        unsettled = [baseline for baseline in files if not baseline.warm]
-        whole = [(baseline, baseline.skip) for baseline in files if baseline.warm]
+        warm = {baseline.unit for baseline in files if self._runs_warm(baseline)}
+        unsettled = [baseline for baseline in files if baseline.unit not in warm]
+        whole = [(baseline, baseline.skip) for baseline in files if baseline.unit in warm]
         quick = [
             (it, skip) for it, _ in whole if (skip := self._irrelevant_tests(it, target.probe)) != it.skip
         ]
@@ -84,6 +89,9 @@ class Judge:
                 self._last_killer[path] = baseline
                 return Detection(baseline, run)
         return None
+
+    def _runs_warm(self, baseline: Baseline) -> bool:
+        return bool(baseline.warm) and self._spoiled[baseline.unit] < _MOST_SPOILED
 
     def _request(
         self, baseline: Baseline, edits: Mapping[str, str], fresh: bool, skip: frozenset[str]
@@ -122,6 +130,7 @@ class Judge:
         if request.skip != baseline.skip and not self._stands_alone(slot, target, baseline, request):
             return False
         if "packages" in run.uses and not self._run(slot, replace(request, edits={})).passed:
+            self._spoiled[request.unit] += 1
             slot.renew()
             return False
         return True

@@ -66,7 +66,8 @@ class Run:
     outside: frozenset[int] = frozenset()
     """Probes hit while no test ran."""
     uses: frozenset[str] = frozenset()
-    """Any of `files`, `port`, `timers` (left running), `reloaded` (packages) and `packages` (kept loaded)."""
+    """What it used: `files`, a `port`, a `document`, a VM `context`, `packages` that stay loaded or that
+    were `reloaded`; and `timers` if it left any running."""
     environment: str = ""
     loaded: frozenset[int] = frozenset()
     """The stamps of the edited sources that it loaded."""

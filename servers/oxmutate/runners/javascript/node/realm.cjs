@@ -33,6 +33,8 @@ class Realm {
       ...GLOBALS.flatMap((name) => [globalThis[name], globalThis[name]?.prototype]).filter(Boolean),
       ...BUILTINS.map((name) => require(`node:${name}`)),
     ]
+    // Looking at a lazy global loads its module, which may add globals of its own.
+    describe(globalThis)
     this.#remember()
   }
 

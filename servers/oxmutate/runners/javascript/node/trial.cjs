@@ -20,7 +20,7 @@ class Trial {
     this.tests = []
     this.outside = new Set()
     this.failures = []
-    /** What the run used: `files`, `packages`, `reloaded`, `port`; `timers` if some outlived it. */
+    /** `Run.uses` in runs.py lists these. */
     this.uses = new Set()
     /** The edits that were loaded, by their stamps. */
     this.loaded = new Set()

@@ -16,6 +16,7 @@ import { Trial } from './trial.cjs'
 
 const { setImmediate, setTimeout } = globalThis
 const MAX_HEAP = 500e6
+const HOOKS = ['beforeAll', 'beforeEach', 'afterEach', 'afterAll']
 // Nobody reads these reports, and each costs a trip to the host.
 const UNHEARD = /^(on(Collected|Queued|TaskUpdate|TestModuleDependencies|UserConsoleLog)|snapshotSaved)$/
 
@@ -30,7 +31,10 @@ export class WarmWorker {
   #state
   #realm
   #unload = watchRequire()
-  #packages = new Set()
+  #packages = new Map()
+  #loading
+  #page
+  #handles
   #loadedPackage = false
   #answers = new Map()
   #looping = false
@@ -53,13 +57,13 @@ export class WarmWorker {
     if (!this.#realm) {
       this.#watchImports()
       this.#realm = new Realm()
-      this.handles = handles().length
+      this.#handles = handles().length
+      this.#page = globalThis.document?.body?.innerHTML
     }
     const trial = Trial.current
     imports.beginRun(trial.job.reloads)
-    // A document is state that cannot be put back.
-    if (this.#state.ctx.environment.name !== 'node') trial.usesPackage()
-    if (this.#state.config.pool.startsWith('vm')) trial.doubt = 'each file needs a context of its own'
+    // Only some of a document's state can be put back.
+    if (trial.uses.has('document')) trial.usesPackage()
   }
 
   /** Report the run that has ended, and arrange the next. */
@@ -99,7 +103,8 @@ export class WarmWorker {
     await new Promise((resolve) => (trial.bailed ? setImmediate(resolve) : setTimeout(resolve)))
     this.#realm.restore(trial, this.#loadedPackage)
     this.#loadedPackage = false
-    const leftOpen = handles().length > this.handles
+    if (this.#page !== undefined && globalThis.document?.body) document.body.innerHTML = this.#page
+    const leftOpen = handles().length > this.#handles
     if (leftOpen) trial.uses.add('timers')
     this.#retired = leftOpen || trial.doubt !== null || getHeapStatistics().used_heap_size > MAX_HEAP
     trial.report(this.#retired)
@@ -112,11 +117,12 @@ export class WarmWorker {
     new Trial(job)
     this.#unload()
     if (job.swept) this.#answers.clear()
+    // From vitest 4 on, the worker keeps each module's code too.
     const modules = this.#state.evaluatedModules
-    for (const file of job.swept ? (modules?.fileToModulesMap.keys() ?? []) : Object.keys({ ...previous.edits, ...job.edits })) {
-      if (job.swept || job.edits[file] !== previous.edits[file]) {
-        modules?.getModulesByFile(file)?.forEach((module) => modules.invalidateModule(module))
-      }
+    const edited = Object.keys({ ...previous.edits, ...job.edits })
+    const changed = edited.filter((file) => job.edits[file] !== previous.edits[file])
+    for (const file of job.swept ? (modules?.fileToModulesMap.keys() ?? []) : changed) {
+      modules?.getModulesByFile(file)?.forEach((module) => modules.invalidateModule(module))
     }
     return true
   }
@@ -125,20 +131,35 @@ export class WarmWorker {
     const loader = this.#runner.moduleRunner?.evaluator ?? this.#runner.__vitest_executor
     const method = 'runExternalModule' in loader ? 'runExternalModule' : 'interopedImport'
     const load = loader[method].bind(loader)
-    loader[method] = async (id) => {
-      const trial = Trial.current
-      if (isBuiltin(id)) trial.usesBuiltin(id)
-      if (isBuiltin(id) || imports.VITEST.test(id)) return load(id)
-      if (trial.job.reloads) imports.register()
-      const before = imports.renewed()
-      try {
-        return await load(id)
-      } finally {
-        const reloaded = imports.renewed() > before
-        trial.usesPackage(reloaded)
-        this.#loadedPackage ||= !reloaded && !this.#packages.has(id)
-        this.#packages.add(id)
+    loader[method] = (id) => {
+      if (isBuiltin(id)) Trial.current.usesBuiltin(id)
+      return isBuiltin(id) || imports.VITEST.test(id) ? load(id) : this.#importPackage(id, load)
+    }
+    for (const name of HOOKS.filter((name) => name in globalThis)) {
+      const register = globalThis[name]
+      globalThis[name] = (...args) => {
+        this.#loading?.push(() => register(...args))
+        return register(...args)
       }
+    }
+  }
+
+  /** A package that stays loaded cannot add its hooks to each file, as Testing Library does, so we do. */
+  async #importPackage(id, load) {
+    const trial = Trial.current
+    if (trial.job.reloads) imports.register()
+    const known = this.#packages.get(id)
+    const hooks = (this.#loading = [])
+    const before = imports.renewed()
+    try {
+      return await load(id)
+    } finally {
+      const reloaded = imports.renewed() > before
+      this.#loading = undefined
+      this.#loadedPackage ||= !reloaded && !known
+      trial.usesPackage(reloaded)
+      if (!reloaded && known && known.trial !== trial) known.hooks.forEach((register) => register())
+      this.#packages.set(id, { trial, hooks: known?.hooks ?? hooks })
     }
   }
 

@@ -160,5 +160,7 @@ def _ssh_keygen(key: Path, *arguments: str | Path) -> str:
         raise OxError("ssh-key", f"{key} gave no signature in {_UNATTENDED_SECONDS} s", fix=fix) from None
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2]
+        if "incorrect passphrase" in cause and not attended:
+            cause = "it has a passphrase, and there is no terminal to ask on"
         raise OxError("ssh-key", f"ssh-keygen could not use {key}: {cause}", fix=fix)
     return done.stdout

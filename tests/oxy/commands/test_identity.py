@@ -171,6 +171,7 @@ def test_a_key_with_a_passphrase_works_through_ssh_agent_and_never_prompts_unatt
     monkeypatch.delenv("SSH_AUTH_SOCK")
     refused = run("oxy", "identity", "delegate", "codex", env={"HOME": dev.home})
     assert refused.returncode == 1
+    assert "no terminal to ask on" in refused.stderr
     assert f"ssh-add {key}" in refused.stderr
 
 

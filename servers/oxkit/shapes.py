@@ -14,32 +14,37 @@ from typing import Any
 
 from oxkit.text import literal_json
 
+_SCALARS = {int, float, bool, type(None)}
+
 
 @cache
 def _layout(shape: Any) -> list[tuple[str, str, bool]]:
     return [(f.name, f.metadata.get("alias", f.name), f.default is None) for f in dataclasses.fields(shape)]
 
 
-def to_json(value: object) -> Any:
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, str):
+def to_json(value: Any) -> Any:
+    # Exact types come first: a long log has thousands of values, and isinstance is slow on abstract classes.
+    kind: Any = type(value)
+    if kind is str:
         # A file name that is not UTF-8 holds surrogates, which no JSON encoder downstream accepts.
         return value if value.isascii() else value.encode(errors="backslashreplace").decode()
-    if value is None or isinstance(value, int | float):
+    if kind in _SCALARS:
         return value
+    if hasattr(kind, "__dataclass_fields__"):
+        return {
+            key: to_json(item)
+            for name, key, optional in _layout(kind)
+            if (item := getattr(value, name)) is not None or not optional
+        }
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
+    if isinstance(value, Enum):
+        return value.value
     if isinstance(value, Mapping):
         return {to_json(key): to_json(item) for key, item in value.items()}
-    if isinstance(value, PurePath):
+    if isinstance(value, str | PurePath):
         return to_json(str(value))
-    shape: Any = type(value)
-    return {
-        key: to_json(item)
-        for name, key, optional in _layout(shape)
-        if (item := getattr(value, name)) is not None or not optional
-    }
+    raise TypeError(f"a {kind.__name__} has no JSON form")
 
 
 def dumps(document: Any) -> str:

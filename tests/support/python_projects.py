@@ -1,6 +1,7 @@
 """Run oxmutate on small Python projects, and read its verdicts."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +11,9 @@ from tests.support.programs import run
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "python"
 
+PYTHON = os.environ.get("PROJECT_PYTHON", sys.executable)
+"""Set it to try another Python or pytest. It needs pytest-asyncio and pytest-xdist."""
+
 NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 """Our own development plugins would double the time of each run."""
 
@@ -18,7 +22,7 @@ def fixture_project(name, folder):
     return shutil.copytree(FIXTURES / name, folder / name)
 
 
-def mutate(root, *args, env=NO_PLUGINS, code=0, python=sys.executable):
+def mutate(root, *args, env=NO_PLUGINS, code=0, python=PYTHON):
     """The envelope, with the warnings added."""
     interpreter = ["--python", python] if python else []
     done = run("oxmutate", "run", "--json", *interpreter, "--concurrency", 2, *args, cwd=root, env=env)

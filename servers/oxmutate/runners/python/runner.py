@@ -126,7 +126,7 @@ def _warn(job: Job, baseline: Baseline) -> None:
     elif whole.shared and job.workers > 1:
         job.warn(f"the suite uses {whole.shared}, outside the project, so mutants ran one at a time")
     every_file = set(job.layout.sources) <= {mutant.source.path for mutant in job.mutants}
-    if every_file and not any(step.hits for step in whole.steps):
+    if every_file and not any(step.hits or step.read for step in whole.steps):
         job.warn("no test loads a source file: if they test an installed or built version, set PYTHONPATH")
 
 

@@ -37,6 +37,7 @@ _FORK_SECONDS = 0.01
 _SHORTCUT_SHARE = 0.25
 """Of the suite's time, how much may go on tests that a survivor has to run again."""
 _SHORTCUT_MIN_SAVING = 0.1
+_SHORTCUT_REWARD = 4
 
 
 @dataclass
@@ -53,6 +54,8 @@ class Plan:
     passes_until: dict[int, int] = field(default_factory=dict)
     """By a warm server's position: the tests from there up to this one pass in a fork with no mutant."""
     shortcuts: dict[tuple[int, tuple[int, ...]], bool] = field(default_factory=dict)
+    shortcut_credit: int = 20
+    """It runs out where nearly all mutants survive, and shortcuts would only add to the work."""
 
     def runs_warm(self, mutant: PythonMutant) -> bool:
         reach = self.coverage.reach(mutant)
@@ -112,10 +115,12 @@ class Trials:
             result = self._run(mutant, warm, blind)
             return result if result.outcome == PASSED else self._whole(mutant)
         start = self._worker.position if warm else 0
-        if shortcut := self._shortcut(reach.tests, start):
+        if plan.shortcut_credit > 0 and (shortcut := self._shortcut(reach.tests, start)):
             result = self._run(mutant, warm, shortcut)
             if result.outcome in _DETECTIONS and self._shortcut_holds(result, shortcut, warm):
+                plan.shortcut_credit += _SHORTCUT_REWARD
                 return result
+            plan.shortcut_credit -= 1
         if warm and self._worker.is_warm:
             result = self._run(mutant, True)
             if result.outcome in _STATUSES and (result.outcome == PASSED or self._passes_unmutated(result)):

@@ -144,18 +144,70 @@ def test_pytests_own_hooks_still_decide(project):
     assert verdicts["3: False"] == verdicts["9: 2"] == verdicts["12: pass"] == "Survived"
 
 
+def test_fixtures_keep_their_order_scope_and_teardown(project):
+    root = project(
+        store="def add(items):\n    items.append(1)\ndef drop(items):\n    items.pop(0)\n",
+        test_store="""\
+        import pytest, store
+        @pytest.fixture(scope="module")
+        def items():
+            made = []
+            yield made
+            assert made == [5, 1]
+        @pytest.fixture
+        def balanced(items, count):
+            yield
+            assert len(items) == count
+        @pytest.fixture(autouse=True)
+        def padded(balanced, items):
+            items.append(5)
+            yield
+            store.drop(items)
+        @pytest.mark.parametrize("count", [1, 2])
+        def test_add(items, count):
+            store.add(items)
+        """,
+    )
+    mutate(root)
+    killers = {change: mutant["killer"] for change, mutant in by_change(root).items()}
+    assert killers == {
+        "2: pass": "test_add[1]",
+        "2: 2": "test_add[2]",
+        "4: pass": "test_add[1]",
+        "4: 1": None,
+    }
+
+
+def test_an_import_hook_compiles_the_mutant_itself(project):
+    root = project(
+        age=AGE,
+        test_age="""\
+        from importlib.machinery import SourceFileLoader
+        from importlib.util import module_from_spec, spec_from_loader
+        class Doubling(SourceFileLoader):
+            def source_to_code(self, data, path):
+                return compile(data.replace(b"return age", b"return 2 * age"), path, "exec")
+        def test_age():
+            age = module_from_spec(spec_from_loader("age", loader := Doubling("age", "age.py")))
+            loader.exec_module(age)
+            assert age.is_adult(9)
+        """,
+    )
+    assert "fresh process" not in mutate(root)["warnings"]
+    assert set(statuses(root).values()) == {"Killed"}
+
+
 def test_a_projects_own_hook_and_xdist_options_are_honoured(project):
     root = project(
         age=AGE,
         test_age="from age import is_adult\ndef test_age():\n    print(is_adult(18))\n",
         conftest="""\
         import pytest
-        @pytest.hookimpl(wrapper=True)
+        @pytest.hookimpl(hookwrapper=True)
         def pytest_runtest_makereport(item, call):
-            report = yield
+            report = (yield).get_result()
             if call.when == "call" and "True" not in report.capstdout:
                 report.outcome = "failed"
-            return report
         """,
         **{"pytest.ini": "[pytest]\naddopts = -p xdist.plugin -n 2 --dist loadfile\n"},
     )

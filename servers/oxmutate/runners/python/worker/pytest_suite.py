@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 import os
 import sys
@@ -18,10 +17,12 @@ from _pytest.warnings import catch_warnings_for_item
 
 from .messages import FAILED, NO_MEMORY, PASSED, SKIPPED, UNSURE
 from .pytest_bundles import Bundle
+from .pytest_fixtures import Fixtures, is_async
 
 _RUN_HOOKS = [
     *(f"pytest_runtest_{name}" for name in ("protocol", "setup", "call", "teardown", "makereport")),
     *("pytest_runtest_logstart", "pytest_runtest_logreport", "pytest_runtest_logfinish"),
+    *("pytest_fixture_setup", "pytest_fixture_post_finalizer"),
     *("pytest_pyfunc_call", "pytest_warning_recorded", "pytest_terminal_summary", "pytest_sessionfinish"),
 ]
 _COLLECTION_HOOKS = [
@@ -45,7 +46,8 @@ class _Test(NamedTuple):
     hooked: bool
     """It needs the hooks that pytest calls around a test."""
     function: Callable[..., object] | None = None
-    """Set if it needs no fixture either, and so can just be called."""
+    """Set if it has only plain fixtures, and so can just be called."""
+    fixtures: Fixtures | None = None
 
 
 class PytestSuite:
@@ -65,25 +67,26 @@ class PytestSuite:
         self._plain = all((self._capture, self._logging, plugins.has_plugin("warnings")))
         self._plain = self._plain and self._only_known_plugins(_RUN_HOOKS)
         items = [item for item in session.items if not left_out or self._name(item) not in left_out]
-        self._tests: list[_Test] = []
+        self._items: list[Any] = []
+        self._tests: dict[object, _Test] = {}
         self._calls: list[object] = []
         for item in items:
             calls = item.calls if type(item) is Bundle else [None]
-            self._tests += [self._classify(item)] * len(calls)
+            self._items += [item] * len(calls)
             self._calls += calls
         with catch_warnings_for_item(config=self._config, ihook=self._config.hook, when="runtest", item=None):
             self._filters = list(warnings.filters)
         self._strict = any(action == "error" for action, *_ in self._filters)
 
     def __len__(self) -> int:
-        return len(self._tests)
+        return len(self._items)
 
     def name(self, index: int) -> str:
-        return self._name(self._tests[index].item)
+        return self._name(self._items[index])
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
-        test, self.outcome = self._tests[index], PASSED
-        upcoming = None if following is None else self._tests[following].item
+        test, self.outcome = self._test(self._items[index]), PASSED
+        upcoming = None if following is None else self._items[following]
         if test.item.parent is not self._parent:
             # The last test may have expected another to follow it.
             self._parent = test.item.parent
@@ -98,6 +101,10 @@ class PytestSuite:
     def tear_down(self) -> None:
         self._state.teardown_exact(None)
 
+    def prepare(self) -> None:
+        for item in self._items:
+            self._test(item)
+
     def bundles(self) -> list[str]:
         """The functions whose every test can just be called."""
         option = self._config.option
@@ -109,10 +116,11 @@ class PytestSuite:
         ):
             return []
         simple: dict[str, bool] = {}
-        for test in self._tests:
+        for test in map(self._test, self._items):
             if type(test.item) is pytest.Function and type(test.item.parent) is pytest.Module:
                 name = f"{test.item.parent.nodeid}::{test.item.originalname}"
-                simple[name] = simple.get(name, True) and test.function is not None
+                bare = test.fixtures is not None and not test.fixtures.are_needed
+                simple[name] = simple.get(name, True) and bare
         return [name for name, is_simple in simple.items() if is_simple]
 
     def _name(self, item: pytest.Item) -> str:
@@ -135,20 +143,23 @@ class PytestSuite:
             (self._config.getoption("timeout"), self._config.getini("timeout"), os.getenv("PYTEST_TIMEOUT"))
         )
 
+    def _test(self, item: Any) -> _Test:
+        if item not in self._tests:
+            self._tests[item] = self._classify(item)
+        return self._tests[item]
+
     def _classify(self, item: Any) -> _Test:
         if type(item) is Bundle:
             return _Test(item, False, item.function)
         if not self._plain or self._needs_hooks(item):
             return _Test(item, True)
-        if type(item) is pytest.Function and all(_is_inert(item, name) for name in item.fixturenames):
-            return _Test(item, False, item.obj)
+        if type(item) is pytest.Function and (fixtures := Fixtures(item)).are_plain:
+            return _Test(item, False, item.obj, fixtures)
         return _Test(item, False)
 
     def _needs_hooks(self, item: Any) -> bool:
         if type(item) is pytest.Function:
-            function = item.obj
-            is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
-            if is_async or hasattr(function, "is_hypothesis_test"):
+            if is_async(item.obj) or hasattr(item.obj, "is_hypothesis_test"):
                 return True
         elif type(item).__name__ != "DoctestItem":
             return True
@@ -168,11 +179,15 @@ class PytestSuite:
             os.environ["PYTEST_CURRENT_TEST"] = f"{item.nodeid} (call)".replace("\0", "(null)")
         with warnings.catch_warnings(record=True):
             warnings.filters[:] = self._filters  # type: ignore[index]
-            if test.function is None:
+            direct = test.function is not None and (test.fixtures is None or test.fixtures.are_ready)
+            if not direct:
                 _ = self._attempt(state.setup, item) and self._attempt(item.runtest)
             elif item.parent in state.stack or self._attempt(state.setup, item.parent):
-                self._attempt(_call, test.function, _arguments(item, call))
-            if test.function is None or upcoming is None or upcoming.parent is not item.parent:
+                teardowns: list[Callable[[], None]] = []
+                self._attempt(_call, test, call, teardowns)
+                while teardowns:
+                    self._attempt(teardowns.pop())
+            if not direct or upcoming is None or upcoming.parent is not item.parent:
                 self._attempt(state.teardown_exact, upcoming)
                 # As pytest does, so that fixtures' values are freed at the same moment.
                 item._request = item.funcargs = None
@@ -228,25 +243,10 @@ def _surroundings() -> tuple[object, ...]:
     )
 
 
-def _arguments(item: Any, call: Any) -> dict[str, object]:
-    if type(item) is Bundle:
-        return item.arguments(call)
-    return {name: item.callspec.params[name] for name in item._fixtureinfo.argnames}
-
-
-def _is_inert(item: Any, name: str) -> bool:
-    """Whether the fixture is only a parameter, or one that pytest-asyncio gives to every test."""
-    definitions = item._fixtureinfo.name2fixturedefs.get(name)
-    if not definitions:
-        return False
-    function = definitions[-1].func
-    if function.__name__ == "get_direct_param_fixture_func":
-        return True
-    return function.__module__.startswith("pytest_asyncio") and name not in item._fixtureinfo.argnames
-
-
-def _call(function: Callable[..., object], arguments: dict[str, object]) -> None:
-    returned = function(**arguments)
+def _call(test: _Test, call: Any, teardowns: list[Callable[[], None]]) -> None:
+    assert test.function
+    arguments = test.fixtures.set_up(teardowns) if test.fixtures else test.item.arguments(call)
+    returned = test.function(**arguments)
     if hasattr(returned, "__await__") or hasattr(returned, "__aiter__"):
         pytest.fail("async def functions are not natively supported")
     if returned is not None and hasattr(pytest, "PytestReturnNotNoneWarning"):

@@ -38,6 +38,9 @@ class Suite(Protocol):
 
     def tear_down(self) -> None: ...
 
+    def prepare(self) -> None:
+        """Do what each fork would otherwise do for itself."""
+
     def bundles(self) -> list[str]: ...
 
 
@@ -85,6 +88,7 @@ class Session:
         """Run the tests that the order asks for. It returns only if the suite is to end as usual."""
         self.pause()
         if self.order.action == COLLECT:
+            suite.prepare()
             self._live.index_and_freeze()
             self._serve(suite, clean=not self._watch.shared)
             self._change_live_code()

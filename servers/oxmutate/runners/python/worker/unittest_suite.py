@@ -56,6 +56,9 @@ class UnittestSuite:
         unittest.TestSuite().run(self._result)
         self._result._previousTestClass = None
 
+    def prepare(self) -> None:
+        pass
+
     def bundles(self) -> list[str]:
         return []
 

@@ -1,6 +1,6 @@
 """The scripted agent: an ordinary MCP client of `oxwatch connect`, which says what it is doing.
 
-As a program it takes the stage's folder and a pace, and prints that narration, a line at a time.
+As a program it takes the stage's folder and a pace, starts at a line on stdin, and prints that narration.
 """
 
 import asyncio
@@ -131,4 +131,5 @@ async def _perform(stage: Stage, pace: float) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_perform(Stage(Path(sys.argv[1])), float(sys.argv[2])))
+    if sys.stdin.readline():
+        asyncio.run(_perform(Stage(Path(sys.argv[1])), float(sys.argv[2])))

@@ -7,15 +7,18 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
+from typing import Self
 
 from oxwatch.demo.stage import Stage
 from oxwatch.programs import command_line
 from oxwatch.supervisor.launch import ensure_running
 from oxwatch.supervisor.lock import RUNNING, is_held
-from oxwatch.supervisor.places import Repository, find_repository
+from oxwatch.supervisor.places import Repository
+from oxwatch.tui.launch import open_console
 
 _PATIENCE = 10.0
 
@@ -29,11 +32,14 @@ def run_demo(pace: float) -> None:
         environment = stage.environment()
         os.environ.clear()
         os.environ.update(environment)
-        stage.build()
-        with _supervised(find_repository(stage.repository)), _agent(stage, pace) as narration:
-            from oxwatch.tui.launch import open_console
-
-            open_console(stage.repository, guide=narration)
+        repository = Repository(stage.repository, stage.repository / ".git")
+        with _stopping_supervisor(repository), _Performer(stage, pace) as agent:
+            # The console and the agent load their libraries while the repository is being made.
+            threading.Thread(target=import_module, args=["oxwatch.tui.app"], daemon=True).start()
+            stage.build()
+            ensure_running(repository)
+            agent.begin()
+            open_console(stage.repository, guide=lambda: agent.said)
 
 
 def _leave(number: int, frame: object) -> None:
@@ -44,44 +50,49 @@ def _leave(number: int, frame: object) -> None:
 
 
 @contextmanager
-def _supervised(repository: Repository) -> Iterator[None]:
+def _stopping_supervisor(repository: Repository) -> Iterator[None]:
     try:
-        ensure_running(repository)
         yield
     finally:
         for number in (signal.SIGTERM, signal.SIGKILL):
             if (pointer := repository.pointer()) and is_held(repository, RUNNING):
                 with suppress(ProcessLookupError):
                     os.kill(pointer.pid, number)
-            deadline = time.monotonic() + _PATIENCE
-            while is_held(repository, RUNNING) and time.monotonic() < deadline:
-                time.sleep(0.02)
+                deadline = time.monotonic() + _PATIENCE
+                while is_held(repository, RUNNING) and time.monotonic() < deadline:
+                    time.sleep(0.02)
 
 
-@contextmanager
-def _agent(stage: Stage, pace: float) -> Iterator[Callable[[], str]]:
-    """Gives the last thing that it said."""
-    said = ["A scripted agent is connecting."]
-    with (stage.folder / "agent.log").open("w+") as log:
-        agent = subprocess.Popen(
-            command_line("oxwatch.demo.agent", str(stage.folder), str(pace)),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=log,
-            text=True,
-            start_new_session=True,
-        )
+class _Performer:
+    """The scripted agent, in a process of its own."""
 
-    def listen() -> None:
-        for line in agent.stdout or ():
-            said.append(line.rstrip("\n"))
-        said.append(f"The demo's agent ended. {log.name} says why; `q` leaves.")
+    def __init__(self, stage: Stage, pace: float) -> None:
+        self.said = "A scripted agent is connecting."
+        self._log = stage.folder / "agent.log"
+        with self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                command_line("oxwatch.demo.agent", str(stage.folder), str(pace)),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                start_new_session=True,
+            )
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
 
-    listener = threading.Thread(target=listen, daemon=True)
-    listener.start()
-    with agent:
-        try:
-            yield lambda: said[-1]
-        finally:
-            agent.terminate()
-            listener.join(_PATIENCE)
+    def begin(self) -> None:
+        print(file=self._process.stdin, flush=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        with self._process:
+            self._process.terminate()
+            self._listener.join(_PATIENCE)
+
+    def _listen(self) -> None:
+        for line in self._process.stdout or ():
+            self.said = line.rstrip("\n")
+        self.said = f"The demo's agent ended. {self._log} says why; `q` leaves."

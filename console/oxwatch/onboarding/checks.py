@@ -41,7 +41,7 @@ class Doctor:
         yield from _tried("config", self._config)
         yield from _tried("identity", self._own_identity)
         clients = [check for client in CLIENTS.values() for check in self._client_checks(client)]
-        fix = f"run `oxwatch init CLIENT`, with one of {', '.join(CLIENTS)}"
+        fix = "run `oxwatch init`"
         yield from clients or [Check("clients", "error", "no agent's client is set up in this worktree", fix)]
         for agent, client in self._agents.items() if self._identity else ():
             yield from _tried(f"{agent} seal", partial(self._seal, agent, client))

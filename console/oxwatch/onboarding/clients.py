@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sysconfig
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -176,6 +177,15 @@ def installed_hook(worktree: Path) -> tuple[Launch, dict[str, Any]] | None:
     disabled = next((value for file in files if (value := file.get(("disableAllHooks",))) is not None), False)
     found = ((launch, file.get(launch.key)) for file in files if (launch := hook_launch(file)))
     return None if disabled else next(found, None)
+
+
+def set_up_clients(worktree: Path) -> list[Client]:
+    """Those whose config in this worktree starts oxwatch. A file that cannot be read counts as not."""
+    found = []
+    for client in CLIENTS.values():
+        with suppress(OxError, OSError):
+            found += [client] if server_launch(client, Document.open(worktree / client.file)) else []
+    return found
 
 
 def has_shell_hook(worktree: Path, agent: str) -> bool:

@@ -1,10 +1,7 @@
 import asyncio
 import json
 import os
-import pty
 import signal
-import termios
-from contextlib import asynccontextmanager, suppress
 
 from oxwatch.control.client import Control
 from oxwatch.demo.agent import connected
@@ -12,36 +9,16 @@ from oxwatch.demo.stage import Stage
 from oxwatch.supervisor.places import find_repository
 from tests.support.gateway import OXWATCH, Watched, configure, is_alive, until, watching
 from tests.support.programs import git, run, run_json
+from tests.support.terminal import terminal
 
 
-@asynccontextmanager
-async def demo_in_a_terminal(temporary):
-    """The process, its keyboard, and all that it has drawn."""
-    keyboard, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (30, 100))
-    process = await asyncio.create_subprocess_exec(
-        *[*OXWATCH, "demo", "--pace", "0"],
-        stdin=terminal,
-        stdout=terminal,
-        stderr=terminal,
-        env={**os.environ, "TMPDIR": str(temporary), "TERM": "xterm-256color"},
-    )
-    drawn, loop = bytearray(), asyncio.get_running_loop()
-    loop.add_reader(keyboard, lambda: drawn.extend(os.read(keyboard, 65536)))
-    try:
-        yield process, keyboard, drawn
-    finally:
-        with suppress(ProcessLookupError):
-            process.terminate()
-        await process.wait()
-        loop.remove_reader(keyboard)
-        os.close(keyboard)
-        os.close(terminal)
+def demo_in_a_terminal(temporary):
+    return terminal([*OXWATCH, "demo", "--pace", "0"], temporary, env={"TMPDIR": str(temporary)})
 
 
 async def test_it_leads_to_the_decision_and_leaves_nothing_behind(tmp_path, home):
-    async with demo_in_a_terminal(tmp_path) as (process, keyboard, drawn):
-        await until(lambda: b"A force push waits" in drawn or b"demo stopped" in drawn, 150)
+    async with demo_in_a_terminal(tmp_path) as screen:
+        await screen.draws("A force push waits", 150)
         (folder,) = tmp_path.glob("oxwatch-demo-*")
         stage = Stage(folder)
         async with Control(find_repository(stage.repository)) as control:
@@ -55,23 +32,23 @@ async def test_it_leads_to_the_decision_and_leaves_nothing_behind(tmp_path, home
             assert 0 < before < after
 
             await watched.control.approve(request.id, request.digest)
-            await until(lambda: b"Approved: it ran once" in drawn)
+            await screen.draws("Approved: it ran once")
             assert git(stage.remote, "rev-parse", "retry") == git(stage.repository, "rev-parse", "HEAD")
             supervisor = watched.control.repository.pointer().pid
-        os.write(keyboard, b"q")
-        assert await process.wait() == 0
+        screen.type("q")
+        assert await screen.ends() == 0
     await until(lambda: not is_alive(supervisor))
     assert list(tmp_path.iterdir()) == []
     assert os.listdir(home) == [".gitconfig"]
 
 
 async def test_a_closed_terminal_is_cleaned_up_after(tmp_path):
-    async with demo_in_a_terminal(tmp_path) as (process, _, drawn):
-        await until(lambda: b"Survivors" in drawn)
+    async with demo_in_a_terminal(tmp_path) as screen:
+        await screen.draws("Survivors")
         (pointer,) = tmp_path.glob("*/billing/.git/oxwatch/supervisor.json")
         supervisor = json.loads(pointer.read_text())["pid"]
-        process.send_signal(signal.SIGHUP)
-        await process.wait()
+        screen.process.send_signal(signal.SIGHUP)
+        await screen.ends()
     await until(lambda: not is_alive(supervisor))
     assert list(tmp_path.iterdir()) == []
 

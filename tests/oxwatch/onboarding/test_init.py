@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from oxwatch.onboarding.clients import CLIENTS, has_shell_hook, own_script
+from oxwatch.onboarding.clients import CLIENTS, has_shell_hook, own_script, set_up_clients
 from tests.support.programs import commit_file, git, run, run_json
 
 
@@ -38,6 +38,7 @@ def test_it_sets_up_every_client_and_is_safe_to_repeat(repo, home):
     codex = tomllib.loads((repo / ".codex/config.toml").read_text())["mcp_servers"]["oxwatch"]
     assert codex["tool_timeout_sec"] == 3600
     assert "SSH_AUTH_SOCK" in codex["env_vars"]
+    assert set_up_clients(repo) == list(CLIENTS.values())
     assert has_shell_hook(repo, "claude")
     assert not has_shell_hook(repo, "codex")
     assert git(repo, "status", "--porcelain") == ""

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from oxkit import cli
-from oxy.commands import app
+from oxy.commands import MODULES, app
 
 HOSTILE = "[/x] [@click=app.quit] \x1b]52;c;aGk=\x07 \u202e"
 ESCAPED = "[/x] [@click=app.quit] \\x1b]52;c;aGk=\\x07 \\u202e"
@@ -79,6 +79,11 @@ def test_cat_into_a_pipe_gives_the_exact_bytes_and_starts_without_heavy_librarie
     assert done.stdout == content
     imported = {line.split()[-1] for line in done.stderr.decode().splitlines()}
     assert "click" in imported and not imported & {"rich", "mcp", "pydantic", "cryptography"}
+
+
+def test_each_command_is_listed_under_the_module_that_declares_it():
+    for name, command in app.commands.items():
+        assert name.split()[0] in MODULES[command.function.__module__.rpartition(".")[2]]
 
 
 def test_every_command_has_an_example_in_its_help(oxy):

@@ -113,5 +113,5 @@ def cloned(folder):
 
 def initialised(folder, *options):
     """A repository with no commit and no remote, and an identity."""
-    git(folder, "init", "-q", *options, "fresh")
-    return with_identity(folder / "fresh")
+    git(folder, "init", "-q", *options, "a fresh repo")
+    return with_identity(folder / "a fresh repo")

@@ -7,6 +7,7 @@ from oxkit import Context, Effect, Exit, Option, OxError
 from oxkit.text import literal
 from oxy import bounds
 from oxy.app import app
+from oxy.commands import declare
 from oxy.git import Repository
 from oxy.seals import identity_line
 
@@ -40,7 +41,7 @@ def mcp(
     from oxkit.mcp_server import serve
 
     serve(
-        app,
+        declare(),
         root,
         instructions=f"{identity_line()}\n{_GUIDE.format(root=literal(str(root)))}",
         allow_destructive=allow_destructive,

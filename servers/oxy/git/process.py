@@ -102,9 +102,7 @@ def with_hooks(
     With `own_session` git finishes even if oxy's process group is killed, and so leaves no lock file.
     """
     # A pipe would stay open for as long as anything that a hook left running.
-    with TemporaryFile() as given, TemporaryFile() as output:
-        given.write(input)
-        given.seek(0)
+    with _as_stdin(input) as given, TemporaryFile() as output:
         with start(
             cwd,
             args,
@@ -119,6 +117,17 @@ def with_hooks(
         return subprocess.CompletedProcess(args, git.returncode, b"", tail(output))
 
 
+@contextmanager
+def _as_stdin(input: bytes) -> Iterator[int | IO[bytes]]:
+    if not input:
+        yield subprocess.DEVNULL
+        return
+    with TemporaryFile() as file:
+        file.write(input)
+        file.seek(0)
+        yield file
+
+
 def tail(output: IO[bytes]) -> bytes:
     output.seek(max(0, output.seek(0, os.SEEK_END) - 2 * _MESSAGE_LIMIT))
     return output.read()
@@ -128,9 +137,7 @@ def tail(output: IO[bytes]) -> bytes:
 def stream(cwd: Path, args: Sequence[str], *, input: bytes = b"", env: Env = None) -> Iterator[IO[bytes]]:
     """git's output, to be read as far as the caller likes. Leaving early stops git."""
     # Files, unlike pipes, cannot fill up while the caller reads something else.
-    with TemporaryFile() as given, TemporaryFile() as errors:
-        given.write(input)
-        given.seek(0)
+    with _as_stdin(input) as given, TemporaryFile() as errors:
         with start(cwd, args, env=env, stdin=given, stderr=errors) as git:
             assert git.stdout
             try:

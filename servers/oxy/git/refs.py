@@ -85,7 +85,7 @@ class Refs:
             if self.get(update.ref) != update.before:
                 message = f"{update.ref} moved while oxy was working; nothing changed"
                 raise OxError("stale", message, fix="look at `oxy log`, then try again")
-        raise process.failure(done.args, done.stderr)
+        raise process.failure(done.args, done.stderr.replace(b"start: ok\n", b""))
 
     def keeping(self, commit: str) -> RefUpdate:
         """The update that saves a commit from garbage collection."""

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from difflib import get_close_matches
 
 from oxkit import OxError
 from oxy.changes import seals_of
@@ -41,6 +40,8 @@ class _Scope(Algebra):
         if isinstance(node, Symbol):
             return _set([symbols.resolve(self.repo, node)])
         if node.name not in _FUNCTIONS:
+            from difflib import get_close_matches
+
             names = [name for name in _FUNCTIONS if name.isidentifier()]
             fix = f"use one of: {', '.join(get_close_matches(node.name, names) or names)}"
             raise revset_error(f"there is no revset function {node.name}()", fix)
@@ -150,7 +151,8 @@ def _latest(scope: _Scope, x: Node, count: Node = Symbol("1")) -> Commits:  # no
 def _first_parents(scope: _Scope, x: Node, steps: Node) -> Commits:
     commits = scope.listed(x)
     for _ in range(_number(steps)):
-        commits = scope.parents_of(commits, slice(1))
+        if not (commits := scope.parents_of(commits, slice(1))):
+            break
     return commits
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 
 from oxkit import OxError
 from oxy.change_ids import PREFIX, change_id, commits_with_change_id
@@ -66,6 +65,8 @@ def _ids(repo: Repository, name: str) -> list[str]:
 
 
 def _unknown(repo: Repository, name: str) -> OxError:
+    from difflib import get_close_matches
+
     names = [short_name(ref) for space in (HEADS, TAGS, REMOTES) for ref in repo.refs.under(space)]
     close = get_close_matches(name[:200], names, n=1)
     fix = (

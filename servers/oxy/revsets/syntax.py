@@ -28,7 +28,7 @@ _NAME = r"""(?:[\w/*]+(?:(?:\.|-+|\+)[\w/*]+)*|"(?:[^"\\]|\\.)*"|'[^']*')"""
 _SYMBOL = re.compile(rf"(?:(?P<kind>[a-z-]+):)?(?P<name>{_NAME})(?:@(?P<remote>{_NAME}))?")
 _FUNCTION = re.compile(r"([a-z_]+)\s*\(")
 # git's `HEAD~2` and `HEAD^`. With a longer number or anything else after it, `~` is jj's difference.
-_GIT_STEP = re.compile(r"(~)(?:(\d{1,3})(?![\w/])|(?=\s*(?:$|[),|&^])|\.\.|~\d))|(\^)(\d?)")
+_GIT_STEP = re.compile(r"(~)(?:(\d{1,5})(?![\w/])|(?=\s*(?:$|[),|&^])|\.\.|~\d))|(\^)(\d?)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "e": "\x1b", "0": "\0"}
 _EVERYTHING = Call("all")
 

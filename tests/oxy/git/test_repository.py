@@ -27,6 +27,12 @@ def test_refs_move_together_or_not_at_all(work):
     assert repo.refs.under("refs/heads/") == {"refs/heads/main": second}
 
 
+def test_a_lock_file_that_git_left_is_named(work):
+    work.write(".git/refs/heads/main.lock")
+    with pytest.raises(OxError, match=r"main\.lock"):
+        Repository.open(work.path).refs.swap([RefUpdate("refs/heads/main", work.id(), None)], "test")
+
+
 def test_an_open_repository_follows_plain_git(work):
     repo = Repository.open(work.path)
     steps = [

@@ -54,6 +54,7 @@ SELECTIONS = {
     "@ | @- & none()": "N",
     "all() ~ mine() ~ topic-x": "DE",
     "HEAD~2": "C",
+    "HEAD~1000": "",
     "HEAD~2..HEAD^": "DEM",
     "@^^2": "E",
     "main~topic-x": "N",

@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -22,13 +23,19 @@ from watchfiles import awatch
 
 from oxkit import OxError
 from oxkit.errors import explain
+from oxkit.text import literal
+from oxwatch.control.api import ControlApi
+from oxwatch.gateway.listener import Listener
 from oxwatch.supervisor import lock
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.limits import HOLD_SECONDS
 from oxwatch.supervisor.places import Pointer, Repository, find_repository
+from oxwatch.supervisor.records import Notice
+from oxwatch.web import WebServer
 
 if TYPE_CHECKING:
     from oxwatch.gateway.http import HttpGateway
-    from oxwatch.supervisor.core import Supervisor
 
 _FIRST_CLIENT_SECONDS = 10.0
 _LINGER_SECONDS = 3.0
@@ -45,19 +52,13 @@ def listen_on_loopback(port: int) -> socket.socket:
 
 async def supervise(
     repository: Repository,
-    on_ready: Callable[["Supervisor"], None],
+    on_ready: Callable[[Supervisor], None],
     *,
     hold: float = HOLD_SECONDS,
     http: socket.socket | None = None,
     automatic: bool = False,
 ) -> None:
     """Until it is stopped. The caller holds the repository's lock."""
-    from oxwatch.control.api import ControlApi
-    from oxwatch.gateway.listener import Listener
-    from oxwatch.supervisor.clock import Clock
-    from oxwatch.supervisor.core import Supervisor
-    from oxwatch.web import WebServer
-
     async with AsyncExitStack() as stack:
         supervisor = Supervisor(repository, hold=hold, automatic=automatic, clock=Clock())
         stack.push_async_callback(supervisor.close)
@@ -89,6 +90,8 @@ async def supervise(
         repository.point_to(pointer)
         stack.callback(_drop_own, repository, pointer)
         on_ready(supervisor)
+        if gateway and not gateway.has_tokens:
+            supervisor.feed.publish(Notice("agent", "no agent has a token yet", "run `oxwatch token NAME`"))
         if not automatic:
             supervisor.children.check_configured(str(repository.worktree))
         watching = asyncio.create_task(_watch_config(supervisor))
@@ -113,7 +116,7 @@ def _socket_folder(repository: Repository) -> Path:
     return Path(tempfile.mkdtemp(prefix="oxwatch-", dir="/tmp" if os.access("/tmp", os.W_OK) else None))
 
 
-async def _keep_house(supervisor: "Supervisor", pointer: Pointer, gateway: "HttpGateway | None") -> None:
+async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGateway | None") -> None:
     """Until it is time to stop."""
     started = supervisor.last_busy
     while not supervisor.stopping.is_set():
@@ -130,7 +133,7 @@ async def _keep_house(supervisor: "Supervisor", pointer: Pointer, gateway: "Http
             supervisor.stop()
 
 
-async def _watch_config(supervisor: "Supervisor") -> None:
+async def _watch_config(supervisor: Supervisor) -> None:
     # Folders, since editors replace a file. One that is missing or cannot be watched is seen by housekeeping.
     files = {each for path in supervisor.config.paths for each in (path, path.resolve())}
     folders = {path.parent for path in files if path.parent.is_dir()}
@@ -154,8 +157,15 @@ def _in_the_background(worktree: str) -> None:
             os.write(1, json.dumps(message).encode() + b"\n")
         os.dup2(2, 1)
 
-    if os.fork():
-        os._exit(0)
+    def log_fault(event: object) -> None:
+        if isinstance(event, Notice) and event.fix:
+            with suppress(OSError):
+                print(time.strftime("%Y-%m-%d %H:%M:%S"), literal(event.message), file=sys.stderr)
+
+    def on_ready(supervisor: Supervisor) -> None:
+        supervisor.feed.add(log_fault)
+        tell_starter({})
+
     try:
         repository = find_repository(worktree)
         held = lock.take(repository, lock.RUNNING, patience=0.1)
@@ -165,7 +175,7 @@ def _in_the_background(worktree: str) -> None:
             if os.fstat(2).st_size > _LOG_BYTES:
                 os.ftruncate(2, 0)
         with held:
-            run(supervise(repository, lambda supervisor: tell_starter({}), automatic=True))
+            run(supervise(repository, on_ready, automatic=True))
     except Exception as failure:
         error = explain(failure)
         tell_starter({"error": error.record()})

@@ -25,7 +25,7 @@ from tests.support.gateway import TOY, agent, configure, plain_agent, serving, t
 from tests.support.hooks import event
 from tests.support.programs import clone_with_remote
 
-ROUNDS, CALLS_A_ROUND, AGENTS = 30, 100, 20
+ROUNDS, CALLS_A_ROUND, AGENTS = 15, 30, 20
 INSTALLED = str(Path(sys.executable).with_name("oxwatch"))
 
 # The client is connected first, so that the proxy keeps one session rather than opening one for each call.
@@ -66,7 +66,9 @@ async def round_trip(clone, peer):
                 served = await stack.enter_async_context(serving(clone, follow=False))
                 before = (await served.control.status()).total_calls
                 direct = StdioServerParameters(command=command[0], args=command[1:])
-                proxy = StdioServerParameters(command=peer, args=["-c", PROXY, *command])
+                proxy = StdioServerParameters(
+                    command=peer, args=["-c", PROXY, *command], env={"FASTMCP_LOG_LEVEL": "ERROR"}
+                )
                 clients = {
                     "direct": (Client(direct, **options), "echo"),
                     "oxwatch": (agent(clone, **options), "it_echo"),
@@ -119,9 +121,8 @@ async def start_up(clone):
                 assert wanted in done.stdout if wanted else not done.stdout
     bare = statistics.median(times["python -c pass"])
     for name, taken in times.items():
-        print(
-            f"{name:<36}{statistics.median(taken) * 1000:6.1f} ms  ratio {statistics.median(taken) / bare:.2f}"
-        )
+        median = statistics.median(taken)
+        print(f"{name:<36}{median * 1000:6.1f} ms  ratio {median / bare:.2f}")
 
 
 def megabytes(pid):
@@ -151,16 +152,14 @@ async def soak(clone, calls="100000"):
             start = time.perf_counter()
             await asyncio.gather(*map(work, clients, names))
             rate = each * AGENTS / (time.perf_counter() - start)
-            print(
-                f"{step * each * AGENTS:>7,} calls  {rate:5.0f} a second  supervisor {megabytes(served.process.pid):.0f} MB"
-            )
+            memory = megabytes(served.process.pid)
+            print(f"{step * each * AGENTS:>7,} calls  {rate:5.0f} a second  supervisor {memory:.0f} MB")
         for name in names:
             page = await served.control.calls(CallFilter(agents=(name,), states=("succeeded",)), limit=1)
             assert (page.matched, page.total) == (steps * each, steps * each * AGENTS)
         size = sum(path.stat().st_size for path in served.control.repository.journal.parent.iterdir())
-        print(
-            f"all answered and journalled; journal {size / 2**20:.0f} MB; a bridge {megabytes(clients[0].process.pid):.0f} MB"
-        )
+        bridge = megabytes(clients[0].process.pid)
+        print(f"all answered and journalled; journal {size / 2**20:.0f} MB; a bridge {bridge:.0f} MB")
         for name, matching in {"newest": CallFilter(), "by word": CallFilter(words=("agent-7 49",))}.items():
             start = time.perf_counter()
             await served.control.calls(matching)

@@ -84,14 +84,15 @@ def fail(request):
     return {**said("it broke", half="done"), "isError": True}
 
 
-@tool(answer="boolean", heir="string")
-def die(request, answer=False, heir=None):
+@tool(answer="boolean", heir="string", linger="string")
+def die(request, answer=False, heir=None, linger=None):
     """`heir` is a file for the pid of a child of its own, which keeps stdout open."""
     print("last words", file=sys.stderr, flush=True)
     if heir:
         Path(heir).write_text(str(subprocess.Popen(["sleep", "600"]).pid))
     if answer:
         reply(request["id"], said("goodbye"))
+    wait_for(linger)
     os._exit(7)
 
 

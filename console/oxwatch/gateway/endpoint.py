@@ -11,10 +11,12 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from oxkit import OxError
 from oxkit.declare import VERSION
+from oxkit.errors import explain
+from oxkit.mcp_server import ERROR_META
+from oxkit.shapes import to_json
+from oxwatch.supervisor.child import OnProgress
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.gate import ERROR_META
 from oxwatch.supervisor.records import Caller, Json
 
 _INSTRUCTIONS = (
@@ -38,7 +40,6 @@ class Endpoint:
             get_tool_input_schema=lambda name: None,
         )
         self.server.middleware = [self._introduce]
-        # These two give plain JSON, so that a child's answer is not rebuilt as a model on its way through.
         self.server.add_request_handler("tools/list", types.PaginatedRequestParams, self._list_tools)
         self.server.add_request_handler("tools/call", types.CallToolRequestParams, self.call_tool)
         self.server.add_notification_handler(
@@ -46,15 +47,19 @@ class Endpoint:
         )
 
     async def call_tool(self, ctx: Context, params: types.CallToolRequestParams) -> Json:
-        gate = self._supervisor.gate
+        modern = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
+        return await self.result_of(
+            params.name, params.arguments or {}, ctx.session.report_progress, modern=modern
+        )
+
+    async def result_of(self, tool: str, arguments: Json, on_progress: OnProgress, *, modern: bool) -> Json:
         try:
-            result = await gate.call(
-                self._caller, params.name, params.arguments or {}, ctx.session.report_progress
-            )
-        except OxError as error:
+            result = await self._supervisor.gate.call(self._caller, tool, arguments, on_progress)
+        except Exception as failure:
+            error = explain(failure)
             text = {"type": "text", "text": str(error)}
-            result = {"content": [text], "isError": True, "_meta": {ERROR_META: error.record()}}
-        if ctx.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            result = to_json({"content": [text], "isError": True, "_meta": {ERROR_META: error.record()}})
+        if modern:
             return {**result, "resultType": "complete"}
         if not isinstance(result.get("structuredContent", {}), dict):
             # The handshake era allows only an object.

@@ -35,7 +35,7 @@ class HttpGateway:
         self._security = TransportSecurityMiddleware(_SECURITY)
         self._doors: dict[Grant, _Door] = {}
         # A damaged file refuses the start, rather than every agent later.
-        self._tokens.grants()
+        self.has_tokens = bool(self._tokens.grants())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)

@@ -76,9 +76,9 @@ class Listener:
             _send(writer, {"protocol": PROTOCOL})
             with self._supervisor.attending(caller):
                 await late.load("oxwatch.gateway.session")
-                from oxwatch.gateway.session import converse
+                from oxwatch.gateway.session import Session
 
-                return await converse(self._supervisor, caller, reader, writer.transport)
+                return await Session(self._supervisor, caller, writer.transport).run(reader)
 
 
 class _ShellCommand:

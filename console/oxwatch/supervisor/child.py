@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 _BACK_OFF = (0.0, 0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 30.0)
-"""By the number of failures since it last answered a call."""
+"""By the number of failures since it last answered a call, or stayed up for a while."""
 _WORTH_WAITING = 2.0
 _LISTING_SECONDS = 5.0
 
@@ -75,6 +75,10 @@ class Child:
     def running(self) -> bool:
         return self._link is not None and self._link.process.alive
 
+    @property
+    def broken(self) -> bool:
+        return self._problem is not None
+
     def health(self) -> ServerHealth:
         pid = self._link.process.pid if self._link and self.running else None
         slot, stderr = self.slot, mask(self._stderr.decode(errors="replace"))
@@ -103,7 +107,11 @@ class Child:
     async def call(self, tool: str, arguments: Json, on_progress: OnProgress) -> Json:
         self.calls_in_flight += 1
         try:
-            result = await (await self.ready()).call(tool, arguments, on_progress)
+            try:
+                result = await (await self.ready()).call(tool, arguments, on_progress)
+            except ConnectionRefusedError:
+                # It was on its way out and never read the call, so this is no replay.
+                result = await (await self.ready()).call(tool, arguments, on_progress)
         except ConnectionError:
             message = f"the {self.slot.server} server ended during the call, whose outcome is unknown"
             fix = "check whether it took effect before you repeat it; the next call gets a fresh server"
@@ -159,9 +167,10 @@ class Child:
             self._link, self.instructions, self._problem = link, link.instructions, None
             self._settle(started)
             self._feed.publish(Notice("server", f"{self._title()} started, pid {process.pid}"))
+            since = time.monotonic()
             await process.gone.wait()
-            # Its last answers are read before the conversation closes.
-            await asyncio.sleep(0.01)
+            if time.monotonic() - since > _BACK_OFF[-1]:
+                self._failures = 0
 
     def _spawn(self, work: Awaitable[None]) -> asyncio.Task[None]:
         task = asyncio.ensure_future(work)

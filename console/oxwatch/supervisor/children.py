@@ -118,6 +118,9 @@ class Children:
         self._reaper.close()
 
     async def _list(self, child: Child) -> None:
+        if child.broken:
+            child.wake()
+            return
         was_running = child.running
         await child.ready()
         # Its word of a change may have been sent in the protocol era that we do not speak with it.

@@ -52,12 +52,13 @@ class LiveConfig:
         self.problem: Problem | None = None
         self.on_change: Callable[[], None] = lambda: None
         self._feed = feed
-        self._stamps = [_stamp(path) for path in paths]
+        self._names = [str(path) for path in paths]
+        self._stamps = [_stamp(name) for name in self._names]
         self.current = load(paths)
 
     def refresh(self) -> Config:
         """Cheap enough for every call, so that none is judged by rules older than the files."""
-        stamps = [_stamp(path) for path in self.paths]
+        stamps = [_stamp(name) for name in self._names]
         if stamps == self._stamps or any(map(_is_being_saved, stamps)):
             return self.current
         self._stamps = stamps
@@ -72,7 +73,7 @@ class LiveConfig:
         return self.current
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: str) -> tuple[int, int, int] | None:
     try:
         found = os.stat(path)
     except OSError:

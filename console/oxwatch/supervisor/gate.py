@@ -21,8 +21,6 @@ from oxwatch.supervisor.refusals import Refusal
 from oxwatch.supervisor.states import CallState
 from oxwatch.supervisor.tools import Tool
 
-ERROR_META = "oxwatch/error"
-
 _WRITES_A_CHANGE = ("oxy_commit", "oxy_amend", "oxy_describe")
 _LEFT = "its caller left"
 _RELEASED = Result(None, "Released to the agent's shell, where oxwatch does not see its outcome.", cut=False)
@@ -89,6 +87,7 @@ class Gate:
     ) -> Action:
         """Returns only if the command may run: ASK if a human approved it, ALLOW if a rule did."""
         until = self._clock.after(min(self.hold, wait))
+        self._config.refresh()
         verdict = self._judge(caller, SHELL_TOOL, arguments)
         call = self._admit(caller, SHELL_TOOL, arguments, verdict, read_only=False)
 
@@ -119,9 +118,10 @@ class Gate:
         await asyncio.gather(*self._writes, return_exceptions=True)
 
     def _judge(self, caller: Caller, name: str, arguments: Json) -> Verdict:
-        return judge(self._config.refresh().rules, caller.agent, name, arguments)
+        return judge(self._config.current.rules, caller.agent, name, arguments)
 
     def _still_allowed(self, caller: Caller, name: str, arguments: Json) -> None:
+        self._config.refresh()
         if (verdict := self._judge(caller, name, arguments)).action is Action.DENY:
             raise refusals.forbidden(verdict.reason)
 

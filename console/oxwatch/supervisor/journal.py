@@ -23,7 +23,7 @@ from oxwatch.supervisor.states import CALL_AFTER_CRASH, CallState, RequestState
 Statement = tuple[str, Sequence[Any]]
 
 _LOST = "the supervisor ended without warning"
-_PRUNED_AT_ONCE = 1000
+_PRUNED_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,9 @@ def _lock_is_free(repository: Repository) -> bool:
 
 def _start(repository: Repository, deadline: float) -> None:
     with repository.log.open("ab") as log:
-        # It forks at once and its first process exits, so that it is nobody's child to reap or kill.
+        # The shell exits at once, so the supervisor is nobody's child to reap, or to kill with its tree.
         starter = subprocess.Popen(
-            [sys.executable, "-P", "-m", "oxwatch.daemon", repository.worktree],
+            ["/bin/sh", "-c", '"$0" -P -m oxwatch.daemon "$1" &', sys.executable, repository.worktree],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,

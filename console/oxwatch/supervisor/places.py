@@ -100,6 +100,8 @@ class Repository(NamedTuple):
 
 def find_repository(folder: str | Path) -> Repository:
     """The repository around a folder."""
+    # MCP configuration files pass `~` on unexpanded.
+    folder = os.path.expanduser(folder)
     if not os.path.isdir(folder):
         fail("usage", f"{folder} is not a folder", "name a folder in a git repository", code=2)
     found = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from oxwatch.supervisor.limits import MESSAGE_BYTES
+from oxwatch.supervisor.lines import Lines
 
 _GRACE = 2.0
 
@@ -59,31 +59,45 @@ class Reaper:
 
 class Process(asyncio.SubprocessProtocol):
     def __init__(self, reaper: Reaper, on_stderr: Callable[[bytes], None]) -> None:
-        self.stdout = asyncio.StreamReader(MESSAGE_BYTES)
         self.gone = asyncio.Event()
         """Set when it has exited or closed its stdout."""
         self._exited = asyncio.Event()
         self._reaper = reaper
         self._on_stderr = on_stderr
-        self._read_to_end = False
+        self._lines = Lines()
+        # Nothing has been asked of it until `read`, so what it prints before then is noise.
+        self._on_line = on_stderr
+        self._on_end: Callable[[bytes], None] = lambda unread: None
 
     async def start(self, command: Sequence[str], cwd: str, env: Mapping[str, str]) -> None:
         loop = asyncio.get_running_loop()
-        self._transport, _ = await loop.subprocess_exec(
-            lambda: self, *command, cwd=cwd, env=env, start_new_session=True
-        )
+        # We keep its end of stdin too, to learn what it never read.
+        self._unread, ours = os.pipe()
+        self._stdin, _ = await loop.connect_write_pipe(asyncio.BaseProtocol, os.fdopen(ours, "wb", 0))
+        try:
+            self._transport, _ = await loop.subprocess_exec(
+                lambda: self, *command, stdin=self._unread, cwd=cwd, env=env, start_new_session=True
+            )
+        except OSError:
+            self._stdin.close()
+            os.close(self._unread)
+            raise
         self.pid = self._transport.get_pid()
         self._reaper.watch(self.pid)
 
+    def read(self, on_line: Callable[[bytes], None], on_end: Callable[[bytes], None]) -> None:
+        """`on_end` gets what was written to it and never read."""
+        self._on_line, self._on_end = on_line, on_end
+        if self.gone.is_set():
+            on_end(b"")
+
     def write(self, data: bytes) -> None:
-        stdin = self._transport.get_pipe_transport(0)
-        if isinstance(stdin, asyncio.WriteTransport) and not stdin.is_closing():
-            stdin.write(data)
+        if not self._stdin.is_closing():
+            self._stdin.write(data)
 
     async def end(self) -> str:
         """Close its stdin, then insist. Says how it ended."""
-        if stdin := self._transport.get_pipe_transport(0):
-            stdin.close()
+        self._close_stdin()
         for next_step in (signal.SIGTERM, signal.SIGKILL):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._exited.wait(), _GRACE)
@@ -92,6 +106,7 @@ class Process(asyncio.SubprocessProtocol):
         await self._exited.wait()
         self._signal(signal.SIGKILL)
         self._reaper.forget(self.pid)
+        self._end_stdout()
         self._transport.close()
         code = self._transport.get_returncode() or 0
         return f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
@@ -100,8 +115,9 @@ class Process(asyncio.SubprocessProtocol):
         assert isinstance(data, bytes)
         if fd == 2:
             self._on_stderr(data)
-        elif not self._read_to_end:
-            self.stdout.feed_data(data)
+        elif not self.gone.is_set():
+            for line in self._lines.feed(data):
+                self._on_line(line)
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:
@@ -114,12 +130,20 @@ class Process(asyncio.SubprocessProtocol):
 
     @property
     def alive(self) -> bool:
-        return not (self._read_to_end or self._exited.is_set())
+        return not (self.gone.is_set() or self._exited.is_set())
 
     def _end_stdout(self) -> None:
-        self._read_to_end = True
-        self.stdout.feed_eof()
+        if self.gone.is_set():
+            return
         self.gone.set()
+        self._close_stdin()
+        os.set_blocking(self._unread, False)
+        with os.fdopen(self._unread, "rb", 0) as pipe:
+            self._on_end(pipe.read() or b"")
+
+    def _close_stdin(self) -> None:
+        if not self._stdin.is_closing():
+            self._stdin.abort()
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):

@@ -1,7 +1,6 @@
 """The MCP library's two streams, straight over an asyncio pipe or socket, with no task or queue between."""
 
 import asyncio
-from collections import deque
 from collections.abc import Callable
 from typing import Self
 
@@ -9,7 +8,9 @@ from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 from pydantic import ValidationError
 
-from oxwatch.supervisor.lines import TOO_LONG, Lines, Overlong
+from oxwatch.supervisor.lines import TOO_LONG, Overlong
+
+NOT_JSON_RPC = "the message is not valid JSON-RPC"
 
 
 class _Stream:
@@ -26,31 +27,27 @@ class _Stream:
 
 
 class Incoming(_Stream):
-    """`unreadable(line, why)` may give a message to read in that line's place."""
+    """Lines go in, and messages come out. `unreadable(line, why)` may give one in a bad line's place."""
 
-    def __init__(
-        self, reader: asyncio.StreamReader, unreadable: Callable[[bytes, str], JSONRPCMessage | None]
-    ) -> None:
-        self._reader = reader
+    def __init__(self, unreadable: Callable[[bytes, str], JSONRPCMessage | None]) -> None:
         self._unreadable = unreadable
-        self._lines = Lines()
-        self._ready: deque[bytes] = deque()
+        self._lines: asyncio.Queue[bytes | None] = asyncio.Queue()
+
+    def add(self, line: bytes) -> None:
+        self._lines.put_nowait(line)
+
+    def end(self) -> None:
+        self._lines.put_nowait(None)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> SessionMessage | Exception:
-        while True:
-            while self._ready:
-                if message := self._parse(self._ready.popleft()):
-                    return SessionMessage(message)
-            try:
-                data = await self._reader.read(2**18)
-            except ConnectionError:
-                data = b""
-            if not data:
-                raise StopAsyncIteration
-            self._ready.extend(self._lines.feed(data))
+        while (line := await self._lines.get()) is not None:
+            if message := self._parse(line):
+                return SessionMessage(message)
+        self.end()
+        raise StopAsyncIteration
 
     receive = __anext__
 
@@ -60,7 +57,7 @@ class Incoming(_Stream):
         try:
             return jsonrpc_message_adapter.validate_json(line, by_name=False)
         except ValidationError:
-            return self._unreadable(line, "the message is not valid JSON-RPC") if line.strip() else None
+            return self._unreadable(line, NOT_JSON_RPC) if line.strip() else None
 
 
 class Outgoing(_Stream):
@@ -69,8 +66,5 @@ class Outgoing(_Stream):
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self._write = write
 
-    def post(self, message: JSONRPCMessage) -> None:
-        self._write(message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
-
     async def send(self, item: SessionMessage, /) -> None:
-        self.post(item.message)
+        self._write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")

@@ -1,8 +1,10 @@
 """The whole path, with the real servers: an agent edits, commits, pushes and undoes."""
 
 import asyncio
+import os
+import signal
 
-from tests.support.gateway import agent, configure, delegate, plain_agent, serving, text_of
+from tests.support.gateway import agent, configure, delegate, plain_agent, serving, text_of, until
 from tests.support.programs import clone_with_remote, commit_file, git, run, run_json
 
 
@@ -132,3 +134,41 @@ async def test_an_agent_with_no_identity_never_signs_as_the_human(tmp_path):
         assert run("oxy", "identity", "delegate", "stranger", cwd=clone).returncode == 0
         async with plain_agent(clone, "stranger") as known:
             assert known.instructions.splitlines()[0].endswith("via stranger")
+
+
+async def test_a_kill_during_a_preview_refuses_the_call(tmp_path):
+    clone, _ = clone_with_remote(tmp_path)
+    configure(clone, oxy=True, toy=None)
+    git(clone, "commit", "-q", "--amend", "-m", "Reworded")
+    asked, slow = tmp_path / "asked", tmp_path / "slow-remote"
+    slow.write_text(f'#!/bin/sh\ntouch "{asked}"\nwhile [ -e "$0" ]; do sleep 0.1; done\n')
+    slow.chmod(0o755)
+    git(clone, "config", "core.sshCommand", slow)
+    git(clone, "config", "ssh.variant", "simple")
+    git(clone, "remote", "set-url", "origin", "example.invalid:remote.git")
+
+    async def previewing(client):
+        push = client.call("oxy_push", force=True)
+        await until(asked.exists)
+        asked.unlink()
+        return push
+
+    try:
+        async with serving(clone) as served, plain_agent(clone) as claude:
+            push = await previewing(claude)
+            os.kill((await served.control.status()).servers[0].pid, signal.SIGKILL)
+            assert "not executed" in text_of(await push)
+
+            async with plain_agent(clone) as leaving:
+                await previewing(leaving)
+                leaving.process.kill()
+            await served.reaches("refused", "refused")
+
+            push = await previewing(claude)
+            await served.kill()
+            assert (await push)["isError"]
+    finally:
+        slow.unlink()
+    assert [call["state"] for call in run_json("oxwatch", "calls", cwd=clone)["data"]["calls"]] == [
+        "refused"
+    ] * 3

@@ -2,9 +2,11 @@ import os
 import signal
 import sys
 
+import pytest
+
 from oxwatch.supervisor import limits
 from oxwatch.supervisor.records import Caller
-from tests.support.gateway import configure, is_alive, until
+from tests.support.gateway import configure, is_alive, marks, until
 from tests.support.supervisor import bench
 
 
@@ -21,6 +23,28 @@ async def test_a_child_that_exits_after_one_call_is_replaced(gate):
     assert "exited with status 7" in health.problem.message
     assert (await about(gate))["pid"] != first["pid"]
     assert gate.children.health()[0].problem is None
+
+
+@pytest.mark.parametrize("size", [1, 10**6])
+async def test_a_call_that_a_leaving_child_never_read_goes_to_the_next_one(gate, repo, tmp_path, size):
+    await gate.call("toy_die", answer=True, linger=str(tmp_path / "gone"))
+    call, request = await gate.held("toy_mark", name="x" * size)
+    await gate.approve(request)
+    await until(lambda: gate.states()[-1] == "running")
+    (tmp_path / "gone").touch()
+    assert "structuredContent" in await call
+    assert marks(repo) == ["x" * size]
+
+
+async def test_a_write_whose_child_is_killed_is_unknown_and_never_replayed(gate, repo, tmp_path):
+    pid = (await about(gate))["pid"]
+    call, request = await gate.held("toy_mark", until=str(tmp_path / "never"))
+    await gate.approve(request)
+    await until(lambda: marks(repo))
+    os.kill(pid, signal.SIGKILL)
+    assert (await call).kind == "unknown"
+    await about(gate)
+    assert (marks(repo), gate.states()) == (["mark"], ["succeeded", "unknown", "succeeded"])
 
 
 async def test_a_child_that_dies_while_its_own_child_holds_stdout_fails_the_call(gate, tmp_path):

@@ -49,6 +49,17 @@ class PythonMutant(Mutant):
         own = text[start : self.start] + self.replacement + text[self.end : self.function.end]
         return "\n".join([*above, own, ""])
 
+    def mutated_in_place(self) -> str:
+        """The mutated file, with all that follows the function on the lines that its compiled code names."""
+        assert self.function
+        source, text = self.source, self.mutated()
+        lost = self.original.count("\n") - self.replacement.count("\n")
+        below = source.line_of(self.function.end)
+        if not lost or below == len(source.lines):
+            return text
+        at = source.line_starts[below] + len(text) - len(source.text)
+        return text[:at] + "\n" * lost + text[at:]
+
 
 @dataclass(frozen=True)
 class _Place:

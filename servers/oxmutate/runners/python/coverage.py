@@ -35,7 +35,7 @@ class Coverage:
     def __init__(self, baseline: Baseline, bases: Mapping[str, int]) -> None:
         whole = baseline.runs[0]
         self.names = names(whole)
-        self.cases = _unique([case_named(name) for name in self.names])
+        self.cases = tuple(_unique([case_named(name) for name in self.names]))
         self.in_order = all(names(run) == self.names for run in baseline.runs)
         """False if the suite shuffles or renames its tests each time. A place then means nothing."""
         self._baseline, self._bases = baseline, bases
@@ -45,6 +45,9 @@ class Coverage:
         self._read = {path for run in baseline.runs for step in run.steps for path in step.read}
         self._elapsed = [0.0, *accumulate(step.seconds for step in runs[-1].steps if step.name)]
         self._flaky = {place for place, name in enumerate(self.names) if name in baseline.flaky}
+        # A busy disk can make any test wait once, and waiting for a process to end is no matter of timing.
+        waiting = [{step.name for step in run.steps if step.waited and not step.spawned} for run in runs]
+        self._timed = set.intersection(*waiting)
         self._reaches: dict[int, Reach] = {}
         self.blind = [
             place
@@ -69,6 +72,9 @@ class Coverage:
                 tests, static, exposed, varies or any(i in tests for i in self._flaky)
             )
         return self._reaches[probe]
+
+    def may_fail_by_chance(self, place: int, reach: Reach) -> bool:
+        return place not in reach.tests or self.names[place] in self._timed
 
     def seconds(self, start: int, stop: int) -> float:
         return self._elapsed[stop] - self._elapsed[start]

@@ -91,13 +91,15 @@ class _DryRuns:
 
     def _explain(self, whole: Result, fast: Result) -> Baseline:
         """Repeat each run alone, to tell a flaky test from one that objects to probes or to speed."""
+        if whole.unloadable or (failures(whole) & failures(fast) and self._fails_unprobed(failures(whole))):
+            raise Unfit
         only_fast = failures(fast) - failures(whole)
         flaky = only_fast ^ failures(self._fast()) if only_fast else set()
         again = self._whole()
         if again.unloadable or not (_passed(again) or failures(again)):
             raise Unfit
         probe_shy = failures(whole) & failures(again)
-        if probe_shy and not self._passes_unprobed(probe_shy):
+        if probe_shy - failures(fast) and self._fails_unprobed(probe_shy):
             raise Unfit
         flaky = (flaky | failures(whole) | failures(again)) - probe_shy
         return Baseline(
@@ -111,9 +113,9 @@ class _DryRuns:
             left_out=self._left_out,
         )
 
-    def _passes_unprobed(self, tests: set[str]) -> bool:
-        run = self._run(self._first, Order(observe=True), lambda: math.inf)
-        return _passed(run) or (bool(failures(run)) and not failures(run) & tests)
+    def _fails_unprobed(self, tests: set[str]) -> bool:
+        run = self._run(self._first, Order(), lambda: math.inf)
+        return run.outcome != PASSED and (run.failed in tests or run.failed_at is None)
 
     def _whole(self) -> Result:
         started = time.monotonic()

@@ -32,7 +32,8 @@ _STATUSES = {
     NO_MEMORY: Status.TIMEOUT,
 }
 _DETECTIONS = (FAILED, TIMED_OUT, NO_MEMORY)
-_FLAKY_ATTEMPTS = 6
+_FLAKY_FAILURES = 6
+_MAX_TRIALS = 10
 _FORK_SECONDS = 0.01
 _SHORTCUT_SHARE = 0.25
 """Of the suite's time, how much may go on tests that a survivor has to run again."""
@@ -78,10 +79,10 @@ class Trials:
         """`waiting` is how many more mutants this worker is likely to get."""
         reach, cases = self._coverage.reach(mutant), self._coverage.cases
         try:
-            result = self._try(mutant, reach, waiting)
+            result, wavered = self._settle(mutant, reach, waiting)
         except WorkerLost:
             self._worker.stop()
-            result = Result(UNSURE)
+            result, wavered = Result(UNSURE), False
         # A crash may be the fork's fault, and only a fresh process can say what an early exit means.
         status = _STATUSES.get(result.outcome) or self._plan.plain.judge(mutant)
         killer = None
@@ -90,18 +91,36 @@ class Trials:
             killer = cases[result.failed_at] if known else case_named(result.failed)
         # A module that is first imported inside a test still runs at import.
         static = reach.static or (mutant.function is None and bool(reach.tests))
-        covered_by = tuple(cases) if static else tuple(cases[place] for place in reach.tests)
+        covered_by = cases if static else tuple(cases[place] for place in reach.tests)
         if not covered_by and status is Status.SURVIVED:
             status = Status.NO_COVERAGE
         elif not covered_by and killer:
             covered_by = (killer,)
-        flaky = reach.flaky or result.failed in self._plan.baseline.flaky
+        flaky = wavered or reach.flaky or result.failed in self._plan.baseline.flaky
         reason = {NO_MEMORY: "it reached the memory limit"}.get(result.outcome)
         if status is Status.KILLED and result.failed_at is None and result.outcome == FAILED:
             reason = (
                 f"{result.failed} failed to load" if result.failed else "the suite failed outside any test"
             )
         return Verdict(mutant, status, covered_by, killer, flaky, static, reason)
+
+    def _settle(self, mutant: PythonMutant, reach: Reach, waiting: int) -> tuple[Result, bool]:
+        """Repeat a failure that may be chance. Also says whether the trials disagreed."""
+        results = [self._try(mutant, reach, waiting)]
+        while len(results) < _MAX_TRIALS and (needed := self._failures_needed(results[-1], reach)):
+            if sum(result.failed == results[-1].failed for result in results) >= needed:
+                break
+            results.append(self._try(mutant, reach, 0))
+        return results[-1], len({result.failed for result in results}) > 1
+
+    def _failures_needed(self, result: Result, reach: Reach) -> int:
+        if result.outcome != FAILED or result.failed_at is None:
+            return 0
+        if result.failed in self._plan.baseline.doubtful:
+            return _FLAKY_FAILURES
+        if result.total != len(self._coverage.names) or not self._coverage.in_order:
+            return 1
+        return 2 if self._coverage.may_fail_by_chance(result.failed_at, reach) else 1
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
         plan, blind = self._plan, self._coverage.blind
@@ -131,19 +150,17 @@ class Trials:
         result = self._run(mutant, False)
         if result.outcome == UNSURE:
             result = self._run(mutant, False, quick=False)
-        for _ in range(_FLAKY_ATTEMPTS - 1):
-            if result.failed in self._plan.baseline.doubtful:
-                result = self._run(mutant, False)
         return result
 
     def _run(
         self, mutant: PythonMutant, warm: bool, tests: Sequence[int] | None = None, quick: bool = True
     ) -> Result:
-        function = None
+        function, text = None, mutant.mutated()
         if warm and mutant.function:
+            text = mutant.mutated_in_place()
             function = (mutant.function.name, mutant.function.first_line, mutant.mutated_function())
         order = Order(tests=tests, quick=quick, mutated=mutant.source.path, function=function)
-        return self._send(order, warm, mutant.mutated())
+        return self._send(order, warm, text)
 
     def _send(self, order: Order, warm: bool, text: str | None = None) -> Result:
         plan, worker = self._plan, self._worker

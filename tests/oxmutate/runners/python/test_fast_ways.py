@@ -228,6 +228,23 @@ def test_a_test_that_reads_the_source_kills_code_that_never_runs(project):
     assert undetected(root) == {"2: 19": "NoCoverage"}
 
 
+def test_a_traceback_shows_the_right_line_below_a_mutant_that_is_shorter(project):
+    root = project(
+        faults="def idle(a):\n    b = a\n    del b\n\ndef fail():\n    raise KeyError\n",
+        test_faults="""\
+        import faults, traceback
+        def test_traceback():
+            faults.idle(1)
+            try:
+                faults.fail()
+            except KeyError:
+                assert "raise KeyError" in traceback.format_exc()
+        """,
+    )
+    mutate(root)
+    assert statuses(root)["2: pass"] == "Survived"
+
+
 def test_a_checker_in_a_subprocess_kills_code_that_never_runs(project):
     root = project(
         age=AGE,
@@ -313,6 +330,25 @@ def test_a_flaky_test_marks_its_mutants_and_kills_none_by_chance(project, tmp_pa
     assert (mutants["2: age > 18"]["status"], mutants["2: age > 18"]["flaky"]) == ("Survived", True)
     assert mutants["2: age < 18"]["status"] == "Killed"
     assert not mutants["4: number | 1"].get("flaky")
+
+
+def test_one_failure_of_a_test_that_waits_is_no_kill(project, tmp_path):
+    root = project(
+        age=AGE,
+        test_age=f"""\
+        import os, time
+        from age import is_adult
+        def test_age():
+            time.sleep(0.01)
+            assert is_adult(30) and not is_adult(10)
+            if is_adult(19) > is_adult(18) and not os.path.exists(mark := {str(tmp_path / "mark")!r}):
+                open(mark, "w").close()
+                raise TimeoutError
+        """,
+    )
+    mutate(root)
+    assert undetected(root) == AGE_SURVIVORS
+    assert any(mutant.get("flaky") for mutant in by_change(root).values())
 
 
 def test_a_suite_that_shuffles_itself_is_run_whole(project):

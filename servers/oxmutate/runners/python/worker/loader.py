@@ -28,7 +28,6 @@ class Loader:
     def __init__(self, setup: Setup, before_load: Callable[[], None]) -> None:
         self.root = os.getcwd()
         self.probed = False
-        self.mutated: str | None = None
         self.loaded: dict[str, CodeType] = {}
         """The unchanged code of each source that has been imported."""
         self.read: set[str] = set()
@@ -36,6 +35,7 @@ class Loader:
         self._setup, self._before_load = setup, before_load
         self._names = {self.filename(path): path for path in setup.probes}
         self._texts = {path: self._read(path) for path in setup.probes}
+        self._mutated: dict[str, bytes] = {}
         self._codes: dict[tuple[str, bool], CodeType] = {}
 
     def filename(self, path: str) -> str:
@@ -44,6 +44,10 @@ class Loader:
     def source_at(self, filename: str) -> str | None:
         """The path from the root, if this is a file with mutants."""
         return self._names.get(filename) or self._names.get(os.path.realpath(filename))
+
+    def take_mutant(self, path: str) -> None:
+        """Read now, because a test may have replaced `open` by the time of the import."""
+        self._mutated[path] = self._read(path)
 
     def code(self, path: str, probed: bool) -> CodeType:
         if (path, probed) not in self._codes:
@@ -94,8 +98,8 @@ class Loader:
         self._redirect_editable_install()
 
     def _load(self, path: str) -> CodeType:
-        if path == self.mutated:
-            return compile_quietly(self._read(path), self.filename(path))
+        if path in self._mutated:
+            return compile_quietly(self._mutated[path], self.filename(path))
         self.loaded[path] = self.code(path, self.probed)
         return self.loaded[path]
 

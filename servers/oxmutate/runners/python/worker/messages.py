@@ -72,6 +72,8 @@ class Step(NamedTuple):
     spawned: bool
     reached_out: bool
     """It wrote a file, or started a thread, a process or a connection."""
+    waited: bool
+    """It slept or blocked, so its outcome may depend on timing."""
 
 
 class Result(NamedTuple):

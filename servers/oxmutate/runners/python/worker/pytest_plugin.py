@@ -27,9 +27,7 @@ def run_pytest(session: Session) -> str:
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *session.setup.arguments]
     # Explaining a failure costs more than most tests do, and nobody reads it here.
     pytest.Item._repr_failure_py = pytest.Collector._repr_failure_py = _name_failure  # type: ignore[method-assign, assignment]
-    cache = f"cache_dir={os.environ['TMPDIR']}/pytest-cache"
-    arguments = ["--assert=plain", "-o", cache, *session.setup.arguments]
-    code = pytest.main(arguments, plugins=[Plugin(session)])
+    code = pytest.main(["--assert=plain", *session.setup.arguments], plugins=[Plugin(session)])
     return NO_TESTS if code == pytest.ExitCode.NO_TESTS_COLLECTED else FAILED if code else PASSED
 
 

@@ -213,7 +213,9 @@ class Session:
         messages.send(self._channel, ["started", self._pid])
         os.close(self._channel)
         signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
-        self._loader.probed, self._loader.mutated = order.probed, order.mutated
+        self._loader.probed = order.probed
+        if order.mutated:
+            self._loader.take_mutant(order.mutated)
         if order.probed:
             self._watch.start_probes()
         self._watch.on = order.observe

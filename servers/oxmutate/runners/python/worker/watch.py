@@ -8,6 +8,7 @@ import linecache
 import mmap
 import os
 import sys
+from resource import RUSAGE_SELF, getrusage
 from time import perf_counter
 from types import FrameType
 from typing import Any
@@ -43,7 +44,7 @@ class Watch:
         self._hits_file = f"{setup.scratch}/hits"
         self._hits: mmap.mmap | None = None
         self._spawned = self._reached_out = self._files_probed = self._serves = False
-        self._since = perf_counter()
+        self._since, self._waits = perf_counter(), 0
 
     def install(self) -> None:
         get_lines, fork_exec = linecache.getlines, _posixsubprocess.fork_exec
@@ -78,7 +79,9 @@ class Watch:
         while self._hits is not None and (at := self._hits.find(b"\1", at + 1)) >= 0:
             self._hits[at] = 0
             hits.append(at)
-        step = Step(name, outcome, seconds, hits, sorted(self._loader.read), self._spawned, self._reached_out)
+        read, waits = sorted(self._loader.read), getrusage(RUSAGE_SELF).ru_nvcsw
+        step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waits > self._waits)
+        self._waits = waits
         self._loader.read, self._since = set(), perf_counter()
         self._spawned = self._reached_out = False
         return step

@@ -8,7 +8,10 @@ Both tools get two workers and per-test coverage, the same files, and a new copy
 """
 
 import argparse
+import contextlib
+import ctypes
 import json
+import os
 import re
 import shutil
 import statistics
@@ -22,6 +25,7 @@ from pathlib import Path
 from oxmutate.runners.javascript.command import find_command
 
 PACKAGES = ("@stryker-mutator/core@10", "@stryker-mutator/vitest-runner@10", "@stryker-mutator/tap-runner@10")
+PR_SET_CHILD_SUBREAPER = 36
 DEFAULT_PROJECT = "fast-content-type-parse@4.0.1"
 
 
@@ -42,8 +46,16 @@ def download(folder):
     return (folder / "package").rename(folder / DEFAULT_PROJECT)
 
 
+def processor_seconds():
+    """Of every descendant that has ended. On a busy machine this says more than the clock."""
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    return os.times().children_user + os.times().children_system
+
+
 def timed(project, tools, command, stryker_settings=None):
-    """Seconds, and the report's mutants by place and replacement."""
+    """Seconds by the clock and of processor time, and the report's mutants by place and replacement."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "project")
         shutil.copytree(project, root, ignore=shutil.ignore_patterns("node_modules", "reports", ".git"))
@@ -52,9 +64,9 @@ def timed(project, tools, command, stryker_settings=None):
             (root / "node_modules" / package.name).symlink_to(package)
         if stryker_settings:
             (root / "stryker.conf.json").write_text(json.dumps(stryker_settings))
-        started = time.monotonic()
+        started, spent = time.monotonic(), processor_seconds()
         done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
-        seconds = time.monotonic() - started
+        seconds = time.monotonic() - started, processor_seconds() - spent
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
         files = json.loads((root / "reports/mutation/mutation.json").read_text())["files"]
@@ -94,10 +106,11 @@ def compare(project, tools, rounds):
     print(f"{project.name}, with Stryker's {runner} runner")
     rates = []
     for name, mutants, times in (("oxmutate", ours, ours_seconds), ("Stryker", theirs, their_seconds)):
-        rates.append(len(mutants) / statistics.median(times))
-        each = ", ".join(f"{seconds:.1f}" for seconds in times)
-        print(f"  {name:9}{len(mutants):5} mutants in {each} s: {rates[-1]:.1f} a second")
-    print(f"  ratio {rates[0] / rates[1]:.1f}")
+        clock, processor = (statistics.median(column) for column in zip(*times, strict=True))
+        rates.append((len(mutants) / clock, len(mutants) / processor))
+        each = ", ".join(f"{seconds:.1f}" for seconds, _ in times)
+        print(f"  {name:9}{len(mutants)} mutants in {each} s: {rates[-1][0]:.1f}/s; CPU {processor:.1f} s")
+    print(f"  ratio {rates[0][0] / rates[1][0]:.1f} by the clock, {rates[0][1] / rates[1][1]:.1f} by CPU")
     shared = sorted(ours.keys() & theirs.keys())
     differing = [key for key in shared if ours[key] != theirs[key]]
     print(f"  {len(shared)} shared mutants, {len(differing)} with another status")
@@ -114,6 +127,9 @@ def main():
     parser.add_argument("projects", nargs="*", type=lambda text: Path(text).resolve())
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
+    if sys.platform == "linux":
+        # A killed worker's orphans become ours, so that their time counts.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     install(args.tools)
     with tempfile.TemporaryDirectory() as scratch:
         for project in args.projects or [download(Path(scratch))]:

@@ -1,15 +1,15 @@
 """Run the suite with no mutant, to learn what each test covers and which fast ways this suite allows."""
 
-import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from math import inf
 
 from oxmutate.language import Job
-from oxmutate.runners.plain import time_limit
+from oxmutate.runners.python.timing import SuiteTime
 from oxmutate.runners.python.worker.messages import CLEAN, NO_TESTS, PASSED, SKIPPED, Order, Result
-from oxmutate.runners.python.workers import Limit, Worker, WorkerLost
+from oxmutate.runners.python.workers import Limit, Worker, WorkerLost, no_limit
 
 _OBSERVE = Order(observe=True, probed=True)
 _MAX_ROUNDS = 5
@@ -27,8 +27,7 @@ class NoTests(Exception):
 class Baseline:
     runs: Sequence[Result]
     """With probes. The first went through all of the test framework's steps, and from the start."""
-    seconds: float
-    """Of a whole run in a fresh process."""
+    time: SuiteTime
     warm: bool
     """A fork of a server that has collected behaves as a fresh run does."""
     quick: bool
@@ -58,9 +57,7 @@ def _failing_tests(worker: Worker) -> list[str]:
     """Leaving one test out can make another fail, so this takes rounds."""
     left_out: set[str] = set()
     for _ in range(_MAX_ROUNDS):
-        if not (
-            failed := failures(worker.run(Order(observe=True, left_out=sorted(left_out)), lambda: math.inf))
-        ):
+        if not (failed := failures(worker.run(Order(observe=True, left_out=sorted(left_out)), no_limit))):
             break
         left_out |= failed
     return sorted(left_out)
@@ -69,7 +66,7 @@ def _failing_tests(worker: Worker) -> list[str]:
 class _DryRuns:
     def __init__(self, first: Worker, second: Worker, left_out: Sequence[str]) -> None:
         self._first, self._second, self._left_out = first, second, left_out
-        self._seconds = math.inf
+        self._time = SuiteTime(inf, inf)
         self._warm = False
 
     def take(self) -> Baseline:
@@ -80,13 +77,14 @@ class _DryRuns:
                 pending = pool.submit(self._fast)
                 try:
                     whole = self._whole()
-                finally:
-                    self._seconds = min(self._seconds, 600)
+                except WorkerLost:
+                    self._time = SuiteTime(0, 0)
+                    raise
                 fast = pending.result()
         if whole.outcome == NO_TESTS and not whole.unloadable:
             raise NoTests
         if _passed(whole) and _passed(fast):
-            return Baseline([whole, fast], self._seconds, self._warm, True, left_out=self._left_out)
+            return Baseline([whole, fast], self._time, self._warm, True, left_out=self._left_out)
         return self._explain(whole, fast)
 
     def _explain(self, whole: Result, fast: Result) -> Baseline:
@@ -104,7 +102,7 @@ class _DryRuns:
         flaky = (flaky | failures(whole) | failures(again)) - probe_shy
         return Baseline(
             [again, whole],
-            self._seconds,
+            self._time,
             warm=False,
             quick=False,
             flaky=frozenset(flaky),
@@ -114,18 +112,20 @@ class _DryRuns:
         )
 
     def _fails_unprobed(self, tests: set[str]) -> bool:
-        run = self._run(self._first, Order(), lambda: math.inf)
+        run = self._run(self._first, Order(), no_limit)
         return run.outcome != PASSED and (run.failed in tests or run.failed_at is None)
 
     def _whole(self) -> Result:
         started = time.monotonic()
-        result = self._run(self._first, _OBSERVE, lambda: math.inf)
-        self._seconds = self._first.startup_seconds + time.monotonic() - started
+        result = self._run(self._first, _OBSERVE, no_limit)
+        seconds = self._first.startup_seconds + time.monotonic() - started
+        self._time = SuiteTime.just_measured(seconds, result.cpu_seconds)
         return result
 
     def _fast(self) -> Result:
-        def limit() -> float:
-            return time_limit(self._seconds)
+        def limit(waited: float) -> bool:
+            # The whole run may still be under way, and it gives the limit when it ends.
+            return self._time.is_overdue(waited)
 
         self._warm = self._second.warm_up(self._left_out, limit)
         return self._run(self._second, _OBSERVE._replace(quick=True), limit, self._warm)

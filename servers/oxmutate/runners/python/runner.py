@@ -85,7 +85,7 @@ def _on_workers(
     if not job.set_aside_failures and all(step.outcome == SKIPPED for step in whole.steps if step.name):
         raise NoTests
     coverage = Coverage(baseline, probe_bases(job)[0])
-    plain = PlainRunner(job, command.plain, command.environment, baseline.seconds)
+    plain = PlainRunner(job, command.plain, command.environment, baseline.time.measured)
     plan = Plan(baseline, coverage, plain, 0 if whole.shared else coverage.first_to_reach_out)
     mutants = [mutant for mutant in job.mutants if isinstance(mutant, PythonMutant)]
     _warn(job, baseline)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Status, Verdict
-from oxmutate.runners.plain import PlainRunner, time_limit
+from oxmutate.runners.plain import PlainRunner
 from oxmutate.runners.python.coverage import Coverage, Reach, case_named
 from oxmutate.runners.python.dry_runs import Baseline
 from oxmutate.runners.python.worker.messages import (
@@ -66,8 +66,8 @@ class Plan:
         """Only the tests that run the mutant, and those after them, can see it."""
         return self.coverage.in_order and not reach.static and not reach.exposed
 
-    def limit(self) -> float:
-        return time_limit(self.baseline.seconds)
+    def limit(self, waited: float) -> bool:
+        return self.baseline.time.is_overdue(waited)
 
 
 class Trials:
@@ -172,7 +172,7 @@ class Trials:
         quick = order.quick and plan.baseline.quick
         bundled = preparation.bundled if preparation and quick and not warm else ()
         order = order._replace(quick=quick, bundled=bundled, left_out=plan.baseline.left_out)
-        return worker.run(order._replace(cpu_seconds=plan.limit()), plan.limit, warm, text)
+        return worker.run(order._replace(cpu_seconds=plan.baseline.time.cpu_limit), plan.limit, warm, text)
 
     def _warm_at(self, first: int, waiting: int) -> bool:
         """Let the server itself run the tests before the first that can see the mutant, where that pays."""

@@ -28,10 +28,13 @@ package.__path__ = [sys.argv[1]]
 from _oxmutate.start import main
 main(int(sys.argv[2]))
 """
-_MAX_SLOWDOWN = 20
 
-Limit = Callable[[], float]
-"""Seconds. It is asked again while waiting, since a dry run's limit comes from another that is under way."""
+Limit = Callable[[float], bool]
+"""Given the seconds waited so far, whether that is too long."""
+
+
+def no_limit(waited: float) -> bool:
+    return False
 
 
 class WorkerLost(Exception):
@@ -59,11 +62,11 @@ class _Channel:
         except OSError as error:
             raise WorkerLost from error
 
-    def receive(self, limit: Limit = lambda: float("inf")) -> Any:
-        """Raises TimeoutError, but allows for a machine that is busy with other things."""
+    def receive(self, limit: Limit = no_limit) -> Any:
+        """Raises TimeoutError past the limit."""
         started = time.monotonic()
         while b"\n" not in self._pending:
-            if self._readable.poll(250):
+            if self._readable.poll(500):
                 try:
                     chunk = self.ours.recv(65_536)
                 except OSError as error:
@@ -71,7 +74,7 @@ class _Channel:
                 if not chunk:
                     raise WorkerLost
                 self._pending += chunk
-            elif (waited := time.monotonic() - started) > limit() and waited > limit() * _slowdown():
+            elif limit(time.monotonic() - started):
                 raise TimeoutError
         line, _, self._pending = self._pending.partition(b"\n")
         return json.loads(line)
@@ -79,14 +82,6 @@ class _Channel:
     def close(self) -> None:
         self.ours.close()
         self.theirs.close()
-
-
-def _slowdown() -> float:
-    """How many times longer work takes now than it would with a core to itself."""
-    wall, cpu = time.monotonic(), time.thread_time()
-    while time.thread_time() - cpu < 0.03:
-        pass
-    return min((time.monotonic() - wall) / 0.03, _MAX_SLOWDOWN)
 
 
 class Worker:

@@ -85,6 +85,7 @@ class Result(NamedTuple):
     """How many tests there are."""
     steps: Sequence[Step] = ()
     unloadable: Sequence[str] = ()
+    cpu_seconds: float = 0
     shared: str = ""
     """A file or port outside the copy that the suite used."""
     preparation: Order | None = None

@@ -56,6 +56,7 @@ class Session:
         self._paused = False
         self._position = 0
         self._pid = 0
+        self._startup_seconds = 0.0
         self._result = Result(PASSED)
         self._steps: list[Step] = []
         self._unloadable: list[str] = []
@@ -80,7 +81,7 @@ class Session:
         if self._paused:
             return
         self._paused = True
-        self._modules = list(sys.modules)
+        self._modules, self._startup_seconds = list(sys.modules), sum(os.times()[:4])
         gc.freeze()
         self._serve(None, clean=not self._loader.read and not self._watch.shared)
 
@@ -133,6 +134,7 @@ class Session:
             result = result._replace(
                 steps=[*self._steps, self._watch.step("", PASSED)],
                 unloadable=self._unloadable,
+                cpu_seconds=sum(os.times()[:4]) + self._startup_seconds,
                 shared=self._watch.shared,
                 preparation=preparation(self._loader, self._modules if self._steps else [], self._bundles),
             )

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -156,22 +156,25 @@ class Campaign:
         return run
 
     def _try_warm(self, slot: Slot, target: Target) -> None:
-        if -target.probes.first in self._early:
-            self._unsettled.append(target)
-        elif isinstance(outcome := self._judge.warm(slot, target), Detection):
+        try:
+            outcome = target if -target.probes.first in self._early else self._judge.warm(slot, target)
+        except Unsupported:
+            outcome = target
+        if isinstance(outcome, Detection):
             self._report(target, outcome)
-        elif outcome.files:
+        elif outcome is target or outcome.files:
             self._unsettled.append(outcome)
         else:
             self._report(target, None)
 
     def _try_fresh(self, slot: Slot, target: Target) -> None:
-        if -target.probes.first in self._early:
-            slot.close()
-            status = self._plain.judge(target.mutant)
-            self._job.report(Verdict(target.mutant, status, self._cases, static=True))
-        else:
-            self._report(target, self._judge.fresh(slot, target))
+        if -target.probes.first not in self._early:
+            # A runner that started once may not start again.
+            with suppress(Unsupported):
+                return self._report(target, self._judge.fresh(slot, target))
+        slot.close()
+        status = self._plain.judge(target.mutant)
+        return self._job.report(Verdict(target.mutant, status, self._cases))
 
     def _report(self, target: Target, detection: Detection | None) -> None:
         probe = target.probe

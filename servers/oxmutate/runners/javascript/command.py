@@ -68,7 +68,9 @@ def find_command(root: Path) -> SuiteCommand:
         settings = [f"{name}={shlex.quote(value)}" for name, value in steps[0].env.items()]
         shell = " ".join([*settings, shlex.join(["vitest", "run", *rest, "--coverage.enabled=false"])])
         return SuiteCommand("vitest", shell, tuple(rest), steps[0].env)
-    if len(steps) == 1 and program in ("node", "tsx") and "--test" in arguments:
+    # Given no pattern, tsx looks for more files than Node does.
+    is_node = program == "node" or (program == "tsx" and any(word[:1] != "-" for word in arguments))
+    if len(steps) == 1 and is_node and "--test" in arguments:
         loader = ["--import=tsx"] if program == "tsx" else []
         return SuiteCommand("node", shell, (*loader, *arguments), steps[0].env)
     return SuiteCommand("other", shell)

@@ -10,6 +10,7 @@ from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Cancelled, Slot, Transcript
 
 _SECONDS_TO_END = 5
+_SECONDS_TO_TEAR_DOWN = 30
 
 
 class VitestSlot(Slot):
@@ -22,7 +23,7 @@ class VitestSlot(Slot):
         self._host: Channel | None = None
         self._warm: tuple[str, str] | None = None
         """The project and environment of the warm worker, if there is one."""
-        self._was_swept = False
+        self._was_swept = self._sets_up = False
 
     def open(self, edits: Mapping[str, str]) -> Sequence[Unit]:
         self.stage.apply(edits)
@@ -34,6 +35,12 @@ class VitestSlot(Slot):
             self._await_end(self._host)
 
     def close(self) -> None:
+        if self._host and self._sets_up:
+            # Global setup may have started what is not ours to kill, such as a container.
+            self._host.send("orders", {"quit": True})
+            deadline = Deadline(_SECONDS_TO_TEAR_DOWN)
+            while self._host.receive(deadline)["event"] not in ("quit", "exited", "expired"):
+                continue
         self._stop(self._host)
         self._host = self._warm = None
 
@@ -45,9 +52,11 @@ class VitestSlot(Slot):
         if self.job.cancelled.is_set():
             raise Cancelled
         if ready["event"] != "ready" or "refusal" in ready:
+            self.close()
             raise Unsupported(ready.get("refusal", "does not start through vitest's API"))
         self.startup = deadline.elapsed
-        self.keeps_state = self.stage.settle() or ready["setsUp"]
+        self._sets_up = ready["setsUp"]
+        self.keeps_state = self.stage.settle() or self._sets_up
         return ready
 
     def _swept(self) -> None:

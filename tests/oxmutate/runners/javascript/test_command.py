@@ -24,7 +24,7 @@ def command(root, **package):
             "node",
             ("--test", "test/"),
         ),
-        ({"test": "tsx --test"}, "node", ("--import=tsx", "--test")),
+        ({"test": "tsx --test a.ts"}, "node", ("--import=tsx", "--test", "a.ts")),
         ({"test": 'echo "Error: no test specified" && exit 1'}, "node", ("--test",)),
     ],
 )

@@ -1,5 +1,7 @@
 """Each verdict here is what editing the file and running the whole suite in a fresh process gives."""
 
+import json
+
 import pytest
 
 from tests.support.javascript import project, verdicts
@@ -104,3 +106,28 @@ def test_a_source_that_global_setup_builds_is_judged_by_the_whole_command(tmp_pa
     oxmutate(root, "run")
 
     assert verdicts(root)["on.js", "true", "false"]["status"] == "Killed"
+
+
+def test_global_setup_is_torn_down_and_a_packages_hooks_reach_every_run(tmp_path):
+    log = tmp_path / "log"
+    files = {
+        "src/on.js": "export const on = true\n",
+        "vitest.config.js": "export default { test: { globals: true, globalSetup: 'test/setup.js' } }",
+        "test/setup.js": f"""
+            import fs from 'node:fs'
+            export const setup = () => fs.appendFileSync({json.dumps(str(log))}, 'up ')
+            export const teardown = () => fs.appendFileSync({json.dumps(str(log))}, 'down ')
+        """,
+        "node_modules/screen/package.json": '{"name": "screen", "main": "index.js"}',
+        "node_modules/screen/index.js": "exports.shown = []; afterEach(() => { exports.shown.length = 0 })",
+        "test/on.test.js": """
+            import { shown } from 'screen'
+            import { on } from '../src/on.js'
+            test.each([1, 2])('starts empty %i', () => expect(shown.push(on)).toBe(1))
+        """,
+    }
+    root = project(tmp_path / "project", "vitest", files)
+    oxmutate(root, "run")
+
+    assert verdicts(root)["on.js", "true", "false"]["status"] == "Survived"
+    assert log.read_text() == "up down "

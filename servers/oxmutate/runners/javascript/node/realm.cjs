@@ -6,9 +6,9 @@ const { syncBuiltinESMExports } = require('node:module')
 const { defineProperty, deleteProperty, getOwnPropertyDescriptor, ownKeys } = Reflect
 const { is } = Object
 
-const GLOBALS = `Array BigInt Boolean Buffer Date Error Function Intl JSON Map Math Number Object Promise Reflect
-  RegExp Set String Symbol URL console performance`.split(/\s+/)
-const BUILTINS = 'assert child_process crypto events fs fs/promises module net os path url util'.split(' ')
+const LANGUAGE = `Array BigInt Boolean Buffer Date Error Function Intl JSON Map Math Number Object Promise Reflect
+  RegExp Set String Symbol URL`.split(/\s+/)
+const BUILTINS = 'assert child_process crypto events fs fs/promises http module net os path stream url util'.split(' ')
 // These change by themselves.
 const VOLATILE = /^(__vitest|_eventsCount$|_exiting$|_maxListeners$)/
 
@@ -28,13 +28,15 @@ class Realm {
       })
     }
     this.clearTimeout = clearTimeout
-    this.targets = [
-      ...[globalThis, process, process.argv, process.stdout, process.stderr],
-      ...GLOBALS.flatMap((name) => [globalThis[name], globalThis[name]?.prototype]).filter(Boolean),
-      ...BUILTINS.map((name) => require(`node:${name}`)),
-    ]
     // Looking at a lazy global loads its module, which may add globals of its own.
-    describe(globalThis)
+    const { keys, descriptors } = describe(globalThis)
+    const classes = keys.filter((key, index) => /^[A-Z]/.test(String(key)) && 'value' in descriptors[index])
+    // A document has hundreds of classes, and its runs are checked in another way.
+    const globals = [...(globalThis.document ? LANGUAGE : classes), 'console', 'performance']
+    const owners = [...globals.map((name) => globalThis[name]), ...BUILTINS.map((name) => require(`node:${name}`))]
+    const targets = [globalThis, process, process.argv, process.stdout, process.stderr]
+    for (const owner of owners) targets.push(owner, owner?.prototype)
+    this.targets = targets.filter((target) => Object(target) === target)
     this.#remember()
   }
 

@@ -105,6 +105,10 @@ send('ready', {
 
 for await (const line of createInterface({ input: createReadStream(here('orders')) })) {
   const order = JSON.parse(line)
+  if (order.quit) {
+    for (const project of projects) await (project._teardownGlobalSetup ?? project.teardownGlobalSetup).call(project)
+    send('quit')
+  }
   if (order.swept) invalidateChanged()
   order.changed?.forEach(invalidate)
   if (order.changed) send('invalidated')

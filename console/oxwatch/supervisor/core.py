@@ -144,7 +144,7 @@ class Supervisor:
         self.gate.draining = True
         self.approvals.close()
         running = sum(call.state is CallState.RUNNING for call in self.journal.open_calls.values())
-        self.feed.publish(Notice("stopping", f"stopping, with {count(running, 'running call')} to wait for"))
+        self.feed.publish(Notice("stopping", f"{count(running, 'running call')} to wait for"))
         until = self.clock.after(DRAIN_SECONDS)
         while self.journal.open_calls and not self.impatient and self.clock.left(until) > 0:
             await asyncio.sleep(0.02)

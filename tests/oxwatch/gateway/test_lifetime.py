@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -48,16 +49,14 @@ async def pid_of_toy(client):
 
 
 async def test_agents_share_the_supervisor_that_one_starts_and_it_leaves_when_idle(repo):
-    async def work(name):
-        async with plain_agent(repo, name) as client:
-            return await pid_of_toy(client)
-
     async with watching(repo) as watched:
-        (child,) = set(await asyncio.gather(*map(work, ("a", "b", "c"))))
-        status = await watched.control.status()
-        assert (status.automatic, [each.name for each in status.agents]) == (True, ["a", "b", "c"])
-        sockets = watched.control.repository.pointer().sockets
-        assert sockets.stat().st_mode & 0o777 == 0o700
+        async with AsyncExitStack() as stack:
+            clients = await asyncio.gather(*(stack.enter_async_context(plain_agent(repo, n)) for n in "abc"))
+            (child,) = {await pid_of_toy(client) for client in clients}
+            status = await watched.control.status()
+            assert (status.automatic, [each.name for each in status.agents]) == (True, ["a", "b", "c"])
+            sockets = watched.control.repository.pointer().sockets
+            assert sockets.stat().st_mode & 0o777 == 0o700
         await until(lambda: not is_alive(status.pid))
     assert not is_alive(child)
     assert not sockets.exists()
@@ -65,30 +64,33 @@ async def test_agents_share_the_supervisor_that_one_starts_and_it_leaves_when_id
 
 async def test_killing_the_supervisor_loses_no_call_and_the_bridge_starts_another(repo, tmp_path):
     configure(repo, toy=["--stubborn"])
-    async with serving(repo, "--hold", 3) as served, plain_agent(repo) as claude:
+    never = str(tmp_path / "never")
+    async with serving(repo, "--hold", 0) as served, plain_agent(repo) as claude:
         child = await pid_of_toy(claude)
-        assert "waiting for approval" in text_of(await claude.call("toy_mark", name="approved, unused"))
+        await claude.call("toy_mark", name="unused")
         unused = await served.approve_next()
-        running = claude.call("toy_mark", name="running", until=str(tmp_path / "never"))
+        await claude.call("toy_mark", name="running", until=never)
         await served.approve_next()
+        running = claude.call("toy_mark", name="running", until=never)
         await until(lambda: marks(repo))
-        held = claude.call("toy_mark", name="held")
-        pending = await served.next_request()
         await served.kill()
-
-        for lost in (running, held):
-            assert "outcome is unknown" in text_of(await lost)
-        assert journalled(repo)[:3] == ["succeeded", "deferred", "unknown"]
+        assert "outcome is unknown" in text_of(await running)
+        assert journalled(repo) == ["succeeded", "deferred", "deferred", "unknown"]
         await until(lambda: not is_alive(child))
 
+        # The approval did not outlive its supervisor.
         configure(repo)
-        claude.call("toy_mark", name="approved, unused")
-        assert (await served.next_request()).id == pending.id + 1
+        held = claude.call("toy_mark", name="unused")
+        pending = await served.next_request()
+        assert claude.notifications[-1]["method"] == "notifications/tools/list_changed"
+        await served.kill()
+        assert (await held)["isError"]
+
+        assert text_of(await claude.call("toy_echo", text="third")) == "third"
         for request in (unused, pending):
             assert (await served.control.request(request.id)).state == "expired"
-        assert (await served.states())[3:] == ["cancelled", "held"]
-        assert marks(repo) == ["running"]
-        assert claude.notifications[-1]["method"] == "notifications/tools/list_changed"
+        assert (await served.states())[4:] == ["cancelled", "succeeded"]
+    assert marks(repo) == ["running"]
 
 
 async def test_a_subscription_of_the_2026_era_outlives_a_restart(repo):
@@ -211,20 +213,26 @@ async def test_reconnecting_100_times_leaves_nothing_behind(repo):
             async with plain_agent(repo) as claude:
                 await claude.call("toy_echo")
 
-        async def alone():
-            return not (await served.control.status()).agents[0].connected
+    def children():
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                if stat.read_text().rpartition(")")[2].split()[1] == process.name:
+                    yield stat.parent.name
 
-        await until(alone)
-        children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=True).stdout
-        kilobytes = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * resource.getpagesize() // 1024
-        return children, len(os.listdir(f"/proc/{pid}/fd")), kilobytes
+    def descriptors():
+        return len(os.listdir(process / "fd"))
+
+    def memory():
+        return int((process / "statm").read_text().split()[1]) * resource.getpagesize()
 
     async with serving(repo) as served:
-        pid = served.process.pid
-        children, descriptors, kilobytes = await reconnect(5)
-        after = await reconnect(100)
-    assert after[:2] == (children, descriptors)
-    assert after[2] - kilobytes < 3000
+        process = Path(f"/proc/{served.process.pid}")
+        await reconnect(5)
+        before = set(children()), descriptors(), memory()
+        await reconnect(100)
+        await until(lambda: descriptors() <= before[1])
+        assert set(children()) == before[0] != set()
+        assert memory() - before[2] < 3 * 2**20
 
 
 async def test_nonsense_and_oversized_messages_are_answered_and_the_connection_goes_on(repo):

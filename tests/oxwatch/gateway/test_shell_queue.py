@@ -5,7 +5,7 @@ import asyncio
 from oxkit import OxError
 from oxwatch.gateway import shell
 from oxwatch.supervisor.places import find_repository
-from tests.support.gateway import configure, watching
+from tests.support.gateway import configure, serving
 from tests.support.programs import git
 
 
@@ -15,35 +15,36 @@ async def test_a_command_is_approved_denied_deferred_or_stale_as_a_tool_is(tmp_p
     configure(tmp_path, rule, toy=None)
     repository = find_repository(tmp_path)
 
-    def ask(command="git reset --hard", now="same", seconds=60):
+    def ask(command="git reset --hard", now="same"):
         preview = {"summary": "LOSES 1 file", "expect": "same"}
-        options = {"cwd": str(tmp_path), "preview": preview, "recheck": lambda: now, "seconds": seconds}
+        options = {"cwd": str(tmp_path), "preview": preview, "recheck": lambda: now, "seconds": 60}
         return asyncio.create_task(asyncio.to_thread(shell.ask, repository, "claude", command, **options))
 
-    async with watching(tmp_path) as watched:
+    async with serving(tmp_path, "--hold", 0) as served:
+        assert "waiting for approval" in (await ask()).reason
+        await served.approve_next()
+        assert (await ask()).action == "approved"
+
+    async with serving(tmp_path) as served:
         verdict = ask()
-        assert (await watched.approve_next()).arguments["command"] == "git reset --hard"
+        assert (await served.approve_next()).arguments["command"] == "git reset --hard"
         assert (await verdict).action == "approved"
 
         verdict = ask(now="moved")
-        (error,) = await asyncio.gather(watched.approve_next(), return_exceptions=True)
+        (error,) = await asyncio.gather(served.approve_next(), return_exceptions=True)
         assert isinstance(error, OxError)
         assert (error.kind, (await verdict).action) == ("stale", "refused")
 
         verdict = ask()
-        await watched.control.deny((await watched.next_request()).id, "keep it")
+        await served.control.deny((await served.next_request()).id, "keep it")
         assert "keep it" in (await verdict).reason
-
-        assert "waiting for approval" in (await ask(seconds=3)).reason
-        await watched.approve_next()
-        assert (await ask()).action == "approved"
 
         assert (await ask("git stash drop")).action == "allowed"
         await asyncio.to_thread(shell.record_refusal, repository, "claude", "x", cwd="/", reason="not yours")
-        states = ["succeeded", "refused", "denied", "deferred", "succeeded", "succeeded", "refused"]
-        assert await watched.states() == states
+        states = ["deferred", "succeeded", "succeeded", "refused", "denied", "succeeded", "refused"]
+        assert await served.states() == states
 
         verdict = ask()
-        await watched.next_request()
-        await watched.kill()
+        await served.next_request()
+        await served.kill()
         assert (await verdict).action == "refused"

@@ -2,8 +2,8 @@
 
     python tests/benchmarks/mutation_python.py [--keep FOLDER] [--repeat N] [PROJECT ...]
 
-It fetches mutmut, pytest and the projects with pip. `weak-semver` is semver with the assertions taken out
-of its tests, so that survivors dominate.
+It fetches mutmut, pytest and the projects with pip. A `weak-` project has had the assertions taken out of its
+tests, so that survivors dominate. semver's suite starts several processes, which each survivor has to repeat.
 """
 
 import argparse
@@ -26,6 +26,7 @@ PROJECTS = {
     # name: (requirement, sources, tests)
     "inflection": ("inflection==0.6.1", "inflection", "test_inflection.py"),
     "parse": ("parse==1.22.4", "parse", "tests"),
+    "weak-parse": ("parse==1.22.4", "parse", "tests"),
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
 TUNING = ["--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="]
@@ -56,15 +57,13 @@ class WithoutAssertions(ast.NodeTransformer):
         return ast.Expr(node.test)
 
     def visit_With(self, node):
-        self.generic_visit(node)
-        if not re.match(r"pytest\.(raises|warns|deprecated_call)", ast.unparse(node.items[0])):
-            return node
-        return ast.Pass()
+        expects = re.match(r"pytest\.(raises|warns|deprecated_call)", ast.unparse(node.items[0]))
+        return ast.Pass() if expects else self.generic_visit(node)
 
     def visit_FunctionDef(self, node):
         self.generic_visit(node)
         if node.name.startswith("test"):
-            guarded = ast.parse("try: pass\nexcept (Exception, SystemExit): pass").body[0]
+            guarded = ast.parse("try: pass\nexcept BaseException: pass").body[0]
             guarded.body, node.body = node.body, [guarded]
         return node
 

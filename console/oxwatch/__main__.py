@@ -26,7 +26,8 @@ def main() -> None:
             case (["connect", *folder], agent) if len(folder) <= 1:
                 from oxwatch.gateway import bridge
 
-                sys.exit(bridge.main(folder[0] if folder else ".", agent or "agent"))
+                # It buffers no output, and taking the interpreter apart would be a tenth of its time.
+                os._exit(bridge.main(folder[0] if folder else ".", agent or "agent"))
             case (["hook", "claude" as client], agent):
                 from oxwatch.gateway.hook import main as hook
 

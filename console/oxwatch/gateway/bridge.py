@@ -43,7 +43,7 @@ def main(folder: str, agent: str) -> int:
         from oxkit.text import literal_block
 
         error = explain(failure)
-        print(literal_block(str(error)), file=sys.stderr)
+        print(literal_block(str(error)), file=sys.stderr, flush=True)
         return error.code
     return 0
 

@@ -55,7 +55,7 @@ class Child:
         self.tools: dict[str, Tool] = {}
         self.instructions = ""
         self.last_used = time.monotonic()
-        self.calls_in_flight = 0
+        self._in_flight = 0
         self._command = command
         self._environment = environment
         self._reaper = reaper
@@ -74,6 +74,11 @@ class Child:
     @property
     def running(self) -> bool:
         return self._link is not None and self._link.process.alive
+
+    @property
+    def busy(self) -> bool:
+        """Counts a call that was routed here a moment ago, and is not yet in flight."""
+        return bool(self._in_flight or self._starting) or time.monotonic() - self.last_used < 1
 
     @property
     def broken(self) -> bool:
@@ -105,7 +110,7 @@ class Child:
         raise OxError("server", message, fix="call again later; if it stays so, tell the user")
 
     async def call(self, tool: str, arguments: Json, on_progress: OnProgress) -> Json:
-        self.calls_in_flight += 1
+        self._in_flight += 1
         try:
             try:
                 result = await (await self.ready()).call(tool, arguments, on_progress)
@@ -117,7 +122,7 @@ class Child:
             fix = "check whether it took effect before you repeat it; the next call gets a fresh server"
             raise OutcomeLost("unknown", message, fix=fix) from None
         finally:
-            self.calls_in_flight -= 1
+            self._in_flight -= 1
         self._failures = 0
         return result
 
@@ -181,7 +186,7 @@ class Child:
 
     def _settle(self, started: asyncio.Future[None]) -> None:
         if not started.done():
-            self._starting = None
+            self._starting, self.last_used = None, time.monotonic()
             started.set_result(None)
 
     def _adopt(self, definitions: list[Json]) -> None:

@@ -110,6 +110,7 @@ class Children:
                 child.last_used = now
                 child.wake()
         self._retire(lambda slot: now - self._children[slot].last_used > SERVER_IDLE_SECONDS)
+        self._close_retired()
 
     async def close(self) -> None:
         children = [*self._children.values(), *self._retired]
@@ -153,7 +154,9 @@ class Children:
         for slot in [slot for slot in self._children if which(slot)]:
             self._retired.add(self._children.pop(slot))
             self._identities.pop(slot, None)
-        for child in [child for child in self._retired if not child.calls_in_flight]:
+
+    def _close_retired(self) -> None:
+        for child in [child for child in self._retired if not child.busy]:
             self._retired.remove(child)
             closing = asyncio.create_task(child.close())
             self._closing.add(closing)

@@ -171,6 +171,11 @@ class Gate:
             if repeat := self._approvals.warning_of_repeat(likeness_of(call, arguments)):
                 refusal.fix = f"{refusal.fix}. {repeat}"
             raise
+        # A waiting approval would be used at once, and by now the caller may have given up unannounced.
+        if self._clock.left(until) < min(0, self.hold - limits.HOLD_SECONDS):
+            raise Refusal(
+                "slow", "its server took too long to get ready", "call again with the same arguments"
+            )
         summary = mask(preview["summary"]) if preview else _plain_summary(tool.name, arguments)
         question = Question(call, arguments, preview, summary, self._children.identity(caller), look_again)
         await self._approvals.hold(question, until)

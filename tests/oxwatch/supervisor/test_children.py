@@ -1,3 +1,4 @@
+import asyncio
 import os
 import signal
 import sys
@@ -105,8 +106,25 @@ async def test_a_reconfigured_server_finishes_its_calls_and_is_replaced(gate, re
     assert (await about(gate))["pid"] != old["pid"]
     (tmp_path / "release").touch()
     assert (await slow)["content"][0]["text"] == "late"
+    await until(lambda: gate.tend() or not is_alive(old["pid"]))
+
+
+async def test_a_server_replaced_as_it_starts_still_serves_the_call_that_waits_for_it(gate, repo):
+    call = gate.call("toy_echo", text="early")
+    await asyncio.sleep(0)
+    configure(repo, toy=["--modern"])
     gate.tend()
-    await until(lambda: not is_alive(old["pid"]))
+    assert (await call)["content"][0]["text"] == "early"
+
+
+async def test_a_call_that_waited_out_its_hold_time_for_a_server_uses_no_approval(gate, repo):
+    request = await gate.deferred("toy_mark")
+    await gate.approve(request)
+    configure(repo, toy=["--modern"])
+    late = gate.call("toy_mark")
+    await asyncio.sleep(0)
+    gate.wait(61)
+    assert ((await late).kind, gate.state_of(request), marks(repo)) == ("slow", "approved", [])
 
 
 async def test_the_consoles_environment_replaces_ours_and_an_agents_only_fills_gaps(gate, tmp_path):

@@ -4,10 +4,10 @@ import json
 import os
 import selectors
 import subprocess
-import time
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
+
+from oxmutate.runners.javascript.deadline import Deadline
 
 Message = dict[str, Any]
 _PIPES = ("events", "jobs", "orders")
@@ -39,7 +39,7 @@ class Channel:
         self._unsent[pipe] += json.dumps(message).encode() + b"\n"
         self._flush()
 
-    def receive(self, deadline: "Deadline") -> Message:
+    def receive(self, deadline: Deadline) -> Message:
         """The next event. Two are our own: `exited` and `expired`."""
         while b"\n" not in self._unread:
             exited = self.process.poll() is not None
@@ -71,32 +71,3 @@ class Channel:
             except BlockingIOError:
                 continue
         return any(self._unsent.values())
-
-
-class Deadline:
-    """A time limit that stretches by as much as the machine is overloaded."""
-
-    def __init__(self, seconds: float | None) -> None:
-        self._started = time.monotonic()
-        self._seconds, self._stretched = seconds, False
-
-    @property
-    def elapsed(self) -> float:
-        return time.monotonic() - self._started
-
-    def has_passed(self) -> bool:
-        if self._seconds is None or self.elapsed < self._seconds:
-            return False
-        if self._stretched:
-            return True
-        self._seconds, self._stretched = self._seconds * slowdown(), True
-        return self.elapsed >= self._seconds
-
-
-def slowdown() -> float:
-    """How many times longer work takes now than it would with a processor to itself."""
-    started, spent, block = time.monotonic(), time.thread_time(), bytes(1 << 22)
-    while time.thread_time() - spent < 0.05:
-        # Hashing lets other threads run, so this measures the machine and not the interpreter's lock.
-        sha256(block)
-    return (time.monotonic() - started) / (time.thread_time() - spent)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from oxmutate.runners.javascript.deadline import Limit
 from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Slot
 
@@ -69,7 +70,7 @@ class DryRun:
             skip=baseline.skip,
             record=True,
             bail=False,
-            seconds=_WARM_LIMIT + 4 * first.seconds,
+            limit=Limit.of(_WARM_LIMIT + 4 * first.seconds),
             environment=first.environment,
             reloads=reloads,
         )

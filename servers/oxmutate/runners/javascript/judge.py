@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from oxmutate.mutants import Mutant
-from oxmutate.runners.javascript.channel import slowdown
+from oxmutate.runners.javascript.deadline import Limit, slowdown
 from oxmutate.runners.javascript.dry_run import Baseline
 from oxmutate.runners.javascript.loop_guards import guard_loops
 from oxmutate.runners.javascript.probes import Probes
@@ -42,6 +42,8 @@ class Judge:
 
     def __init__(self, run: Callable[[Slot, Request], Run], suite_seconds: float, reloads: bool) -> None:
         self._run, self._suite_seconds, self._reloads = run, suite_seconds, reloads
+        self._slowdown = slowdown()
+        """How overloaded the machine was when the clean times were taken."""
         self._stamps = itertools.count(1)
         self._last_killer: dict[str, Baseline] = {}
         self._spoiled: Counter[Unit] = Counter()
@@ -96,13 +98,13 @@ class Judge:
     def _request(
         self, baseline: Baseline, edits: Mapping[str, str], fresh: bool, skip: frozenset[str]
     ) -> Request:
-        seconds = time_limit(max(baseline.run.seconds, self._suite_seconds))
+        clean = max(baseline.run.seconds, self._suite_seconds)
         return Request(
             baseline.unit,
             edits,
             fresh,
             skip,
-            seconds=seconds,
+            limit=Limit(time_limit(clean), time_limit(clean / self._slowdown)),
             environment=baseline.run.environment,
             reloads=self._reloads,
         )

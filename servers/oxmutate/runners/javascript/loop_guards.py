@@ -54,19 +54,23 @@ def _guard(loop: Node) -> list[tuple[int, int, str]]:
 
 
 def _gaps(condition: Node) -> Iterator[str]:
-    """An expression for how far each comparison is from ending the loop."""
+    """An expression for how far each comparison is from ending the loop, or for an object being walked."""
     operator = syntax.operator(condition)
     if operator:
         left, right = (syntax.bare(syntax.field(condition, side)) for side in ("left", "right"))
         if operator == "&&":
             yield from _gaps(left)
             yield from _gaps(right)
+        elif operator in ("!=", "!==") and right.type in ("null", "undefined") and left.type == "identifier":
+            yield from _gaps(left)
         elif operator in ("<", "<=", ">", ">=", "!=", "!==") and all(map(_is_plain, (left, right))):
             low, high = (right, left) if operator[0] == ">" else (left, right)
             gap = f"{_RUNTIME}.gap({syntax.text(low)},{syntax.text(high)})"
             yield f"globalThis.Math.abs({gap})" if operator[0] == "!" else gap
     elif _is_plain(condition) and syntax.text(condition).endswith((".length", ".size")):
         yield f"{_RUNTIME}.gap(0,{syntax.text(condition)})"
+    elif condition.type == "identifier":
+        yield f"{_RUNTIME}.object({syntax.text(condition)})"
 
 
 def _is_plain(node: Node) -> bool:

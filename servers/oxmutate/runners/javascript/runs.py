@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from oxmutate.runners.javascript.deadline import Limit
+
 
 class Unsupported(Exception):
     """This project needs its plain test command. The message completes `the suite …`."""
@@ -29,7 +31,7 @@ class Request:
     record: bool = False
     bail: bool = True
     """Stop at the first failure."""
-    seconds: float | None = None
+    limit: Limit | None = None
     environment: str = ""
     """A warm worker serves only files that have the same."""
     reloads: bool = True

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from oxmutate.language import Job
-from oxmutate.runners.javascript.channel import Channel, Deadline, Message
+from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand
+from oxmutate.runners.javascript.deadline import Deadline
 from oxmutate.runners.javascript.runs import Failure, Reach, Request, Result, Run, Unit
 from oxmutate.runners.javascript.stage import Stage
 
@@ -107,7 +108,7 @@ class Transcript:
     """Gathers a run's events into its outcome."""
 
     def __init__(self, request: Request) -> None:
-        self.deadline = Deadline(request.seconds)
+        self.deadline = Deadline(request.limit)
         self.failures: list[Failure] = []
         self.runaway = False
         self.done: Message = {}

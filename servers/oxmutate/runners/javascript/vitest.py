@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 
 from oxmutate.language import Job
-from oxmutate.runners.javascript.channel import Channel, Deadline, Message
+from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand, installed
+from oxmutate.runners.javascript.deadline import Deadline, Limit
 from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Cancelled, Slot, Transcript
 
@@ -38,7 +39,7 @@ class VitestSlot(Slot):
         if self._host and self._sets_up:
             # Global setup may have started what is not ours to kill, such as a container.
             self._host.send("orders", {"quit": True})
-            deadline = Deadline(_SECONDS_TO_TEAR_DOWN)
+            deadline = Deadline(Limit.of(_SECONDS_TO_TEAR_DOWN))
             while self._host.receive(deadline)["event"] not in ("quit", "exited", "expired"):
                 continue
         self._stop(self._host)
@@ -67,7 +68,7 @@ class VitestSlot(Slot):
 
     def _await_end(self, host: Channel) -> None:
         self._warm = None
-        if host.receive(Deadline(_SECONDS_TO_END))["event"] != "ended":
+        if host.receive(Deadline(Limit.of(_SECONDS_TO_END)))["event"] != "ended":
             self.close()
 
     def _run(self, request: Request) -> Run:

@@ -62,6 +62,8 @@ def test_a_mutant_is_unreached_only_where_it_cannot_matter(tmp_path, runtime):
         ("let i = 0; do i += 2; while (i !== 5)", True),
         ("const queue = [1]; while (queue.length) queue.push(queue.pop())", True),
         ("const node = {}; while (node) {}", True),
+        ("let node = { next: {} }; node.next.next = node; while (node !== null) node = node.next", True),
+        ("let node = { n: 0 }; while (node) node = node.n < 1e7 ? { n: node.n + 1 } : null", False),
         ("for (let i = 0; i < 2e7; i++) {}", False),
         ("for (let i = 0; i < 200; i++) for (let j = 0; j < 1e5; j++) {}", False),
         ("let i = 0; while (i++ < 2e7) {}", False),

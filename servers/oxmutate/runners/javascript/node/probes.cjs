@@ -42,18 +42,23 @@ const RUNAWAY_TURNS = 2 ** 22
 const loops = new Map()
 
 /**
- * A loop calls this every STRIDE turns, with its counters' distances from their bounds.
- * One that keeps getting closer is left to the clock, however long it is.
+ * A loop calls this every STRIDE turns, with its counters' distances from their bounds, or the objects that it
+ * walks. One that keeps getting closer, or finding new objects, is left to the clock however long it is.
  */
-probes.turned = (loop, turns, ...gaps) => {
-  if (turns === STRIDE || !loops.has(loop)) loops.set(loop, { closest: gaps, since: turns })
-  const { closest, since } = loops.get(loop)
-  if (gaps.some((gap, index) => !(gap >= closest[index]))) {
-    loops.set(loop, { closest: gaps.map((gap, index) => Math.min(gap, closest[index])), since: turns })
-  } else if (turns - since >= RUNAWAY_TURNS) {
-    probes.onRunaway()
+probes.turned = (loop, turns, ...marks) => {
+  if (turns === STRIDE || !loops.has(loop)) loops.set(loop, { closest: [], visited: new WeakSet(), since: turns })
+  const state = loops.get(loop)
+  for (const [index, mark] of marks.entries()) {
+    const isObject = typeof mark === 'object'
+    if (isObject ? state.visited.has(mark) : mark >= state.closest[index]) continue
+    if (isObject) state.visited.add(mark)
+    else state.closest[index] = mark
+    state.since = turns
   }
+  if (turns - state.since >= RUNAWAY_TURNS) probes.onRunaway()
 }
+
+probes.object = (value) => (typeof value === 'object' && value !== null ? value : NaN)
 
 /** NaN, which never counts as endless, unless both are numbers. */
 probes.gap = (low, high) => (typeof low === 'number' && typeof high === 'number' ? high - low : NaN)

@@ -85,7 +85,12 @@ class Repository:
 
     def in_progress(self) -> str | None:
         """`merge`, `rebase`, `am`, `cherry-pick` or `revert`, when one has stopped half way here."""
-        return next((name for file, name in _IN_PROGRESS.items() if (self.git_dir / file).exists()), None)
+        # A reftable repository keeps some of these as refs, not files.
+        as_refs = (self.common_dir / "reftable").exists()
+        for marker, name in _IN_PROGRESS.items():
+            if (self.git_dir / marker).exists() or (as_refs and marker.isupper() and self.refs.get(marker)):
+                return name
+        return None
 
     def remote_trunk(self) -> str | None:
         """The remote-tracking ref of the main line, such as `refs/remotes/origin/main`."""

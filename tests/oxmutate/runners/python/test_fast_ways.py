@@ -178,6 +178,37 @@ def test_fixtures_keep_their_order_scope_and_teardown(project):
     }
 
 
+def test_every_way_to_skip_or_expect_failure_stays_in_a_warm_worker(project):
+    root = project(
+        age=AGE,
+        test_age=CHECK_AGE,
+        test_absent="import pytest\npytest.importorskip('absent')\n",
+        test_module="import unittest\nraise unittest.SkipTest\n",
+        test_ways="""\
+        import pytest, unittest
+        @pytest.fixture
+        def absent():
+            pytest.skip()
+        def test_by_fixture(absent):
+            assert False
+        def test_expected():
+            pytest.xfail()
+        @pytest.mark.parametrize("n", [pytest.param(0, marks=pytest.mark.xfail), 1])
+        def test_marked(n):
+            assert n
+        @pytest.mark.parametrize("n", [])
+        def test_no_parameters(n):
+            assert False
+        class TestOld(unittest.TestCase):
+            @unittest.expectedFailure
+            def test_expected(self):
+                self.fail()
+        """,
+    )
+    assert not mutate(root)["warnings"]
+    assert undetected(root) == AGE_SURVIVORS
+
+
 def test_an_import_hook_compiles_the_mutant_itself(project):
     root = project(
         age=AGE,

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import pytest
+from _pytest.nodes import Node
 
 from .messages import FAILED, NO_MEMORY, NO_TESTS, PASSED, SKIPPED
 from .pytest_bundles import Bundle, bundle
@@ -25,14 +26,23 @@ def run_pytest(session: Session) -> str:
     if session.setup.pause_early:
         session.pause()
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *session.setup.arguments]
-    # Explaining a failure costs more than most tests do, and nobody reads it here.
-    pytest.Item._repr_failure_py = pytest.Collector._repr_failure_py = _name_failure  # type: ignore[method-assign, assignment]
     code = pytest.main(["--assert=plain", *session.setup.arguments], plugins=[Plugin(session)])
     return NO_TESTS if code == pytest.ExitCode.NO_TESTS_COLLECTED else FAILED if code else PASSED
 
 
-def _name_failure(node: object, excinfo: Any, style: object = None) -> str:
-    return str(excinfo.typename)
+def _explain_no_failure(config: pytest.Config) -> None:
+    """Explaining one costs more than most tests do, and nobody reads it here."""
+    explain: Any = Node._repr_failure_py
+
+    def name_it(node: Node, excinfo: Any, style: object = None) -> object:
+        # pytest asks for the line of a module's skip, and a test may run a pytest of its own.
+        return (
+            explain(node, excinfo, style)
+            if style == "line" or node.config is not config
+            else excinfo.typename
+        )
+
+    Node._repr_failure_py = name_it  # type: ignore[method-assign, assignment]
 
 
 class Plugin:
@@ -58,6 +68,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None]:
+        _explain_no_failure(config)
         options = vars(config.option)
         settings = {
             "numprocesses": 0,

@@ -1,6 +1,6 @@
 """The console in a real terminal, with a small history and with a huge one.
 
-    python -m tests.benchmarks.console [--rounds 5] [--idle 30]
+    python -m tests.benchmarks.console [--rounds 3] [--idle 20]
 
 Linux only, since it reads CPU time from /proc.
 """
@@ -96,6 +96,9 @@ async def flood(agent, seconds):
     start, results = time.perf_counter(), []
     for number in range(int(seconds * RATE)):
         await asyncio.sleep(max(0, start + number / RATE - time.perf_counter()))
+        if number >= RATE:
+            # On a machine that cannot keep up, the rate falls, and is reported as it was.
+            await results[number - RATE]
         results.append(agent.call("toy_mark", name=f"flood-{number}."))
     assert not any(result.get("isError") for result in await asyncio.gather(*results))
     return len(results), time.perf_counter() - start
@@ -156,8 +159,8 @@ async def endurance(clone, idle, rounds):
 
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--idle", type=float, default=30)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--idle", type=float, default=20)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()

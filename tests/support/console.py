@@ -75,6 +75,7 @@ class Screen:
         await self.settle()
 
     async def click(self, text, times=1):
+        await self.settle()
         y = next(y for y, line in enumerate(self.lines) if text in line)
         await self.pilot.click(offset=(self.lines[y].index(text), y), times=times)
         await self.settle()

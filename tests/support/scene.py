@@ -124,12 +124,14 @@ async def _calls(screen):
     await screen.press("1", "G")
     await screen.selects("◆ held")
     await screen.press("k", "k")
-    await screen.shows("score ", "log ✓ verified", *["Dev via claude"] * (not screen.app.frame.compact))
+    await screen.shows(
+        "score ", "log ✓ verified", *["+ def test_the_delay_doubles"] * (not screen.app.frame.compact)
+    )
 
 
 async def _seals(screen):
     await screen.press("2")
-    await screen.shows("✗ untrusted", "trusted by", "match pinned checkpoints")
+    await screen.shows("✗ untrusted", "trusted by", "match pinned checkpoints", " 16 ")
     await screen.click("✗ untrusted")
     await screen.shows("why ", *["Refunds take"] * (not screen.app.frame.compact))
 

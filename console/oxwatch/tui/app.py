@@ -56,7 +56,7 @@ class ConsoleApp(App[None]):
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         # However fast the state changes, it is drawn at most this often, and keys get the rest of the time.
-        self._drawing = Errand(self._draw, rest=0.08)
+        self._drawing = Errand(self._draw, rest=0.12)
         self.state = State(repository, clock, self._drawing.request, guide)
         self.main = MainScreen(self.state)
         self._rung: set[int] = set()

@@ -2,6 +2,8 @@ import asyncio
 import json
 import sys
 
+from textual import events
+
 from oxwatch.tui.sources import feed
 from tests.support.console import SMALL, console
 from tests.support.gateway import configure, delegate, marks, plain_agent, serving, text_of, watching
@@ -12,6 +14,9 @@ async def test_calls_show_as_they_happen_and_can_be_folded_filtered_and_copied(c
     configure(clone)
     async with serving(clone), console(clone) as screen:
         await screen.shows("No agent yet. Run `oxwatch init`, or try `oxwatch demo`.")
+        assert run("oxwatch", "init", "cursor", "--yes", cwd=clone).returncode == 0
+        await screen.press("z", "z")
+        await screen.shows("No agent yet. Start Cursor in this repository")
         async with plain_agent(clone, "claude") as claude, plain_agent(clone, "codex") as codex:
             await screen.shows("claude clone idle, ! no shell hook", "No calls yet.")
             for text in ("alpha", "beta", "gamma"):
@@ -55,7 +60,7 @@ async def test_calls_show_as_they_happen_and_can_be_folded_filtered_and_copied(c
             await screen.click("text alpha")
             await screen.selects("text alpha")
             await screen.click("2 Seals")
-            await screen.shows("Agents can read, not commit. Run `oxy identity create`.")
+            await screen.shows("Identities", "via cursor")
             await screen.click("? help")
             await screen.shows("SEALS", "Verify the seals", "EVERYWHERE")
 
@@ -71,9 +76,14 @@ async def test_a_long_journal_is_seen_through_a_window(clone, monkeypatch):
                 await claude.call("toy_echo", text=f"#{number}.")
 
         await call(range(1, 401))
-        async with console(clone, SMALL) as screen:
+        async with console(clone) as screen:
             await screen.press("z")
             await screen.selects("#400.")
+            await screen.pilot.resize_terminal(*SMALL)
+            await screen.shows("1 agent", "#400.", "following")
+            screen.app.post_message(events.MouseScrollUp(None, 10, 10, 0, 0, 0, False, False, False))
+            await screen.shows("paused")
+            assert "#400." not in screen.text
             await screen.press("g")
             await screen.selects("#1.")
             for number in range(18, 260, 17):

@@ -12,7 +12,11 @@ async def test_seals_follow_the_disk_whoever_changes_it(clone, home):
     configure(clone, toy=None)
     async with serving(clone), console(clone, SMALL) as screen:
         await screen.press("2")
-        await screen.shows("Agents can read, not commit.", "- unsealed (claims Test User) Start", "Log empty")
+        await screen.shows(
+            "Agents can read, not commit. Run `oxy identity create`.",
+            "- unsealed (claims Test User) Start",
+            "Log empty",
+        )
 
         delegate(clone, "claude")
         (clone / "notes.txt").write_text("a note\n")

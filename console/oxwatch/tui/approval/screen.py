@@ -22,7 +22,17 @@ from oxwatch.tui.approval import effects, wording
 from oxwatch.tui.approval.arming import BURST_SECONDS, QUIET_SECONDS, Arming
 from oxwatch.tui.approval.diffs import Diffs
 from oxwatch.tui.clipboard import as_json, copy
-from oxwatch.tui.drawing.text import Paragraph, clickable, key_hint, line, plain, spaced, spread, with_code
+from oxwatch.tui.drawing.text import (
+    Paragraph,
+    clickable,
+    key_hint,
+    line,
+    plain,
+    spaced,
+    spread,
+    with_code,
+    wrapped,
+)
 from oxwatch.tui.frame.screen import Frame, Hints
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
@@ -163,11 +173,11 @@ class ApprovalScreen(Frame):
                 spread(title, number, width),
                 spread(spaced(asker, (waits, "muted"), gap=" "), Text(), width),
             ]
-        return [*[*Paragraph(title).wrap(width)][:3], spread(asker, number, width), plain(waits, "muted")]
+        return [*wrapped([Paragraph(title)], width, 3), spread(asker, number, width), plain(waits, "muted")]
 
     def _draw_decision(self, width: int) -> list[Text]:
         return [
-            text for said in (self._status(), self._keys()) for text in [*Paragraph(said).wrap(width)][:4]
+            text for said in (self._status(), self._keys()) for text in wrapped([Paragraph(said)], width, 4)
         ]
 
     def _status(self) -> Text:

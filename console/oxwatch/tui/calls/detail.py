@@ -26,6 +26,12 @@ def detail_title(entry: Entry) -> str:
     return f"call {call.id}, {verdict} by {call.rule}"
 
 
+def commit_made(known: CallDetail | None) -> str | None:
+    result = known.result.structured if known and known.call.change and known.result else None
+    commit_id = result.get("commit_id") if isinstance(result, dict) else None
+    return commit_id if isinstance(commit_id, str) else None
+
+
 def fold_detail(entry: Entry) -> list[Paragraph]:
     calls = entry.calls[-_READS_LISTED:]
     width = max(len(call.tool) for call in calls)

@@ -39,6 +39,10 @@ def state_word(call: Call, request: Request | None = None) -> Text:
     return plain(*_WORDS[call.state])
 
 
+def _tool_room(width: int) -> int:
+    return max(12, width // 6)
+
+
 class CallColumns:
     """Names get the room that they need. A column only ever grows, so that the list stays still."""
 
@@ -58,7 +62,7 @@ class CallColumns:
             Column("TIME", 8 if roomy else 5),
             Column("AGENT", min(self._agent, max(7, width // 10))),
             *[Column("WORKTREE", min(self._worktree, max(8, width // 8)))] * (width >= 70),
-            Column("TOOL", min(self._tool, max(12, width // 6))),
+            Column("TOOL", min(self._tool, _tool_room(width))),
             Column("WHAT"),
             Column("STATE", 11),
             *[Column("TOOK", 5, right=True)] * roomy,
@@ -72,7 +76,12 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
         tools = Counter(call.tool.partition("_")[2] or call.tool for call in entry.calls)
         tool, what = plain(f"{len(entry.calls):,} reads", "muted"), plain(", ".join(tools), "muted")
     else:
-        tool = plain(call.tool, "muted" if call.read_only else "")
+        # Where the name would be cut, that of our own server is the part to lose.
+        cramped = len(call.tool) > _tool_room(width)
+        tool = plain(
+            call.tool.removeprefix("oxmutate_").removeprefix("oxy_") if cramped else call.tool,
+            "muted" if call.read_only else "",
+        )
         what = _what(call, request)
     spent = sum(
         (each.ended or (now if each.state.is_open else each.started)) - each.started for each in entry.calls

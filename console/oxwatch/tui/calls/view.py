@@ -12,17 +12,20 @@ from textual.containers import Container
 
 from oxkit import OxError
 from oxkit.text import count
+from oxwatch.onboarding.clients import set_up_clients
 from oxwatch.supervisor.records import Request
 from oxwatch.supervisor.states import RequestState
 from oxwatch.tui.approval.wording import REVOKED, nudge
 from oxwatch.tui.calls import filters
-from oxwatch.tui.calls.detail import call_detail, detail_title, fold_detail
+from oxwatch.tui.calls.detail import call_detail, commit_made, detail_title, fold_detail
 from oxwatch.tui.calls.rows import CallColumns, call_cells
 from oxwatch.tui.clipboard import as_json
-from oxwatch.tui.drawing.text import Paragraph, failure, problem, say
+from oxwatch.tui.drawing.changes import patch_of
+from oxwatch.tui.drawing.text import BLANK, Paragraph, failure, problem, say, wrapped
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
 from oxwatch.tui.query import Query
+from oxwatch.tui.sources.changes import Change
 from oxwatch.tui.sources.feed import PAGE, Entry, fold
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
@@ -114,6 +117,9 @@ class CallsView(View):
             return [say(("Reading the journal…", "muted"))]
         if any(agent.connected for agent in self.state.supervision.status.agents):
             return empty("No calls yet.", "They show here as they happen.")
+        if clients := set_up_clients(self.state.repository.worktree):
+            names = " or ".join(client.title for client in clients)
+            return empty("No agent yet.", f"Start {names} in this repository; it is set up.")
         return empty("No agent yet.", "Run `oxwatch init`, or try `oxwatch demo`.")
 
     def _redraw_detail(self) -> None:
@@ -125,8 +131,12 @@ class CallsView(View):
         known = (
             self._feed.detail if self._feed.detail and self._feed.detail.call.id == entry.last.id else None
         )
-        if (detailed := (entry.calls[0].id, entry, known, request)) != self._detailed:
+        commit_id = commit_made(known)
+        shown = self.state.sealing.look_at(commit_id) if commit_id else None
+        if (detailed := (entry.calls[0].id, entry, known, request, shown)) != self._detailed:
             paragraphs = fold_detail(entry) if entry.folded else call_detail(entry.last, known, request)
+            if isinstance(shown, Change):
+                paragraphs += [BLANK, *patch_of(shown.patch, shown.truncated)]
             self.detail.entitle(detail_title(entry))
             self.detail.show(paragraphs, keep_place=detailed[0] == self._detailed[0])
             self._detailed = detailed
@@ -144,7 +154,7 @@ class CallsView(View):
         said = chain.from_iterable(
             problem(" ".join(message.split())[:200], fix) for message, fix in faults.items()
         )
-        return [text for paragraph in said for text in paragraph.wrap(width)][:6]
+        return wrapped(said, width, 6)
 
     def tick(self) -> None:
         for index in self.rows.in_sight:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
 
 from rich.cells import chop_cells
 from rich.console import Console
@@ -102,6 +102,7 @@ class Paragraph:
     """Text that wraps beside its label, and so is never cut."""
 
     body: Text = field(default_factory=Text)
+    """With line breaks in it, it is verbatim and has no styles."""
     label: Text = field(default_factory=Text)
     hanging: Text | None = None
     """What stands in the label's place on later lines; spaces by default."""
@@ -121,11 +122,29 @@ class Paragraph:
 
     def _parts(self, room: int) -> Iterable[Text]:
         text = self.body.plain
+        if "\n" in text:
+            rows = text.split("\n")
+            return (Text(row[a:b]) for row in rows for a, b in pairwise([0, *_breaks(row, room), len(row)]))
         if len(text) * 2 <= room or (len(text) <= room and text.isascii()):
             return [self.body]
         if not self.verbatim:
             return self.body.wrap(_MEASURE, room, overflow="fold")
-        return self.body.divide(list(accumulate(map(len, chop_cells(text, room))))[:-1])
+        return self.body.divide(_breaks(text, room))
+
+
+def _breaks(text: str, room: int) -> list[int]:
+    """Offsets rather than rich's pieces, which leave out a combining mark that stands alone."""
+    return list(accumulate(map(len, chop_cells(text, room))))[:-1]
+
+
+def wrapped(paragraphs: Iterable[Paragraph], width: int, limit: int | None = None) -> list[Text]:
+    """A last line that `limit` cuts short ends with an ellipsis."""
+    lines = list(
+        islice((text for paragraph in paragraphs for text in paragraph.wrap(width)), limit and limit + 1)
+    )
+    if limit and len(lines) > limit:
+        lines[limit - 1 :] = [fit(line(lines[limit - 1], " " * width), width)]
+    return lines
 
 
 BLANK = Paragraph()

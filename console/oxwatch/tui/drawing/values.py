@@ -12,6 +12,8 @@ from oxwatch.tui.drawing.text import Paragraph, line, plain
 _NAME_WIDTH = 20
 _DEPTH = 6
 _ONE_LINE = 72
+_ITEMS = 200
+"""A longer list or object is shown as plain JSON, which is as whole and far quicker to draw."""
 
 
 def fields(values: Mapping[str, Any], depth: int = 0) -> list[Paragraph]:
@@ -32,12 +34,12 @@ def fields(values: Mapping[str, Any], depth: int = 0) -> list[Paragraph]:
 def any_value(value: Any, depth: int = 0) -> list[Paragraph]:
     if isinstance(value, str) and "\n" in value:
         margin = plain("│ ", "faint")
-        return [Paragraph(Text(literal(text)), margin, margin, verbatim=True) for text in value.split("\n")]
+        return [Paragraph(Text("\n".join(map(literal, value.split("\n")))), margin, margin, verbatim=True)]
     encoded = f'"{value}"' if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if depth < _DEPTH and len(encoded) > _ONE_LINE:
-        if isinstance(value, dict):
+        if isinstance(value, dict) and len(value) <= _ITEMS:
             return fields(value, depth)
-        if isinstance(value, list):
+        if isinstance(value, list) and len(value) <= _ITEMS:
             dash = plain("- ", "muted")
             return [part for item in value for part in _indented(any_value(item, depth + 1), dash)]
     return [Paragraph(plain(encoded), verbatim=True)]
@@ -59,4 +61,6 @@ def _indented(parts: list[Paragraph], label: Text) -> list[Paragraph]:
 def in_brief(values: Mapping[str, Any]) -> str:
     """For one row of a list."""
     shown = {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
-    return "  ".join(f"{name} {value[:300]}" for name, value in shown.items())
+    return "  ".join(
+        name if values[name] is True else f"{name} {value[:300]}" for name, value in shown.items()
+    )

@@ -10,7 +10,17 @@ from textual.containers import Vertical
 from textual.screen import Screen
 from textual.timer import Timer
 
-from oxwatch.tui.drawing.text import Paragraph, clickable, fit, key_hint, line, spaced, spread, with_code
+from oxwatch.tui.drawing.text import (
+    Paragraph,
+    clickable,
+    fit,
+    key_hint,
+    line,
+    spaced,
+    spread,
+    with_code,
+    wrapped,
+)
 from oxwatch.tui.frame.header import agents_row, title_row, waiting_row
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
@@ -139,7 +149,7 @@ class Frame(Screen[None], inherit_bindings=False):
         ]
         if narration := self.state.guide and self.state.guide():
             paragraphs.append(Paragraph(with_code(narration), line((" » ", "key")), fill="cursor"))
-        return [text for paragraph in paragraphs for text in paragraph.wrap(width)][:6]
+        return wrapped(paragraphs, width, 7)
 
     def _draw_footer(self, width: int) -> list[Text]:
         if self._flash:

@@ -13,7 +13,7 @@ from oxkit import OxError
 from oxkit.text import count
 from oxwatch.tui.drawing.changes import signer
 from oxwatch.tui.drawing.columns import Column
-from oxwatch.tui.drawing.text import Paragraph, failure, fit, line, plain, say
+from oxwatch.tui.drawing.text import Paragraph, failure, plain, say, wrapped
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
 from oxwatch.tui.seals.rows import change_cells, change_columns, change_detail, identity_line, log_state, why
@@ -51,7 +51,7 @@ class SealsView(View):
         self._identities.titled = False
         self._nobody = Band(self._draw_nobody)
         self._why = Band(self._draw_why)
-        self._log = Band(lambda width: [t for p in log_state(self._sealing) for t in p.wrap(width)][:5])
+        self._log = Band(lambda width: wrapped(log_state(self._sealing), width, 6))
         self._sought: str | None = None
         self._drawn: object = None
         self._detailed: tuple[object, ...] = (None,)
@@ -92,15 +92,13 @@ class SealsView(View):
         if not isinstance(error, OxError):
             return []
         advice = empty("Agents can read, not commit.", "Run `oxy identity create`.")
-        return [t for p in (advice if error.kind == "no-identity" else failure(error)) for t in p.wrap(width)]
+        return wrapped(advice if error.kind == "no-identity" else failure(error), width, 5)
 
     def _draw_why(self, width: int) -> list[Text]:
         change = self.rows.selected
         if self.shows_detail or change is None:
             return []
-        lines = [fit(line(paragraph.label, paragraph.body), width) for paragraph in why(change)]
-        # Always as tall, so that the list holds still under a moving cursor.
-        return [*lines, Text(), Text()][:2]
+        return wrapped(why(change), width, 6)
 
     def set_in_sight(self, in_sight: bool) -> None:
         super().set_in_sight(in_sight)
@@ -187,9 +185,7 @@ class SealsView(View):
         change = self.rows.selected
         if change is None or not self.shows_detail:
             return
-        self._sealing.look_at(change)
-        commit_id, shown = self._sealing.shown or ("", None)
-        shown = shown if commit_id == change.commit_id else None
+        shown = self._sealing.look_at(change.commit_id)
         if (detailed := (change.commit_id, change, shown, self._required)) != self._detailed:
             self.detail.entitle(f"change {change.short}, commit {change.commit_id[:7]}")
             keep_place = detailed[0] == self._detailed[0]

@@ -60,7 +60,7 @@ class Feed:
         self._jump: dict[str, int] | None = None
         self._extension = 0
         # The rests bound how often a flood of calls is drawn.
-        self._syncing = Errand(self._sync, rest=0.08)
+        self._syncing = Errand(self._sync, rest=0.1)
         self._detailing = Errand(self._fetch_detail, rest=0.15)
         self.errands = (self._syncing, self._detailing)
 

@@ -81,8 +81,9 @@ class Listing:
 
     survivors: list[Survivor]
     total: int
-    report: int
+    reading: int
     """Which reading of the report they come from."""
+    error: OxError | None = None
 
 
 class Mutation:
@@ -90,14 +91,14 @@ class Mutation:
         self._repository, self._changed = repository, changed
         self.worktree = repository.worktree
         self.score: Score | OxError | None = None
-        self.listings: dict[str, Listing | OxError] = {}
+        self.listings: dict[str, Listing] = {}
         self.progress: Progress | None = None
         """Set while a run that the console started goes on."""
         self.run_error: OxError | None = None
         self._chosen = self._in_sight = self._behind = False
         self._reading = 0
         self._read_at = 0.0
-        self._wanted = "", 0
+        self._wanted: dict[str, int] = {}
         self._reports: set[Path] = set()
         self._watched: set[Path] = set()
         self._aimed = asyncio.Event()
@@ -135,7 +136,7 @@ class Mutation:
 
     def choose(self, worktree: Path) -> None:
         self.worktree, self._chosen = worktree, True
-        self.score, self.listings, self.run_error = None, {}, None
+        self.score, self.listings, self._wanted, self.run_error = None, {}, {}, None
         self._scoring.request()
 
     def ran_in(self, worktree: Path) -> None:
@@ -143,10 +144,10 @@ class Mutation:
         if not self._chosen and not isinstance(self.score, Score) and worktree != self.worktree:
             self._scoring.request()
 
-    def want(self, file: str, count: int) -> None:
-        """At least `count` of a file's survivors."""
-        self._wanted = file, count
-        if self._next_offset() is not None:
+    def want(self, file: str, count: int, likely: str | None = None) -> None:
+        """At least `count` of a file's survivors, and then the first of the `likely` next file's."""
+        self._wanted = {likely: 1, file: count} if likely else {file: count}
+        if self._next_page():
             self._listing.request()
 
     def begin_run(self) -> None:
@@ -186,6 +187,8 @@ class Mutation:
         if worktree == self.worktree:
             self.score = score
             self._reading += 1
+            if isinstance(score, Score) and score.files and not self._wanted:
+                self._wanted = {score.files[0].file: 1}
             self._aim(reports, [*sources, *(worktree / name for name in _SETTINGS)])
             self._listing.request()
             self._changed()
@@ -211,33 +214,30 @@ class Mutation:
             self._watched = watched
             self._aimed.set()
 
-    def _next_offset(self) -> int | None:
-        file, count = self._wanted
-        known = self.listings.get(file)
-        if not file or not isinstance(self.score, Score):
-            return None
-        if known is None or (isinstance(known, Listing) and known.report != self._reading):
-            return 0
-        if isinstance(known, OxError):
-            return 0 if known.data != self._reading else None
-        return len(known.survivors) if len(known.survivors) < min(count, known.total) else None
+    def _next_page(self) -> tuple[str, int] | None:
+        """The file and the offset of the most urgent page that is missing or out of date."""
+        for file, count in reversed(self._wanted.items()) if isinstance(self.score, Score) else ():
+            known = self.listings.get(file)
+            if known is None or known.reading != self._reading:
+                return file, 0
+            if len(known.survivors) < min(count, known.total):
+                return file, len(known.survivors)
+        return None
 
     async def _list(self) -> None:
-        if (offset := self._next_offset()) is None:
+        if (page := self._next_page()) is None:
             return
-        (file, count), worktree, reading = self._wanted, self.worktree, self._reading
-        known = self.listings.get(file)
-        before = known.survivors[:offset] if isinstance(known, Listing) else []
-        limit = min(max(PAGE, count - offset), 10 * PAGE)
-        listing: Listing | OxError
+        (file, offset), worktree, reading = page, self.worktree, self._reading
+        before = self.listings[file].survivors if offset else []
+        limit = min(max(PAGE, self._wanted[file] - offset), 25 * PAGE)
         try:
-            page = [f"--file={file}", "--detail", f"--offset={offset}", f"--limit={limit}"]
-            answer = await ask("oxmutate", worktree, "survivors", *page)
-            survivors = before + record(list[Survivor], answer["data"]["survivors"])
+            flags = [f"--file={file}", "--detail", f"--offset={offset}", f"--limit={limit}"]
+            answer = await ask("oxmutate", worktree, "survivors", *flags)
+            survivors = before + await asyncio.to_thread(record, list[Survivor], answer["data"]["survivors"])
             total = answer["meta"].get("total", 0) if len(survivors) > offset else 0
             listing = Listing(survivors, max(total, len(survivors)), reading)
         except OxError as error:
-            listing = OxError(error.kind, error.message, fix=error.fix, data=reading)
+            listing = Listing([], 0, reading, error)
         if worktree == self.worktree:
             self.listings.pop(file, None)
             self.listings = dict([*self.listings.items(), (file, listing)][-_FILES_KEPT:])

@@ -1,19 +1,24 @@
 """Identities, changes and the transparency log, read again whenever the disk says so."""
 
+import asyncio
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from oxkit import OxError
 from oxwatch.control.client import Control
-from oxwatch.tui.sources.changes import Change, show_change
+from oxwatch.tui.sources.changes import Change
 from oxwatch.tui.sources.disk import watch
 from oxwatch.tui.sources.errand import Errand
 from oxwatch.tui.sources.programs import ask, record
 
+T = TypeVar("T")
+
 PAGE = 200
+_PATCHES_KEPT = 20
 _EVERY_BRANCH = "::(bookmarks()|@)"
 
 
@@ -58,8 +63,7 @@ class Sealing:
         self.identity: Identity | OxError | None = None
         self.changes: list[Change] | OxError | None = None
         self.log: Verification | OxError | None = None
-        self.shown: tuple[str, Change | OxError] | None = None
-        """A commit's id, and the commit with its patch."""
+        self._shown: dict[str, Change | OxError] = {}
         self.made_by: dict[str, int] | None = None
         """The call behind each change; None while the journal cannot be asked."""
         self.verified_at = 0.0
@@ -112,33 +116,29 @@ class Sealing:
             self.reading = True
             self._reading.request()
 
-    def look_at(self, change: Change) -> None:
-        if change.commit_id != self._wanted:
-            self._wanted = change.commit_id
+    def look_at(self, commit_id: str) -> Change | OxError | None:
+        """The commit with its patch, once that has been read."""
+        if commit_id != self._wanted:
+            self._wanted = commit_id
             self._showing.request()
+        return self._shown.get(commit_id)
 
     async def _verify(self) -> None:
-        try:
-            self.log = record(Verification, await self._oxy("tlog", "verify"))
+        self.log = await self._answer(Verification, "tlog", "verify")
+        if isinstance(self.log, Verification):
             self.altered = bool(self.log.problems)
-        except OxError as error:
-            self.log = error
         self.verified_at, self.verifying = self._clock(), False
         self._changed()
 
     async def _read(self) -> None:
-        try:
-            listed = await self._oxy("log", "-r", _EVERY_BRANCH, "--limit", str(self._limit))
-            self.changes = record(list[Change], listed)
-        except OxError as error:
-            self.changes = error
+        # Together, since identities that came later would push the list down.
+        self.identity, self.changes = await asyncio.gather(
+            self._answer(Identity, "identity", "show"),
+            self._answer(list[Change], "log", "-r", _EVERY_BRANCH, "--limit", str(self._limit)),
+        )
         self.reading = False
-        await self._link()
-        try:
-            self.identity = record(Identity, await self._oxy("identity", "show"))
-        except OxError as error:
-            self.identity = error
         self._changed()
+        self.link()
 
     async def _link(self) -> None:
         if isinstance(self.changes, list):
@@ -148,11 +148,13 @@ class Sealing:
 
     async def _show(self) -> None:
         commit_id = self._wanted
-        try:
-            self.shown = commit_id, await show_change(self._repository.worktree, commit_id)
-        except OxError as error:
-            self.shown = commit_id, error
-        self._changed()
+        if not isinstance(self._shown.get(commit_id), Change):
+            shown = await self._answer(Change, "show", "--", commit_id)
+            self._shown = dict([*self._shown.items(), (commit_id, shown)][-_PATCHES_KEPT:])
+            self._changed()
 
-    async def _oxy(self, *arguments: str) -> object:
-        return await ask("oxy", self._repository.worktree, *arguments)
+    async def _answer(self, shape: type[T], *arguments: str) -> T | OxError:
+        try:
+            return record(shape, await ask("oxy", self._repository.worktree, *arguments))
+        except OxError as error:
+            return error

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from oxwatch.tui.drawing.code import highlight, numbered
-from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, lines_of, plain, say, with_code
+from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, lines_of, plain, say, with_code, wrapped
 from oxwatch.tui.sources.mutation import Surroundings, Survivor
 
 _LABEL = 7
@@ -15,7 +15,7 @@ def draw_mutant(survivor: Survivor, width: int, height: int | None) -> list[Para
     """Within `height`, the surrounding source gives way first, then the middle of a long change."""
 
     def tall(paragraphs: Sequence[Paragraph]) -> int:
-        return sum(1 for paragraph in paragraphs for _ in paragraph.wrap(width))
+        return len(wrapped(paragraphs, width))
 
     advice = _advice(survivor, every_test=height is None)
     context = survivor.context or Surroundings(survivor.line, [], [survivor.replacement])
@@ -68,15 +68,19 @@ def _shared(one: str, other: str) -> int:
     )
 
 
+def _joined(pair: str) -> bool:
+    return pair.replace("_", "x").isalnum() or not pair.strip("<>=!&|*/+-")
+
+
 def _pick_out_difference(old: Text, new: Text) -> None:
     head = _shared(old.plain, new.plain)
     tail = _shared(old.plain[head:][::-1], new.plain[head:][::-1])
     for text, style in ((old, "removed.span"), (new, "added.span")):
         start, end = head, len(text) - tail
-        # Half a word picked out reads as noise.
-        while start and text.plain[start - 1].isalnum() and text.plain[start : start + 1].isalnum():
+        # Half a word or operator picked out reads as noise.
+        while start and start < len(text) and _joined(text.plain[start - 1 : start + 1]):
             start -= 1
-        while 0 < end < len(text) and text.plain[end].isalnum() and text.plain[end - 1].isalnum():
+        while 0 < end < len(text) and _joined(text.plain[end - 1 : end + 1]):
             end += 1
         text.stylize(style, start, end)
 

@@ -74,7 +74,7 @@ def file_columns(width: int, *, picker: bool) -> list[Column]:
 
 
 def _bar_width(width: int) -> int:
-    return 16 if width >= 70 else 10 if width >= 50 else 6
+    return min(40, max(16, width - 62)) if width >= 70 else 10 if width >= 50 else 6
 
 
 def file_cells(file: FileScore, width: int, place: str | None) -> dict[str, Text]:

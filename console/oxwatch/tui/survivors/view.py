@@ -11,7 +11,7 @@ from textual.containers import Container
 
 from oxkit import OxError
 from oxkit.text import count
-from oxwatch.tui.drawing.text import Paragraph, failure, fit, path_tail, plain, problem, say, spaced
+from oxwatch.tui.drawing.text import Paragraph, failure, fit, path_tail, plain, problem, say, spaced, wrapped
 from oxwatch.tui.frame.dialogs import Choice
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
@@ -85,7 +85,7 @@ class SurvivorsView(View):
         lines = [fit(drawing.summary(mutation.worktree.name, score, width), width)]
         if (error := mutation.run_error) and score:
             said = problem(error.message.partition("\n")[0][:200], error.fix)
-            lines += [text for paragraph in said for text in paragraph.wrap(width)][:5]
+            lines += wrapped(said, width, 5)
         return lines
 
     def set_in_sight(self, in_sight: bool) -> None:
@@ -115,7 +115,8 @@ class SurvivorsView(View):
         if file and file.left:
             whole = self._among_survivors or self._bound_for == file.file
             needed = file.left if whole else self.rows.cursor + 2 * self.rows.page
-            self._mutation.want(file.file, needed)
+            following = self._files.items[self._files.cursor + 1 : self._files.cursor + 2]
+            self._mutation.want(file.file, needed, next((each.file for each in following if each.left), None))
         self._label_list(file)
         self._summary.redraw()
         self._redraw_detail()
@@ -132,9 +133,9 @@ class SurvivorsView(View):
             self.remove_class("-zoomed")
             self.take_focus()
 
-    def _fill(self, file: FileScore | None, listing: Listing | OxError | None, *, same_file: bool) -> None:
-        known = listing.survivors if isinstance(listing, Listing) and file and file.left else []
-        if isinstance(listing, Listing) and file and len(known) >= file.left:
+    def _fill(self, file: FileScore | None, listing: Listing | None, *, same_file: bool) -> None:
+        known = listing.survivors if listing and file and file.left else []
+        if listing and file and len(known) >= file.left:
             alive = {survivor.id for survivor in known}
             self._marked = {id: s for id, s in self._marked.items() if s.file != file.file or id in alive}
         query = self._among_survivors
@@ -157,7 +158,7 @@ class SurvivorsView(View):
             spaced(f"{len(self._marked)} marked" if self._marked else "", place, gap=" · ").plain
         )
 
-    def _instead(self, file: FileScore | None, listing: Listing | OxError | None) -> list[Paragraph]:
+    def _instead(self, file: FileScore | None, listing: Listing | None) -> list[Paragraph]:
         mutation, score = self._mutation, self._mutation.score
         if isinstance(score, OxError):
             if mutation.progress:
@@ -165,8 +166,8 @@ class SurvivorsView(View):
             if score.kind == "no-report" and not mutation.run_error:
                 return empty("No mutation report.", "`R` runs one.")
             return failure(mutation.run_error or score)
-        if isinstance(listing, OxError):
-            return failure(listing)
+        if listing and listing.error:
+            return failure(listing.error)
         if score is None or (file and file.left and listing is None):
             return [say(("Reading the report…", "muted"))]
         if not score.files:

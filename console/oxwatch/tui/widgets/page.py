@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import BindingType
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from oxkit.text import count
-from oxwatch.tui.drawing.text import Paragraph, line
+from oxwatch.tui.drawing.text import Paragraph, line, wrapped
 from oxwatch.tui.widgets.band import strip_of
 from oxwatch.tui.widgets.keys import MOVES
 from oxwatch.tui.widgets.pane import Pane
@@ -33,7 +33,7 @@ class Page(Pane):
             if not keep_place:
                 self.scroll_to(y=0, animate=False)
             self._wrap(self.size.width)
-            self.refresh(layout=self.styles.auto_dimensions)
+            self.refresh(layout=bool(self.styles.height and self.styles.height.is_auto))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wrap(width)
@@ -43,6 +43,11 @@ class Page(Pane):
         self.resized()
         self._wrap(self.size.width)
         self._say_what_is_below()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # The first paint comes before the news of the size.
+        self._wrap(self.size.width)
+        return super().render_lines(crop)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -65,8 +70,8 @@ class Page(Pane):
     def _wrap(self, width: int) -> None:
         if width and width != self._wrapped_at:
             self._wrapped_at = width
-            self._lines = [text for paragraph in self.paragraphs for text in paragraph.wrap(width - 2)]
-            self.virtual_size = Size(0, len(self._lines))
+            self._lines = wrapped(self.paragraphs, width - 2)
+            self.set_length(len(self._lines))
             self._say_what_is_below()
 
     def _say_what_is_below(self) -> None:

@@ -1,6 +1,7 @@
 """A bordered, scrolling part of a view."""
 
 from textual.content import Content
+from textual.geometry import Size
 from textual.scroll_view import ScrollView
 
 from oxkit.text import literal
@@ -25,6 +26,12 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def in_focus(self) -> bool:
         """`has_focus` changes only after a message, and the next key may come first."""
         return self.screen.focused is self
+
+    def set_length(self, lines: int) -> None:
+        """Assigning `virtual_size` would lay out the whole screen again, which only a growing pane needs."""
+        if (size := Size(0, lines)) != self.virtual_size:
+            self.set_reactive(Pane.virtual_size, size)
+            self._scroll_update(size)
 
     def entitle(self, title: str) -> None:
         if title != self._heading:

@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 from rich.text import Text
 from textual import events
 from textual.binding import BindingType
-from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 
 from oxwatch.tui.drawing.columns import Column, row, titles
-from oxwatch.tui.drawing.text import Paragraph, line
+from oxwatch.tui.drawing.text import Paragraph, line, wrapped
 from oxwatch.tui.widgets.band import strip_of
 from oxwatch.tui.widgets.keys import MOVES
 from oxwatch.tui.widgets.pane import Pane
@@ -47,6 +46,8 @@ class Rows(Pane, Generic[T]):
         self.at_edge: Callable[[bool], None] | None = None
         """For a list that holds only a part of its rows; it hears whether the end was asked for."""
         self._instead: Sequence[Paragraph] = ()
+        self._placed = 0
+        """Where this class last scrolled to; anywhere else is the mouse's doing."""
 
     @property
     def selected(self) -> T | None:
@@ -75,11 +76,7 @@ class Rows(Pane, Generic[T]):
         shift = 0 if cursor is None else cursor - self.cursor
         self.items, self._instead = items, instead
         self.cursor = max(0, min(self.cursor + shift, len(items) - 1))
-        size = Size(0, len(items) + self._top)
-        if size != self.virtual_size:
-            # The reactive would lay out the whole screen again for each new row.
-            self.set_reactive(Pane.virtual_size, size)
-            self._scroll_update(size)
+        self.set_length(len(items) + self._top)
         self._scroll(self.scroll_offset.y + shift)
         self.refresh()
 
@@ -96,6 +93,7 @@ class Rows(Pane, Generic[T]):
 
     def _scroll(self, y: int) -> None:
         self.scroll_target_y = self.scroll_y = max(0, min(y, len(self.items) - self.page))
+        self._placed = self.scroll_offset.y
 
     def on_resize(self) -> None:
         if self.size.height:
@@ -120,7 +118,7 @@ class Rows(Pane, Generic[T]):
         return text
 
     def _notice(self, y: int) -> Text:
-        lines = [text for paragraph in self._instead for text in paragraph.wrap(min(self.room - 2, 96))]
+        lines = wrapped(self._instead, min(self.room - 2, 96), self.size.height)
         index = y - max(0, self.size.height - len(lines)) // 2
         if not 0 <= index < len(lines):
             return Text()
@@ -153,5 +151,5 @@ class Rows(Pane, Generic[T]):
     def _keep_cursor_in_sight(self) -> None:
         """The wheel and the scrollbar take the cursor along, so that no key acts on a hidden row."""
         rows = self.in_sight
-        if rows and self.size.height and self.cursor not in rows:
+        if rows and self.scroll_offset.y != self._placed and self.cursor not in rows:
             self.action_move(max(rows[0], min(self.cursor, rows[-1])) - self.cursor)

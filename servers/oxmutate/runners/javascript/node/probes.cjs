@@ -39,6 +39,8 @@ probes.takeLogged = () => {
 
 const STRIDE = 2 ** 16
 const RUNAWAY_TURNS = 2 ** 22
+const RUNAWAY_SECONDS = 0.5
+const { cpuUsage } = process
 const loops = new Map()
 
 /**
@@ -46,16 +48,19 @@ const loops = new Map()
  * walks. One that keeps getting closer, or finding new objects, is left to the clock however long it is.
  */
 probes.turned = (loop, turns, ...marks) => {
-  if (turns === STRIDE || !loops.has(loop)) loops.set(loop, { closest: [], visited: new WeakSet(), since: turns })
+  if (turns === STRIDE || !loops.has(loop)) loops.set(loop, { closest: [], visited: new WeakSet() })
   const state = loops.get(loop)
+  const seconds = cpuUsage().user / 1e6
   for (const [index, mark] of marks.entries()) {
     const isObject = typeof mark === 'object'
     if (isObject ? state.visited.has(mark) : mark >= state.closest[index]) continue
     if (isObject) state.visited.add(mark)
     else state.closest[index] = mark
-    state.since = turns
+    state.since = { turns, seconds }
   }
-  if (turns - state.since >= RUNAWAY_TURNS) probes.onRunaway()
+  const stalled = turns - state.since.turns
+  const isHeavy = stalled >= 4 * STRIDE && seconds - state.since.seconds >= RUNAWAY_SECONDS
+  if (stalled >= RUNAWAY_TURNS || isHeavy) probes.onRunaway()
 }
 
 probes.object = (value) => (typeof value === 'object' && value !== null ? value : NaN)

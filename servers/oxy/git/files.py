@@ -39,7 +39,9 @@ def blame(
     """The commit and text of each line from `start`, up to about `limit` bytes, and whether that cut it."""
     lines: list[tuple[str, bytes]] = []
     span = [f"-L{start},"] if start > 1 else []
-    with repo.stream("blame", "--porcelain", "--no-textconv", *span, commit, "--", path) as out:
+    # `blame.ignoreRevsFile` would show a line under the seal of a change that did not write it.
+    options = ("--porcelain", "--no-textconv", "--no-ignore-revs-file")
+    with repo.stream("blame", *options, *span, commit, "--", path) as out:
         while header := out.readline():
             while (line := out.readline(max(limit, 1))) and not line.startswith(b"\t"):
                 pass

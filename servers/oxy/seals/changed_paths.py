@@ -7,6 +7,13 @@ from oxy.git import Repository
 
 # Without renames, a file moved into scope still shows the path that it left.
 _DIFF = ("--raw", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--no-relative", "--stdin")
+_REMERGE = ("log", "--no-walk", "--remerge-diff", "--no-show-signature", "--no-color", "--format=%H")
+# A conflict with no markers, as in a binary or deleted file, leaves one side in git's own merge. Keeping
+# that side differs from nothing, so only the patch's headers tell that the other was dropped.
+_CONFLICTS = (
+    *("-p", "--diff-filter=U", "--no-prefix", "--no-ext-diff", "--no-textconv", "--submodule=short"),
+    *("--no-renames", "--ignore-submodules=none", "--no-relative", "--stdin"),
+)
 
 
 def changed_paths(repo: Repository, parents: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
@@ -19,8 +26,9 @@ def changed_paths(repo: Repository, parents: Mapping[str, Sequence[str]]) -> dic
         _collect(repo.run("diff-tree", "--root", *_DIFF, input=_lines(plain)), paths)
     # A merge answers for what differs from git's own merge, so `-s ours` hides no revert.
     if merges := [id for id, ids in parents.items() if len(ids) == 2]:
-        log = ("log", "--no-walk", "--remerge-diff", "--no-show-signature", "--no-color", "--format=%H")
-        _collect(repo.run(*log, *_DIFF, input=_lines(merges)), paths)
+        _collect(repo.run(*_REMERGE, *_DIFF, input=_lines(merges)), paths)
+        conflicts = repo.run("-c", "core.quotePath=true", *_REMERGE, *_CONFLICTS, input=_lines(merges))
+        _collect_conflicts(conflicts, paths)
     return paths
 
 
@@ -45,3 +53,26 @@ def _collect(output: bytes, paths: dict[str, list[str]]) -> None:
             current.append(next(fields))
         elif field:
             current = paths[field]
+
+
+def _collect_conflicts(output: bytes, paths: dict[str, list[str]]) -> None:
+    """Each commit's id is followed by `diff --git PATH PATH` lines, each with git's remarks on that path."""
+    conflicted: dict[str, list[str]] = {}
+    current: list[str] = []
+    path = ""
+    for line in os.fsdecode(output).split("\n"):
+        if line in paths:
+            current = conflicted[line] = []
+        elif line.startswith("diff --git "):
+            twice = line.removeprefix("diff --git ")
+            path = _unquoted(twice[: len(twice) // 2])
+        elif line.startswith("remerge CONFLICT"):
+            current.append(path)
+    for id, found in conflicted.items():
+        paths[id] = list(dict.fromkeys([*paths[id], *found]))
+
+
+def _unquoted(path: str) -> str:
+    if not path.startswith('"'):
+        return path
+    return os.fsdecode(path[1:-1].encode().decode("unicode_escape").encode("latin-1"))

@@ -92,7 +92,8 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
         return Broken(f"its certificate is not valid: {problem}")
     except OxError as newer:
         return Broken(newer.message, newer.fix)
-    date, parents = _DATE.search(head), _PARENTS.match(head)
+    # Moved above a parent, a signature still matches, but git no longer sees that parent.
+    date, parents = _DATE.search(parts[0]), _PARENTS.match(head)
     if not date or not parents:
         return Broken("it is not a well-formed commit")
     return Signed(key, delegation, int(date[1]), tuple(parents[1].decode().split()[1::2]))

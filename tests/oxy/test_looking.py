@@ -160,3 +160,7 @@ def test_cat_and_blame(work):
         for path in ("dir", "absent", "."):
             work.refused("not-found", command, path=path)
         work.refused("usage", command, path="../remote.git/config")
+
+
+def test_a_path_given_as_a_change_points_to_the_right_option(work):
+    assert "--path" in work.refused("not-found", "diff", change="README.md").fix

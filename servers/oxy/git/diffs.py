@@ -22,6 +22,8 @@ STATUS_LETTERS: dict[str, FileStatus] = {
 }
 # git would load and compare a larger file whole; this makes it one line, "Binary files differ".
 _SETTINGS = ("-c", "core.quotePath=false", "-c", "core.bigFileThreshold=64m")
+# `submodule.NAME.ignore` quiets a working copy, and must not hide what a commit did.
+_TREES = ("diff-tree", "-r", "--ignore-submodules=none")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class _Entry:
 
 def between(repo: Repository, old: str | None, new: str, paths: Sequence[str] = (), limit: int = 0) -> Diff:
     """With `limit` bytes of the patch; 0 asks for none."""
-    return _diff(repo, ["diff-tree", "-r", old or repo.empty_tree, new], paths, limit, None)
+    return _diff(repo, [*_TREES, old or repo.empty_tree, new], paths, limit, None)
 
 
 def of_commit(repo: Repository, id: str, paths: Sequence[str] = (), limit: int = 0) -> Diff:
@@ -68,9 +70,9 @@ def of_working_copy(repo: Repository, paths: Sequence[str], limit: int) -> Diff:
 def line_counts(repo: Repository, ids: Collection[str]) -> dict[str, tuple[int, int]]:
     """Insertions and deletions of each commit, against its first parent."""
     counts = dict.fromkeys(ids, (0, 0))
-    options = ("--stdin", "--root", "-r", "-M", "--shortstat", "--diff-merges=first-parent")
+    options = ("--stdin", "--root", "-M", "--shortstat", "--diff-merges=first-parent")
     current = ""
-    for line in repo.text(*_SETTINGS, "diff-tree", *options, input=_lines(ids)).splitlines() if ids else ():
+    for line in repo.text(*_SETTINGS, *_TREES, *options, input=_lines(ids)).splitlines() if ids else ():
         if line in counts:
             current = line
         elif line:
@@ -88,8 +90,8 @@ def patch_ids(repo: Repository, ids: Collection[str]) -> dict[str, str]:
     if not ids:
         return {}
     wanted, digests, blobs = {id.encode() + b"\n" for id in ids}, {}, b""
-    options = ("--stdin", "--root", "-r", "-p", "-U0", "--no-renames", "--full-index")
-    with repo.stream(*_SETTINGS, "diff-tree", *options, input=_lines(ids)) as out:
+    options = ("--stdin", "--root", "-p", "-U0", "--no-renames", "--full-index")
+    with repo.stream(*_SETTINGS, *_TREES, *options, input=_lines(ids)) as out:
         digest = hashlib.sha256()
         for line in out:
             if line in wanted:

@@ -40,7 +40,8 @@ def change_index(repo: Repository, *args: str, input: bytes = b"") -> None:
 def in_the_way(repo: Repository, old: str | None, new: str | None) -> list[str]:
     """Untracked and ignored files that checking out `new` over `old` would replace."""
     trees = (old or repo.empty_tree, new or repo.empty_tree)
-    fields = repo.text("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=AT", *trees).split("\0")
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none", "--diff-filter=AT")
+    fields = repo.text("diff-tree", *options, *trees).split("\0")
     suspects = set()
     for change, added in zip(fields[::2], fields[1::2], strict=False):
         path = Path(added)

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from oxkit import OxError
 from oxy.git import network, process
@@ -47,8 +48,7 @@ class Remote:
         if self.settings.get(f"branch.{bookmark}.remote") != self.name:
             return self.tracking_ref(bookmark)
         configured = self.repo.text("for-each-ref", "--format=%(upstream)", HEADS + bookmark)
-        merge = self.settings.get(f"branch.{bookmark}.merge", bookmark)
-        return configured or self.tracking_ref(merge.removeprefix(HEADS))
+        return configured or self.tracking_ref(self._followed_by(bookmark))
 
     def push_urls(self) -> list[str]:
         return self.repo.text("remote", "get-url", "--push", "--all", "--", self.name).split("\n")
@@ -65,9 +65,20 @@ class Remote:
         quietly += ["--no-auto-maintenance", "--no-recurse-submodules"]
         self._talk("fetch", "--progress", *quietly, "--", self._address(url), HEADS + bookmark)
 
-    def fetch(self) -> None:
+    def fetch(self, bookmark: str | None) -> None:
+        """What the remote is configured to give, and what a pull of `bookmark` follows."""
         self._talk("fetch", "--progress", "--no-prune-tags", "--", self.name)
+        branch = bookmark and self._followed_by(bookmark)
+        if branch and not self._is_fetched(branch) and branch in self.heads(self.name):
+            refspec = f"+{HEADS}{branch}:{self.tracking_ref(branch)}"
+            self._talk("fetch", "--progress", "--no-prune", "--no-tags", "--", self.name, refspec)
         self.learn_trunk()
+
+    def note_pushed(self, bookmark: str, commit: str) -> None:
+        """git records a push only of a branch that it fetches, and the next lease needs that record."""
+        ref = self.tracking_ref(bookmark)
+        if self.repo.refs.get(ref) != commit and not self._is_fetched(bookmark):
+            self.repo.attempt("update-ref", "--no-deref", "-m", "oxy: push", ref, commit)
 
     def push(self, bookmark: str, commit: str, lease: str | None) -> None:
         """`lease` is the tip that the remote must still have, empty for none. None only fast-forwards."""
@@ -111,6 +122,17 @@ class Remote:
         if self.repo.remote_trunk() is None:
             with suppress(OxError):
                 self.repo.network("remote", "set-head", "--auto", "--", self.name)
+
+    def _followed_by(self, bookmark: str) -> str:
+        if self.settings.get(f"branch.{bookmark}.remote") != self.name:
+            return bookmark
+        return self.settings.get(f"branch.{bookmark}.merge", bookmark).removeprefix(HEADS)
+
+    def _is_fetched(self, branch: str) -> bool:
+        """A clone made with `--depth` or `--single-branch` fetches one branch alone."""
+        refspecs = self.repo.attempt("config", "--get-all", f"remote.{self.name}.fetch").stdout
+        sources = (refspec.removeprefix("+").partition(":")[0] for refspec in os.fsdecode(refspecs).split())
+        return any(source == branch or fnmatchcase(HEADS + branch, source) for source in sources)
 
     def _address(self, url: str) -> str:
         # By name where that is the same place, so that the remote's own settings apply.

@@ -1,5 +1,6 @@
 """Commit and amend: git drafts the commit, oxy seals it, and only then does a ref move."""
 
+import os
 from collections.abc import Sequence
 
 from oxkit import OxError
@@ -54,6 +55,7 @@ def commit(
         landing = Landing(kind, head, id, draft.commit.subject, change, sealed=[id], rewrites=amend)
         operation = land(repo, journal, signer, landing, warnings)
         warnings += merges.conclude(repo)
+    warnings += _embedded_repositories(repo, diff)
     hooks = Hooks(repo)
     report_hook(warnings, hooks.run("post-commit")[1])
     if old:
@@ -97,6 +99,22 @@ def _refuse_if_empty(repo: Repository, head: Head, draft: RawCommit, old: RawCom
     if draft.tree == tree and (draft.message == old.message if old else repo.in_progress() != "merge"):
         message = f"there is nothing to {'amend' if old else 'commit'}: those files are as they are in @"
         raise OxError("nothing-to-commit", message, fix="see what has changed with `oxy status`")
+
+
+def _embedded_repositories(repo: Repository, diff: Diff) -> list[str]:
+    """Warnings for folders that look committed, though git has recorded none of their files."""
+    added = [file.path for file in diff.files if file.status == "added"]
+    nested = [path for path in added if os.path.lexists(repo.root / path / ".git")]
+    if not nested:
+        return []
+    listing = repo.attempt("config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$").stdout
+    submodules = {entry.partition("\n")[2] for entry in os.fsdecode(listing).split("\0")}
+    return [
+        f"{path} is another git repository, so only its commit id was recorded and none of its files; "
+        "unless it is to be a submodule, ignore it, take it out with `git rm --cached`, and amend"
+        for path in nested
+        if path not in submodules
+    ]
 
 
 def _stage(repo: Repository, id: str, paths: Sequence[str] | None, diff: Diff) -> None:

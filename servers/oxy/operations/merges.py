@@ -1,5 +1,6 @@
 """A merge, rebase, cherry-pick or revert that plain git has left half done."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -9,6 +10,8 @@ from oxy.git.paths import within
 
 # A sealed commit can end these. A rebase has further steps, and aborting it would drop the commit.
 CONCLUDED_BY_COMMIT = ("merge", "cherry-pick", "revert")
+# The attribute `conflict-marker-size` makes them longer.
+_MARKER = re.compile(rb"<{7,} |>{7,} ")
 
 
 def refuse_in_progress(repo: Repository, action: str, but: Collection[str] = ()) -> None:
@@ -25,7 +28,7 @@ def refuse_conflict_markers(repo: Repository, taken: frozenset[str]) -> None:
         if not within(conflict.path, taken):
             continue
         with suppress(OSError), (repo.root / conflict.path).open("rb") as file:
-            if any(line.startswith((b"<<<<<<< ", b">>>>>>> ")) for line in file):
+            if any(map(_MARKER.match, file)):
                 fix = "resolve it, or if the markers are meant to stay, say so with `git add`"
                 raise OxError("conflict", f"{conflict.path} still has conflict markers", fix=fix)
 

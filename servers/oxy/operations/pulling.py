@@ -84,7 +84,7 @@ def _fetch(
     repo: Repository, journal: Journal, signer: Signer | None, remote: Remote, warnings: list[str]
 ) -> list[RefUpdate]:
     before = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
-    remote.fetch()
+    remote.fetch(repo.refs.head().bookmark)
     journal.settle(fetched=remote.name)
     after = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     changed = sorted({ref for ref, _ in before.items() ^ after.items()})

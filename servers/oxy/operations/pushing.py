@@ -96,6 +96,7 @@ def _send(
         except OxError as error:
             if error.kind not in ("timeout", "remote") or not _arrived(target, error):
                 raise
+    remote.note_pushed(bookmark, target.after)
     remote.follow(bookmark)
     remote.learn_trunk()
 

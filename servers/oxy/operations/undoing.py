@@ -68,8 +68,10 @@ def _check_not_pushed(repo: Repository, tip: str, earlier: str | None, what: str
         raise OxError("irreversible", message, fix="commit a change that reverses it, and push that")
 
 
-def _read_tree(repo: Repository, pulled: str, earlier: str | None) -> list[str]:
-    return ["read-tree", "-m", "-u", pulled, earlier or repo.empty_tree]
+def _read_tree(repo: Repository, old: str | None, new: str | None) -> list[str]:
+    # The pull left submodules alone, and with `submodule.recurse` git would overwrite files in them.
+    trees = (old or repo.empty_tree, new or repo.empty_tree)
+    return ["read-tree", "-m", "-u", "--no-recurse-submodules", *trees]
 
 
 def _check_files(repo: Repository, pulled: str, earlier: str | None) -> None:
@@ -98,7 +100,7 @@ def _put_back(repo: Repository, operation: Operation, move: RefUpdate) -> None:
     try:
         repo.refs.swap(updates, reason)
     except OxError:
-        index.change_index(repo, "read-tree", "-m", "-u", move.after or repo.empty_tree, move.before)
+        index.change_index(repo, *_read_tree(repo, move.after, move.before))
         raise
 
 

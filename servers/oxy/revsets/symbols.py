@@ -1,5 +1,6 @@
 """The commit that a name or an id stands for."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -74,4 +75,6 @@ def _unknown(repo: Repository, name: str) -> OxError:
         if close
         else "see `oxy log` and `oxy bookmark list --all`, or run `oxy fetch`"
     )
+    if name and os.path.lexists(repo.root / name):
+        fix = "that is a path: give it with --path, or in a tool's `path` or `paths`"
     return OxError("not-found", f"no bookmark, tag, change or commit is named {name!r:.200}", fix=fix)

@@ -1,10 +1,8 @@
 """Sort a project's files into sources, tests and the rest, by the names that people give them."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from oxmutate.language import Layout
 
@@ -55,15 +53,6 @@ def is_test(path: str) -> bool:
     return name.endswith((".snap", ".snapshot")) or any(
         folder in _TEST_FOLDERS and not (inside_source and folder.startswith("spec")) for folder in folders
     )
-
-
-def package_json(root: Path) -> dict[str, Any]:
-    """Empty where it is missing or broken: Node itself explains a broken one when the tests run."""
-    try:
-        package = json.loads((root / "package.json").read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return package if isinstance(package, dict) else {}
 
 
 def _is_source(path: str) -> bool:

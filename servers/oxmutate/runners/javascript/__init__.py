@@ -21,7 +21,7 @@ def decide(job: Job) -> Suite:
     env = partial(suite_env, job)
     if job.test_command:
         return PlainRunner(job, job.test_command, env).decide()
-    command = find_command(job.root)
+    command = find_command(job.root, job.workspace.tree.contents.get("package.json"))
     _require_runner(job, command)
     plain = PlainRunner(job, command.shell, env)
     if command.runner == "other":

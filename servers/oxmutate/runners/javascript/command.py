@@ -1,13 +1,12 @@
 """Work out from package.json which test runner a project uses, and how."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
-
-from oxmutate.languages.javascript.layout import package_json
+from typing import Any, Literal
 
 _RUNS_SCRIPT = re.compile(
     r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? (\S+)(?: --)?(.*)|node --run (\S+)"
@@ -41,8 +40,9 @@ class _Step:
     env: Mapping[str, str]
 
 
-def find_command(root: Path) -> SuiteCommand:
-    package = package_json(root)
+def find_command(root: Path, manifest: bytes | None = None) -> SuiteCommand:
+    """`manifest` stands in for the package.json on disk."""
+    package = _read_package(root, manifest)
     given = package.get("scripts")
     scripts = (
         {name: text for name, text in given.items() if isinstance(text, str)}
@@ -80,6 +80,15 @@ def installed(root: Path, package: str) -> Path | None:
     """Where Node would find a package from `root`."""
     folders = (folder / "node_modules" / package for folder in (root, *root.parents))
     return next((folder.resolve() for folder in folders if (folder / "package.json").is_file()), None)
+
+
+def _read_package(root: Path, manifest: bytes | None) -> dict[str, Any]:
+    """Empty where it is missing or broken: Node itself explains a broken one when the tests run."""
+    try:
+        package = json.loads((root / "package.json").read_bytes() if manifest is None else manifest)
+    except (OSError, ValueError):
+        return {}
+    return package if isinstance(package, dict) else {}
 
 
 def _by_dependencies(root: Path, dependencies: str) -> SuiteCommand:

@@ -55,3 +55,8 @@ def test_a_scripts_variables_reach_the_workers(tmp_path):
 def test_without_a_script_the_dependencies_decide(tmp_path):
     assert command(tmp_path, devDependencies={"vitest": "4"}).runner == "vitest"
     assert command(tmp_path, devDependencies={"jest": "30"}).shell == "jest"
+
+
+def test_an_old_manifest_takes_the_place_of_todays(tmp_path):
+    command(tmp_path, scripts={"test": "node --test one.js"})
+    assert find_command(tmp_path, b'{"scripts": {"test": "node --test"}}').arguments == ("--test",)

@@ -1,7 +1,9 @@
 """Tell, from a program's arguments, what it changes and whether it can destroy work."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from oxwatch.gateway.hook.git import Git, is_true
@@ -9,7 +11,7 @@ from oxwatch.gateway.hook.options import Options, parse_options
 from oxwatch.gateway.hook.refusal import Refusal, not_literal
 from oxwatch.gateway.hook.screen import EVERYTHING, FILES, HEAD, READS, REFS, STASH, WRITES
 from oxwatch.gateway.hook.shell import invocations
-from oxwatch.gateway.hook.words import UNKNOWN
+from oxwatch.gateway.hook.words import SOME_REF, UNKNOWN, may_be_option, readable
 from oxwatch.gateway.hook.wrappers import Invocation
 
 _NOTHING: frozenset[str] = frozenset()
@@ -35,6 +37,7 @@ _LOOKUPS = (
     r"branch --show-current|symbolic-ref( --short| -q| --quiet)* HEAD|"
     r"(rev-parse|merge-base)( --abbrev-ref| --short| --show-toplevel| --verify| [\w@][\w@{}/.~^-]*)+"
 )
+_PRINT_REFS = ("branch", "describe", "for-each-ref", "merge-base", "rev-list", "symbolic-ref", "tag")
 
 
 class Danger(NamedTuple):
@@ -44,6 +47,8 @@ class Danger(NamedTuple):
     words: Sequence[str]
     """What follows it."""
     depends_on: frozenset[str]
+    idle: bool = False
+    """There is no edit or branch yet for it to overwrite, whatever its other arguments are."""
 
     @property
     def options(self) -> Options:
@@ -66,8 +71,9 @@ def _output_of(call: Invocation) -> str:
         return call.cwd
     if call.cwd and call.program == "git" and re.fullmatch(_LOOKUPS, " ".join(call.words[1:])):
         code, output, _ = Git(call, ()).run(call.words[1:])
-        return UNKNOWN if code else output.rstrip("\n")
-    return UNKNOWN
+        if not code:
+            return output.rstrip("\n")
+    return SOME_REF if call.program == "git" and "".join(call.words[1:2]) in _PRINT_REFS else UNKNOWN
 
 
 def _steps(call: Invocation, depth: int) -> Iterator[Step]:
@@ -77,11 +83,13 @@ def _steps(call: Invocation, depth: int) -> Iterator[Step]:
     elif program == "oxy":
         yield _oxy(call)
     elif program == "oxwatch":
-        words = [word for word in call.words[1:] if word != "--json"]
-        if words and (words[0] == "approve" or UNKNOWN in words[0]):
+        words = [word for word in call.words[1:] if word not in ("--json", "--")]
+        if words and words[1:] != ["--help"] and (words[0] == "approve" or UNKNOWN in words[0]):
             raise Refusal("only the user decides on a request", fix="tell the user what is waiting, and why")
     elif program in _MOVE_FILES:
         yield Step(_text(call.words), frozenset((FILES,)))
+    elif call.words[1:] == ("clean",):
+        return  # `$MAKE clean` is far likelier than a `git clean` that needs no -f.
     elif UNKNOWN in program and call.words[1:2] and call.words[1] in (*_GUARDED, "undo", "approve"):
         raise not_literal("the program's name")
 
@@ -101,7 +109,10 @@ def _git(git: Git, words: list[str], depth: int) -> Iterator[Step]:
         if options.has("B", "force-create"):
             changes |= {REFS}
         held = _can_destroy(git, command, options)
-        yield Step(text, changes, Danger(git, command, rest, depends_on) if held else None)
+        idle = held and _is_idle(git, command, options)
+        yield Step(text, changes, Danger(git, command, rest, depends_on, idle) if held else None)
+    elif command == "symbolic-ref" and re.fullmatch(r"((--short|-q|--quiet) )*\w\S*", " ".join(rest)):
+        return
     elif command in WRITES:
         if not (command in ("config", "remote", "tag") and _only_lists(rest)):
             yield Step(text, WRITES[command])
@@ -135,7 +146,7 @@ def _scripts(command: str, words: list[str]) -> list[str]:
     if command == "bisect" and words[:1] == ["run"]:
         return [_text(words[1:])]
     if command == "rebase":
-        after = [word for flag, word in zip(words, words[1:], strict=False) if flag in ("-x", "--exec")]  # noqa: RUF007
+        after = [word for flag, word in pairwise(words) if flag in ("-x", "--exec")]
         return [*after, *(word.removeprefix("--exec=") for word in words if word.startswith("--exec="))]
     return []
 
@@ -165,7 +176,7 @@ def _can_destroy(git: Git, command: str, options: Options) -> bool:
             )
         case "reset":
             modes = [mode for mode in options.given if mode in ("hard", "merge", "keep", "soft", "mixed")]
-            return modes[-1] not in ("soft", "mixed") if modes else options.vague and len(operands) > 1
+            return modes[-1] not in ("soft", "mixed") if modes else options.vague
         case "clean":
             return has("force", "interactive") or options.vague or not git.is_set("clean.requireforce", True)
         case "checkout":
@@ -187,10 +198,30 @@ def _can_destroy(git: Git, command: str, options: Options) -> bool:
         case "rm":
             return has("force") and not has("cached")
         case "stash":
-            return options.arguments[:1] in (["drop"], ["clear"], [UNKNOWN])
+            return any(verb in ("drop", "clear") or may_be_option(verb) for verb in operands[:1])
         case "worktree":
             return operands[:1] == ["remove"] and has("force")
     return has("d", "stdin")
+
+
+def _is_idle(git: Git, command: str, options: Options) -> bool:
+    if git.call.cwd is None or git.options or git.call.env:
+        return False
+    match command, list(options.given), options.arguments:
+        case "checkout", [], [name] if UNKNOWN in name:
+            return git.run(["status", "--porcelain", "-uno"])[:2] == (0, "")
+        case "branch", ["M"], [name]:
+            return git.run(["branch", "--show-current"])[1] == f"{name}\n" or _is_unborn(git, name)
+        case "checkout" | "switch", ["B" | "force-create" as option], [] | [_] if not options.vague:
+            return _is_unborn(git, options.given[option][-1])
+    return False
+
+
+def _is_unborn(git: Git, branch: str) -> bool:
+    if not re.fullmatch(r"\w[\w./-]*", branch):
+        return False
+    code, _, errors = git.run(["rev-parse", "-q", "--verify", f"refs/heads/{branch}"])
+    return code == 1 or "not a git repository" in errors or not os.path.exists(git.cwd)
 
 
 def _forces(refspec: str) -> bool:
@@ -207,10 +238,11 @@ def _forces_pushes(options: Options, key: str, value: str) -> bool:
 def _names_paths(git: Git, options: Options) -> bool:
     """`git checkout X` switches branch, which git does safely, unless X is something that it tracks."""
     name, *others = options.operands
-    if others or UNKNOWN in name:
+    if others or may_be_option(name):
         return True
-    if options.paths is not None:
+    if options.paths is not None or set(name.split("/")) == {SOME_REF}:
         return False
+    name = readable(name, "*")
     if git.call.cwd is None:
         return name.endswith((".", "/", "*")) or bool(re.search(r"\.[a-z]+$", name))
     return git.run(["ls-files", "--error-unmatch", "--", name])[0] == 0
@@ -223,7 +255,8 @@ def _oxy(call: Invocation) -> Step:
         return Step(text, _NOTHING)
     if words[:2] == ["tlog", "repin"]:
         raise Refusal("only the user may accept an altered log", fix="tell the user what `tlog verify` says")
-    forced = command == "push" and any(word in ("--force", "-f") or word[:1] == UNKNOWN for word in words)
+    free = [word for before, word in pairwise(words) if before != "--bookmark"]
+    forced = command == "push" and any(word in ("--force", "-f") or may_be_option(word) for word in free)
     held = forced or command == "undo" or UNKNOWN in command
     return Step(text, EVERYTHING, Danger(Git(call, ()), "oxy", words, EVERYTHING) if held else None)
 

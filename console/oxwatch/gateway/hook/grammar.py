@@ -2,11 +2,20 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 
 from tree_sitter import Language, Node, Parser
+
+INLINE_INPUT = b"99999<"
+"""Put for `<<` and `<<<` where the grammar takes only a plain redirect. The word after it is the input."""
+
+_HEREDOC = re.compile(rb"""(?<!<)<<(-?)[ \t]*(?:(['"])([^'"\n]+)\2|(\\?)([\w.-]+))(?=[\s;&|<>)])""")
+_REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+\n", re.DOTALL)
+_ODDITY = re.compile(rb"<<<|(?<![$\\])\$(?=[;|&)])")
+_MAX_MENDS = 100
 
 
 class Unparsed(Exception):
@@ -24,9 +33,61 @@ def parse(text: str) -> Node:
     # The grammar joins a line that starts with a backslash to the command above it.
     if (mended := re.sub(rb"(?<!\\)\n(?=\\)(?:\\\n)*", mend, raw)) != raw:
         root = _parser().parse(mended).root_node
-    if root.has_error:
-        raise Unparsed(text)
-    return root
+    for _ in range(_MAX_MENDS):
+        # It takes these for a test's operators, and reads on past the end of the line.
+        operator = next(_stray_operators(root), None) if re.search(rb"\s=[=~]", mended) else None
+        if operator:
+            mended = mended[: operator.start_byte] + b"\\" + mended[operator.start_byte :]
+        elif not root.has_error:
+            return root
+        elif lifted := _lift_heredoc(mended, root):
+            mended = lifted
+        elif (plain := _ODDITY.sub(_plainly, mended)) != mended:
+            mended = plain
+        else:
+            break
+        root = _parser().parse(mended).root_node
+    raise Unparsed(text)
+
+
+def _plainly(oddity: re.Match[bytes]) -> bytes:
+    """A here-string after a redirect, and a `$` that expands nothing, in forms that the grammar takes."""
+    return b" " + INLINE_INPUT if oddity[0] == b"<<<" else rb"\$"
+
+
+def _stray_operators(root: Node) -> Iterator[Node]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.type in ("command", "ERROR") and not any(c.type in ("[", "[[", "((") for c in node.children):
+            yield from (child for child in node.children if child.type in ("==", "=~"))
+        pending += reversed(node.named_children)
+
+
+def _lift_heredoc(raw: bytes, root: Node) -> bytes | None:
+    """The first here-document as a word, after which the grammar takes `;` or `2>&1 |`."""
+    for start in _HEREDOC.finditer(raw):
+        token = root.descendant_for_byte_range(start.start(), start.start() + 1)
+        if token is None or token.type not in ("<<", "<<-"):
+            continue
+        closing = re.compile(b"^" + b"\t*" * len(start[1]) + re.escape(start[3] or start[5]) + b"$", re.M)
+        rest = _REST_OF_LINE.match(raw, start.end())
+        if not (rest and (end := closing.search(raw, rest.end()))):
+            return None
+        word = _as_word(raw[rest.end() : end.start()], expanded=not (start[2] or start[4]))
+        return word and raw[: start.start()] + b" " + INLINE_INPUT + word + rest[0] + raw[end.end() + 1 :]
+    return None
+
+
+def _as_word(body: bytes, expanded: bool) -> bytes | None:
+    """On one line, so that a second here-document of the same line still finds its body."""
+    if not expanded:
+        return b"$'" + re.sub(rb"['\\]", rb"\\\g<0>", body).replace(b"\n", b"\\n") + b"'"
+    # Quoting would change what these substitutions run.
+    if re.search(rb"\$\([^)]*[\"\n(]|(?<!\\)`", body):
+        return None
+    escaped = {b'"': rb"\"", rb"\"": rb"\\\"", b"\n": b"\"$'\\n'\"", b"\\\n": b""}
+    return b'"' + re.sub(rb'(?s)\\.|["\n]', lambda m: escaped.get(m[0], m[0]), body) + b'"'
 
 
 @cache

@@ -6,9 +6,11 @@ from contextlib import suppress
 from oxwatch.gateway.hook.dangers import Step, steps
 from oxwatch.gateway.hook.grammar import Unparsed
 from oxwatch.gateway.hook.refusal import Refusal
-from oxwatch.gateway.hook.words import UNKNOWN
+from oxwatch.gateway.hook.words import readable
 
 _ALARMING = r"\b(push|reset|clean|checkout|switch|restore|branch|stash|rm|worktree|update-ref|undo|approve)\b"
+# These leave no uncommitted edit, and make no branch that holds earlier work.
+_QUIET = r"git ((add|commit|config|init|remote|tag)\b.*|(fetch|pull)[^:]*)"
 
 
 def judge(line: str, cwd: str, agent: str, deadline: float) -> str:
@@ -22,7 +24,7 @@ def judge(line: str, cwd: str, agent: str, deadline: float) -> str:
     except Refusal as refusal:
         from oxwatch.gateway.hook.holding import journal_refusal
 
-        reason = str(refusal).replace(UNKNOWN, "…")
+        reason = readable(str(refusal))
         # The denial stands even if nobody can be told of it.
         with suppress(Exception):
             journal_refusal(line, cwd, agent, reason)
@@ -43,8 +45,11 @@ def dangerous_steps(line: str, cwd: str) -> list[Step]:
     """Refuses unless a preview taken now would hold for each of them."""
     found = _read(line, cwd)
     changed_by: dict[str, Step] = {}
+    quiet, dangerous = True, []
     for step in found:
-        if danger := step.danger:
+        danger = step.danger
+        if danger and not (danger.idle and quiet):
+            dangerous.append(step)
             if earlier := next((changed_by[part] for part in danger.depends_on if part in changed_by), None):
                 raise Refusal(
                     f"`{earlier.text}` comes first, and would change what `{step.text}` destroys",
@@ -56,4 +61,5 @@ def dangerous_steps(line: str, cwd: str) -> list[Step]:
                     fix="write out its arguments, and run it alone",
                 )
         changed_by |= dict.fromkeys(step.changes, step)
-    return [step for step in found if step.danger]
+        quiet = quiet and (not step.changes or bool(re.fullmatch(_QUIET, step.text, re.DOTALL)))
+    return dangerous

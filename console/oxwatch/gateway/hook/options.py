@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from oxwatch.gateway.hook.words import UNKNOWN
+from oxwatch.gateway.hook.words import UNKNOWN, may_be_option
 
 # Each option is `[SHORT,]NAME`, then `=` if it takes a value, or `?` if it may have one attached.
 # Options that take no value and decide nothing here are listed only where their name starts another's.
@@ -85,7 +85,7 @@ def parse_options(command: str, words: Sequence[str]) -> Options:
                     if takes_value:
                         break
         else:
-            vague = vague or word.startswith(UNKNOWN)
+            vague = vague or may_be_option(word)
             operands.append(word)
     return Options(given, operands, paths, vague)
 

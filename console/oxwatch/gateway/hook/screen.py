@@ -24,7 +24,7 @@ WRITES = {
 }
 """Commands that are never held. Git lets no alias replace one of these, or one of the reads."""
 
-_MENTION = re.compile(r"(?<![\w.-])(git|oxy|oxwatch)(?![\w/.-])(?=[ \t]*([^\s;&|)]*))")
+_MENTION = re.compile(r"(?<![\w.-])(git|oxy|oxwatch)(?:\.exe)?(?![\w/.-])(?=[ \t]*([^\s;&|)]*))")
 _UNQUOTE = str.maketrans("", "", "'\"\\")
 
 

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from oxwatch.gateway.hook.grammar import Unparsed, parse
+from oxwatch.gateway.hook.grammar import INLINE_INPUT, parse
 from oxwatch.gateway.hook.refusal import Refusal
-from oxwatch.gateway.hook.words import UNKNOWN, Expander, source
+from oxwatch.gateway.hook.words import SOME_REF, UNKNOWN, Expander, source
 from oxwatch.gateway.hook.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+_FILTERS = ("head", "tail", "sort", "uniq", "grep", "sed", "cut", "tr", "awk")
 
 
 class State(NamedTuple):
@@ -102,7 +103,7 @@ class _Walk:
             case "pipeline":
                 for child in children:
                     self._statement(child, state, redirects if child == children[-1] else (), piped)
-                    piped = self._printed(child, state)
+                    piped = self._printed(child, state, piped)
                 return After(state, state)
         after = self._compound(node, state)
         return self._redirects(redirects, after, state, "")
@@ -180,16 +181,15 @@ class _Walk:
                         _either(*self._statement(body, _assign(state, {source(variable): value}))) or state
                     )
                 return state
-            inside = _assign(inside, {source(variable): UNKNOWN})
+            inside = _assign(inside, {source(variable): SOME_REF if values == [SOME_REF] else UNKNOWN})
         return _either(state, _either(*self._sequence(node.named_children, inside)))
 
     def _command(self, node: Node, state: State, redirects: Sequence[Node], piped: str) -> After:
         redirects = [*node.children_by_field_name("redirect"), *redirects]
         word_nodes = list(_word_nodes(node, redirects))
         assignments = [child for child in node.named_children if child.type == "variable_assignment"]
-        if any(child.type in ("==", "=~") for child in node.children) and b"\n" in (node.text or b""):
-            # The grammar takes these for a test's operators, and reads on past the end of the line.
-            raise Unparsed(source(node))
+        if timed := _child(node, "subshell"):
+            self._statement(timed, state)
         # Substitutions run before the command that they are part of.
         for child in (*assignments, *word_nodes):
             if child.named_child_count:
@@ -242,14 +242,20 @@ class _Walk:
         for redirect in redirects:
             if redirect.type == "herestring_redirect":
                 return self._expander(state).text(redirect.named_children[-1])
+            if (redirect.text or b"").startswith(INLINE_INPUT):
+                return self._expander(state).text(redirect.children_by_field_name("destination")[0])
             if body := _child(redirect, "heredoc_body"):
                 if _is_expanded(redirect):
                     return self._expander(state).interpolate(body, 0, r"\\([$`\\])|\\\n")
                 return source(body)
         return ""
 
-    def _printed(self, node: Node, state: State) -> str:
-        """What `echo` or `printf` would hand to a shell further down the pipe."""
+    def _printed(self, node: Node, state: State, piped: str) -> str:
+        """What `echo`, `printf` or `cat` would hand to a shell further down the pipe."""
+        if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+            return self._printed(body, state, self._input(node.named_children[1:], state) or piped)
+        if node.type == "list":
+            return self._printed(node.named_children[-1], state, piped)
         if node.type != "command":
             return ""
         match self._expander(state).fields(_word_nodes(node, ())):
@@ -257,6 +263,8 @@ class _Walk:
                 return " ".join(words[1:] if words[:1] in (["-e"], ["-n"]) else words).replace("\\n", "\n")
             case ["printf", *words]:
                 return "\n".join(words).replace("\\n", "\n")
+            case ["cat"] | ["cat", "-"] | ["tee", *_]:
+                return self._input(node.children_by_field_name("redirect"), state) or piped
         return ""
 
     def _assignments(self, nodes: Sequence[Node], state: State) -> dict[str, str]:
@@ -273,11 +281,19 @@ class _Walk:
         return Invocation(tuple(words), state.cwd, {**env, **assigned}, state.repeats)
 
     def _expander(self, state: State) -> Expander:
-        def output_of(substitution: Node) -> str:
-            match substitution.named_children:
-                case [command] if command.type == "command" and command.children[0].type == "command_name":
-                    words = expander.fields(_word_nodes(command, ()))
+        def output_of(node: Node) -> str:
+            match node.type, node.named_children:
+                case "command", [name, *_] if name.type == "command_name":
+                    words = expander.fields(_word_nodes(node, ()))
                     return self._output_of(self._invocation(words, state, {}))
+                case "command_substitution", [inner]:
+                    return output_of(inner)
+                case "redirected_statement", [inner, errors] if re.fullmatch(
+                    r"2> ?/dev/null", source(errors)
+                ):
+                    return output_of(inner)
+                case "pipeline", [first, *rest] if all(source(c).split()[0] in _FILTERS for c in rest):
+                    return SOME_REF if output_of(first) == SOME_REF else UNKNOWN
             return UNKNOWN
 
         expander = Expander(state.cwd, state.variables, output_of)

@@ -9,6 +9,11 @@ from tree_sitter import Node
 
 UNKNOWN = "\ue000"
 """Stands in a word for text that only running the line would tell."""
+SOME_REF, SOME_PATH = UNKNOWN + "\ue006", UNKNOWN + "\ue007"
+"""Unknown too, but a ref's name or a path: neither an option nor a forcing refspec."""
+
+_REF_VARIABLE = r"(?i)(\w*_)?(branch|tag|ref|rev|sha|commit|version|base|remote)(_?name)?"
+_PATH_VARIABLE = r"(?i)f|(\w*_)?(file|path|dir)(s|_?name)?"
 
 # While a word is put together, these mark where it splits and which wildcards were not quoted.
 _SPLIT = "\ue001"
@@ -20,6 +25,14 @@ _MAX_BRACED = 256
 
 def source(node: Node) -> str:
     return os.fsdecode(node.text or b"")
+
+
+def may_be_option(word: str) -> bool:
+    return word.startswith(UNKNOWN) and not word.startswith((SOME_REF, SOME_PATH))
+
+
+def readable(text: str, gap: str = "…") -> str:
+    return re.sub(f"{SOME_REF}|{SOME_PATH}|{UNKNOWN}", gap, text)
 
 
 class Expander(NamedTuple):
@@ -59,20 +72,30 @@ class Expander(NamedTuple):
             case "raw_string":
                 return text[1:-1]
             case "ansi_c_string":
-                return os.fsdecode(
-                    os.fsencode(text[2:-1]).decode("unicode_escape").encode("latin-1", "replace")
-                )
+                escaped = os.fsencode(text[2:-1])
+                return os.fsdecode(escaped.decode("unicode_escape", "replace").encode("latin-1", "replace"))
             case "string":
                 return self.interpolate(node, 1, r'\\([$`"\\])|\\\n')
             case "concatenation" | "command_name" | "translated_string":
                 return "".join(self._expand(child, quoted) for child in node.children if child.type != "$")
             case "simple_expansion" | "expansion":
-                value = self.variables.get(text.lstrip().removeprefix("$").strip("{}"), UNKNOWN)
+                value = self._variable(text.lstrip().removeprefix("$").strip("{}"))
             case "command_substitution":
                 value = self.output_of(node)
             case _:
                 return UNKNOWN if node.is_named else text
         return value if quoted else re.sub(r"[ \t\n]+", _SPLIT, value).translate(_TO_LIVE)
+
+    def _variable(self, expression: str) -> str:
+        """One that the line does not set is taken to hold what its name says, unless it visibly does not."""
+        name, _, default = expression.partition(":-")
+        if name in self.variables:
+            return self.variables.get(expression, UNKNOWN)
+        if not re.fullmatch(r"(\w[\w./-]*)?", os.environ.get(name) or default):
+            return UNKNOWN
+        if re.fullmatch(_REF_VARIABLE, name):
+            return SOME_REF
+        return SOME_PATH if re.fullmatch(_PATH_VARIABLE, name) else UNKNOWN
 
     def interpolate(self, node: Node, margin: int, escapes: str) -> str:
         """Double-quoted text or a here-document, less `margin` bytes at each end."""

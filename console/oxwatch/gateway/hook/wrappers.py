@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from oxwatch.gateway.hook.words import UNKNOWN
@@ -61,6 +62,8 @@ class Script(NamedTuple):
 def _program(word: str) -> str:
     # macOS finds `GIT` too.
     name = os.path.basename(word).lower()
+    # WSL runs `git.exe`, and uvx takes `oxwatch@latest`.
+    name = re.sub(r"\.exe$|@.*", "", name)
     return "python" if re.fullmatch(r"python[\d.]*", name) else name
 
 
@@ -68,6 +71,8 @@ def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
     program, arguments = call.program, call.words[1:]
     if program in _SHELLS:
         yield Script(_script(arguments, stdin), call)
+    elif program in ("su", "flock", "script") and (inline := _inline_script(arguments)):
+        yield Script(inline, call if program != "su" else call._replace(cwd=None))
     elif program == "env":
         yield from _env(call, stdin)
     elif program == "python":
@@ -114,6 +119,16 @@ def _script(arguments: tuple[str, ...], stdin: str) -> str:
         if re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", word):
             next(words, None)
     return stdin
+
+
+def _inline_script(arguments: tuple[str, ...]) -> str | None:
+    """What follows a wrapper's own `-c`."""
+    for word, following in pairwise(arguments):
+        if _program(word) in _NOTED:
+            break
+        if re.fullmatch(r"-\w*c|--command", word):
+            return following
+    return None
 
 
 def _env(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:

@@ -43,7 +43,15 @@ git push -n --no-dry-run -f
 git push -f -o -n
 git -c remote.origin.push=+HEAD push
 git -c remote.origin.mirror push
-git push origin "$BRANCH"
+git push origin "$REFSPEC"
+git push origin "+$BRANCH"
+git push origin ":$BRANCH"
+BRANCH=$(cat names); git push origin "$BRANCH"
+git checkout "$BRANCH" .
+git reset $MODE
+git.exe reset --hard
+flock lock -c 'git reset --hard'
+su -c 'git reset --hard' dev
 git reset --hard
 git reset --har HEAD~1
 git reset HEAD~1 --hard -q
@@ -104,6 +112,20 @@ git push --force --no-force
 git push origin :
 git push -u origin "feature/$NAME"
 git push -u origin "$(git branch --show-current)"
+git push -u origin $(git rev-parse --abbrev-ref HEAD 2>/dev/null)
+git tag "$TAG" && git push origin "$TAG" "${BRANCH:-main}"
+git fetch && git checkout "$BRANCH"
+git stash && git checkout "release/$V"
+git checkout "$(git symbolic-ref refs/remotes/origin/HEAD | sed 's@.*/@@')"
+for b in $(git branch --format='%(refname:short)'); do git checkout $b && make; done
+git reset HEAD "$FILE"
+git stash -- "$X"
+git commit -m x && git branch -M new && git push -u origin new
+mkdir x && cd x && git init && git add . && git commit -m x && git branch -M main
+git fetch origin && git checkout -B new origin/main
+oxy push origin --bookmark "$B"
+oxwatch approve --help
+$MAKE clean; echo $'\\N'; git stash list
 git push --force --help
 git reset
 git reset --soft HEAD~1
@@ -147,6 +169,20 @@ def test_harmless_lines_pass(repo):
     assert [line for line in HARMLESS if dangerous_steps(line, str(repo))] == []
 
 
+@pytest.mark.parametrize("line", ['git checkout "$X"', 'git checkout "$FILE"', 'git checkout "src/$VERSION"'])
+def test_a_checkout_of_what_may_be_a_path_matters_once_there_are_edits(repo, line):
+    assert not dangerous_steps(line, str(repo))
+    with pytest.raises(Refusal, match="run it alone"):
+        dangerous_steps(f"git stash pop && {line}", str(repo))
+    (repo / "src/a.py").write_text("edited")
+    assert dangerous_steps(line, str(repo))
+
+
+def test_a_variable_that_visibly_forces_is_not_taken_for_a_name(repo, monkeypatch):
+    monkeypatch.setenv("BRANCH", "+main")
+    assert dangerous_steps('git push origin "$BRANCH"', str(repo))
+
+
 def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
     git(repo, "config", "remote.origin.push", "+refs/heads/*:refs/heads/*")
     assert dangerous_steps("git push", str(repo))
@@ -173,7 +209,8 @@ def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
         ("$(which git) reset --hard", "write it out"),
         ("git loop", "aliases"),
         ("git reset --hard )", "could not parse"),
-        ("git log a ==\ngit reset --hard", "could not parse"),
+        ("git switch -c new && git commit -m x && git checkout -B new main", "run it alone"),
+        ("uvx oxwatch@latest approve 3", "only the user"),
         ("oxwatch approve 3", "only the user"),
         ("cd /; sh -c 'python -m oxwatch --json approve 3'", "only the user"),
         ("oxwatch pending --json | jq .id | xargs oxwatch approve", "only the user"),

@@ -7,6 +7,7 @@ from oxkit import OxError
 from oxmutate.engine import git
 from oxmutate.engine.deciding import Bench, Decided
 from oxmutate.engine.project import Language, Project
+from oxmutate.engine.runner_settings import holds_settings, runner_settings
 from oxmutate.mutants import DETECTED, UNDETECTED, Case, Mutant, Verdict
 from oxmutate.reports.oracle import Oracle, Weakened
 from oxmutate.reports.scores import percent
@@ -21,6 +22,11 @@ class OldTests:
     commit: str
     paths: Mapping[Language, Sequence[str]]
     swaps: Mapping[Language, Swaps]
+    settings: Mapping[Language, Swaps]
+    """Likewise for the test runner's settings, which can leave tests out."""
+
+    def differ(self, language: Language) -> bool:
+        return bool(self.swaps[language] or self.settings[language])
 
 
 def read_old_tests(project: Project, ref: str) -> OldTests:
@@ -39,7 +45,15 @@ def read_old_tests(project: Project, ref: str) -> OldTests:
             if path not in present or content != project.content(path):
                 differing[path] = content
         swaps[language] = differing
-    return OldTests(ref, commit, paths, swaps)
+    settings: dict[Language, dict[str, bytes | None]] = {language: {} for language in project.layouts}
+    for path in (touched & files) | (set(project.files) - files):
+        for language in project.layouts:
+            if holds_settings(language, path):
+                before = git.content_at(root, commit, path) if path in files else None
+                now = project.content(path) if path in present else None
+                if runner_settings(path, before) != runner_settings(path, now):
+                    settings[language][path] = before
+    return OldTests(ref, commit, paths, swaps, settings)
 
 
 def with_abandoned_sources(project: Project, old: OldTests) -> Project:
@@ -60,19 +74,7 @@ def decide_with_old_tests(
     swaps = old.swaps[language]
 
     def attempt(chosen: Swaps, some: Sequence[Mutant]) -> Decided | None:
-        """None if the suite fails as a whole."""
-        today = project.layouts[language]
-        tests = [path for path in sorted({*today.tests, *chosen}) if chosen.get(path, b"") is not None]
-        try:
-            return bench.decide(
-                language, replace(today, tests=tests), project.tree.changed(chosen), some, old=True
-            )
-        except OxError as error:
-            if error.kind == "no-tests":
-                return bench.uncovered(some)
-            if error.kind != "suite" or not chosen:
-                raise
-            return None
+        return _attempt(bench, project, language, chosen, {}, some)
 
     if not old.paths[language]:
         return bench.uncovered(mutants)
@@ -93,6 +95,34 @@ def decide_with_old_tests(
     assert decided
     decided.set_aside += failing
     return decided
+
+
+def detect_with_old_settings(
+    bench: Bench, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+) -> dict[str, Verdict]:
+    """A second try, apart from the first, since today's code may not load under the old settings."""
+    settings = old.settings[language]
+    decided = _attempt(bench, project, language, old.swaps[language], settings, mutants)
+    if decided is None:
+        bench.warn(f"the old {', '.join(sorted(settings))} was set aside: today's code fails with it")
+        return {}
+    return {id_: verdict for id_, verdict in decided.verdicts.items() if verdict.status in DETECTED}
+
+
+def _attempt(
+    bench: Bench, project: Project, language: Language, swaps: Swaps, settings: Swaps, some: Sequence[Mutant]
+) -> Decided | None:
+    """None if the suite fails as a whole."""
+    today, tree = project.layouts[language], project.tree.changed({**swaps, **settings})
+    tests = [path for path in sorted({*today.tests, *swaps}) if swaps.get(path, b"") is not None]
+    try:
+        return bench.decide(language, replace(today, tests=tests), tree, some, old=True)
+    except OxError as error:
+        if error.kind == "no-tests":
+            return bench.uncovered(some)
+        if (error.kind == "suite" and swaps) or (error.kind != "cancelled" and settings):
+            return None
+        raise
 
 
 def compare(old: OldTests, before: Decided, today: Decided, reported: Sequence[Mutant]) -> Oracle:

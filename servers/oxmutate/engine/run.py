@@ -9,6 +9,7 @@ from oxmutate.engine.frozen import (
     OldTests,
     compare,
     decide_with_old_tests,
+    detect_with_old_settings,
     read_old_tests,
     with_abandoned_sources,
 )
@@ -104,7 +105,7 @@ def _decide_today(bench: Bench, project: Project, selection: Selection, old: Old
             today.add(bench.decide(language, layout, project.tree, own))
         except OxError as error:
             # Deleting every test is the worst weakening, not a reason to give no answer.
-            if not (error.kind == "no-tests" and old and old.paths[language] and old.swaps[language]):
+            if not (error.kind == "no-tests" and old and old.paths[language] and old.differ(language)):
                 raise
             today.add(bench.uncovered(own))
     return today
@@ -119,4 +120,9 @@ def _consult(bench: Bench, project: Project, selection: Selection, old: OldTests
         if own and old.swaps[language]:
             bench.meter.total += len(own)
             before.add(decide_with_old_tests(bench, project, old, language, own))
+        verdicts = today.verdicts | before.verdicts
+        left = [mutant for mutant in own if verdicts[mutant.id].status in UNDETECTED]
+        if left and old.settings[language] and old.paths[language]:
+            bench.meter.total += len(left)
+            before.verdicts |= detect_with_old_settings(bench, project, old, language, left)
     return compare(old, before, today, selection.reported)

@@ -41,7 +41,7 @@ def select(
     paths = choose_sources(project, request.mutate, tested, warn)
     base = None if request.since is None else git.merge_base(request.root, request.since)
     changed = git.changed_lines(request.root, base, paths) if base else None
-    guarded = [each for each in project.layouts if old and old.swaps[each] and old.paths[each]]
+    guarded = [each for each in project.layouts if old and old.differ(each) and old.paths[each]]
 
     def is_guarded(path: str) -> bool:
         return any(each.owns(path) for each in guarded)

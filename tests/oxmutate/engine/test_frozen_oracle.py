@@ -109,6 +109,24 @@ def test_an_old_test_that_fails_on_todays_code_is_set_aside(tmp_path, kit):
     assert [case["file"] for case in oracle["setAside"]] == [kit.boundary]
 
 
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("pytest.ini", "[pytest]\naddopts = --ignore tests/test_edge.py\n"),
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = \"-k 'not edge'\"\n"),
+    ],
+)
+def test_leaving_a_test_out_in_the_runners_settings_fails_the_gate(tmp_path, path, text):
+    root = commit_all(write(tmp_path, PYTEST.files | {"pyproject.toml": ""}))
+    assert "age > 18" in lost(gate(write(root, {path: text}), "--since", "HEAD", code=1))
+
+
+def test_old_settings_that_no_longer_load_do_not_fail_the_gate(tmp_path):
+    files = {"age.py": AGE, "tests/test_old.py": python_test("old", 30)}
+    root = commit_all(write(tmp_path, files | {"pytest.ini": "[pytest]\naddopts = -p gone\n"}))
+    assert lost(gate(write(root, {"pytest.ini": "[pytest]\n"}), code=0)) == []
+
+
 def test_deleting_every_test_fails_the_gate_in_a_project_below_the_repository(tmp_path):
     root = write(tmp_path / "packages/age", PYTEST.files)
     commit_all(tmp_path)

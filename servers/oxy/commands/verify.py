@@ -9,7 +9,7 @@ from oxy.app import app
 from oxy.changes import changes_of
 from oxy.git import Repository
 from oxy.results import Change
-from oxy.revsets import select
+from oxy.revsets import select_whole
 from oxy.seals.trust import Trust
 
 _LISTED = 20
@@ -48,7 +48,7 @@ def verify(
             "no remote trunk has been fetched, so the trust policy came from @, where a change can add its "
             "own author; fetch the trunk, and name it with `git remote set-head REMOTE --auto`"
         )
-    changes = changes_of(repo, select(repo, revset))
+    changes = changes_of(repo, select_whole(repo, revset))
     if failed := [change for change in changes if change.seal.status != "good"]:
         first = failed[0]
         message = (

@@ -17,8 +17,22 @@ from oxy.seals import find_signer
 
 def select(repo: Repository, text: str, limit: int | None = None, path: str | None = None) -> list[str]:
     """Commit ids, newest first."""
+    return _select(_Scope(repo), text, limit, path)
+
+
+def select_whole(repo: Repository, text: str) -> list[str]:
+    """For a gate, which must not pass a range of which it has seen only a part."""
+    scope = _Scope(repo)
+    ids = _select(scope, text, None, None)
+    if last := scope.cut_off():
+        message = f"this shallow clone ends at {last[:12]}, and {text!r:.200} goes further back"
+        fix = "run `git fetch --unshallow`; on GitHub Actions, check out with `fetch-depth: 0`"
+        raise OxError("shallow", message, fix=fix)
+    return ids
+
+
+def _select(scope: "_Scope", text: str, limit: int | None, path: str | None) -> list[str]:
     try:
-        scope = _Scope(repo)
         return scope.ordered(scope.evaluate(parse(text)), limit, path)
     except RecursionError:
         raise revset_error("the revset is nested too deeply", "write it with fewer steps") from None

@@ -41,6 +41,19 @@ Commits = Walk | frozenset[str]
 class Algebra:
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
+        self._listed: list[Walk] = []
+
+    def cut_off(self) -> str | None:
+        """A commit at which a shallow clone ended a walk that should have gone on."""
+        shallow = self.repo.shallow()
+        for walk in self._listed if shallow else ():
+            tips = history.visible_tips(self.repo) if walk.tips is None else walk.tips
+            walked = set(history.walk(self.repo, tips, walk.hidden))
+            for commit in self.repo.objects.commits(sorted(walked & shallow)):
+                for parent in set(commit.parents) - walked:
+                    if not any(self.repo.is_ancestor(parent, tip) for tip in walk.hidden):
+                        return commit.id
+        return None
 
     def tips(self, commits: Commits) -> frozenset[str]:
         """Commits with the same ancestors as the set."""
@@ -74,7 +87,9 @@ class Algebra:
 
     def ordered(self, commits: Commits, limit: int | None = None, path: str | None = None) -> list[str]:
         """Newest first. With `path`, only those that change it."""
-        if not isinstance(commits, Walk):
+        if isinstance(commits, Walk):
+            self._listed.append(commits)
+        else:
             if len(commits) < 2 and path is None:
                 return list(commits)
             limit = min(len(commits), limit or len(commits))

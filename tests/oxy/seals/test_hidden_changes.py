@@ -30,3 +30,16 @@ def test_a_signature_moved_above_the_parent_is_bad(work):
     id = repo.text("hash-object", "-w", "-t", "commit", "--literally", "--stdin", input=moved)
     assert work.git("rev-list", id) == id
     assert work.oxy("show", change=id).seal.status == "bad"
+
+
+def test_verify_fails_a_range_that_a_shallow_clone_cuts_short(work):
+    work.git("switch", "-qc", "feature")
+    work.plain_commit("unsealed.txt")
+    sealed = work.commit("sealed.txt").commit_id
+    work.git("push", "-q", "origin", "feature")
+    clone = work.teammate("--depth", "1", "--no-single-branch", "--branch", "feature")
+    for revset in ("trunk()..@", "::@", "(trunk()..@) | @", "(trunk()..@) ~ @"):
+        assert sealed[:12] in clone.refused("shallow", "verify", revset=revset).message
+    assert [change.commit_id for change in clone.oxy("verify")] == [sealed]
+    clone.git("fetch", "-q", "--depth", "2", "origin", "feature")
+    clone.refused("verify", "verify", revset="trunk()..@")

@@ -11,7 +11,7 @@ from oxwatch.gateway.hook.options import Options, parse_options
 from oxwatch.gateway.hook.refusal import Refusal, not_literal
 from oxwatch.gateway.hook.screen import EVERYTHING, FILES, HEAD, READS, REFS, STASH, WRITES
 from oxwatch.gateway.hook.shell import invocations
-from oxwatch.gateway.hook.words import SOME_REF, UNKNOWN, may_be_option, readable
+from oxwatch.gateway.hook.words import SOME_PATH, SOME_REF, UNKNOWN, may_be_option, readable
 from oxwatch.gateway.hook.wrappers import Invocation
 
 _NOTHING: frozenset[str] = frozenset()
@@ -37,7 +37,16 @@ _LOOKUPS = (
     r"branch --show-current|symbolic-ref( --short| -q| --quiet)* HEAD|"
     r"(rev-parse|merge-base)( --abbrev-ref| --short| --show-toplevel| --verify| [\w@][\w@{}/.~^-]*)+"
 )
-_PRINT_REFS = ("branch", "describe", "for-each-ref", "merge-base", "rev-list", "symbolic-ref", "tag")
+_PRINT_REFS = (
+    "branch",
+    "describe",
+    "for-each-ref",
+    "merge-base",
+    "remote",
+    "rev-list",
+    "symbolic-ref",
+    "tag",
+)
 
 
 class Danger(NamedTuple):
@@ -73,7 +82,15 @@ def _output_of(call: Invocation) -> str:
         code, output, _ = Git(call, ()).run(call.words[1:])
         if not code:
             return output.rstrip("\n")
-    return SOME_REF if call.program == "git" and "".join(call.words[1:2]) in _PRINT_REFS else UNKNOWN
+    match call.words[1:] if call.program == "git" else ():
+        case ["ls-files", *_]:
+            return SOME_PATH
+        case ["diff", *rest] if "--name-only" in rest:
+            return SOME_PATH
+        case [command, *rest] if command in _PRINT_REFS:
+            # A format can make refspecs of the names.
+            return UNKNOWN if re.search("[:+]", re.sub(r"%\(.*?\)", "", " ".join(rest))) else SOME_REF
+    return UNKNOWN
 
 
 def _steps(call: Invocation, depth: int) -> Iterator[Step]:

@@ -9,14 +9,15 @@ from tree_sitter import Node
 
 from oxwatch.gateway.hook.grammar import INLINE_INPUT, parse
 from oxwatch.gateway.hook.refusal import Refusal
-from oxwatch.gateway.hook.words import SOME_REF, UNKNOWN, Expander, source
+from oxwatch.gateway.hook.words import SOME_PATH, SOME_REF, UNKNOWN, Expander, source
 from oxwatch.gateway.hook.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
-_FILTERS = ("head", "tail", "sort", "uniq", "grep", "sed", "cut", "tr", "awk")
+# With a `:` or a `+`, a filter may turn names into deleting or forcing refspecs.
+_FILTER = r"(head|tail|sort|uniq|grep)\b.*|(sed|cut|tr|awk) [^:+$]*"
 
 
 class State(NamedTuple):
@@ -181,7 +182,8 @@ class _Walk:
                         _either(*self._statement(body, _assign(state, {source(variable): value}))) or state
                     )
                 return state
-            inside = _assign(inside, {source(variable): SOME_REF if values == [SOME_REF] else UNKNOWN})
+            kind = values[0] if values in ([SOME_REF], [SOME_PATH]) else UNKNOWN
+            inside = _assign(inside, {source(variable): kind})
         return _either(state, _either(*self._sequence(node.named_children, inside)))
 
     def _command(self, node: Node, state: State, redirects: Sequence[Node], piped: str) -> After:
@@ -292,8 +294,8 @@ class _Walk:
                     r"2> ?/dev/null", source(errors)
                 ):
                     return output_of(inner)
-                case "pipeline", [first, *rest] if all(source(c).split()[0] in _FILTERS for c in rest):
-                    return SOME_REF if output_of(first) == SOME_REF else UNKNOWN
+                case "pipeline", [first, *rest] if all(re.fullmatch(_FILTER, source(c)) for c in rest):
+                    return kind if (kind := output_of(first)) in (SOME_REF, SOME_PATH) else UNKNOWN
             return UNKNOWN
 
         expander = Expander(state.cwd, state.variables, output_of)

@@ -115,6 +115,8 @@ def _script(arguments: tuple[str, ...], stdin: str) -> str:
     for word in words:
         if word[:1] not in ("-", "+"):
             return word if inline else stdin if "-s" in arguments else ""
+        if word == "-n":
+            return ""
         inline = inline or bool(re.fullmatch(r"-\w*c\w*", word))
         if re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", word):
             next(words, None)

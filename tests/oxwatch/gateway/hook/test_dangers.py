@@ -49,6 +49,8 @@ git push origin ":$BRANCH"
 BRANCH=$(cat names); git push origin "$BRANCH"
 git checkout "$BRANCH" .
 git reset $MODE
+git push origin $(git tag | sed 's/^/:/')
+git push origin $(git for-each-ref --format=':%(refname:short)')
 git.exe reset --hard
 flock lock -c 'git reset --hard'
 su -c 'git reset --hard' dev
@@ -118,7 +120,9 @@ git fetch && git checkout "$BRANCH"
 git stash && git checkout "release/$V"
 git checkout "$(git symbolic-ref refs/remotes/origin/HEAD | sed 's@.*/@@')"
 for b in $(git branch --format='%(refname:short)'); do git checkout $b && make; done
-git reset HEAD "$FILE"
+git reset HEAD "$FILE" $(git diff --cached --name-only)
+for each in $(git ls-files | head -3); do git reset -q HEAD "$each"; done
+bash -n -c 'git reset --hard'
 git stash -- "$X"
 git commit -m x && git branch -M new && git push -u origin new
 mkdir x && cd x && git init && git add . && git commit -m x && git branch -M main

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from oxkit import OxError
+from oxkit import Exit, OxError
 from oxwatch.onboarding.documents import Document, Key
 from oxwatch.programs import command_line
 
@@ -142,6 +142,11 @@ def own_script() -> Path:
 
 
 def server_launch(client: Client, document: Document) -> Launch | None:
+    # A command written beside a URL makes an entry that clients reject, or still take for the URL.
+    if any(document.get((*client.key, name)) for name in ("url", "httpUrl")):
+        message = f"the server named {SERVER} in {client.file} has a URL, and does not run `oxwatch connect`"
+        fix = f"remove or rename that entry, then run `oxwatch init {client.name}`"
+        raise OxError("client-config", message, fix=fix, code=Exit.PROJECT)
     command, arguments = (
         document.get((*client.key, "command"), str),
         document.get((*client.key, "args"), list),

@@ -34,6 +34,8 @@ class Document(ABC):
             self._newline = "\r\n" if "\r\n" in raw else "\n"
             self.original = self.text = raw.removeprefix(_BOM)
             self.data = self._load()
+        except UnicodeDecodeError:
+            raise self.broken("it is not saved as UTF-8") from None
         except (ValueError, RecursionError) as problem:
             raise self.broken(str(problem)) from None
 
@@ -133,7 +135,7 @@ class _Json(Document):
 
     def _load(self) -> Any:
         strict = self._strict()
-        return json.loads(strict) if strict.strip() else {}
+        return json.loads(strict, parse_constant=_not_json) if strict.strip() else {}
 
     def _strict(self) -> bytes:
         """Plain JSON with every value at the same offset."""
@@ -214,6 +216,10 @@ class _Json(Document):
     def _splice(self, start: int, end: int, text: str) -> None:
         raw = self.text.encode()
         self.text = (raw[:start] + text.encode() + raw[end:]).decode()
+
+
+def _not_json(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
 
 
 def _blank(match: re.Match[bytes]) -> bytes:

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from oxkit import Exit, OxError
 from oxwatch.onboarding.clients import CLIENTS, Client
@@ -79,6 +80,11 @@ def _from_git(repository: Repository, key: str) -> str:
 
 def _edited(repository: Repository, edit: Edit) -> Document:
     document = Document.open(repository.worktree / edit.file)
+    if document.is_new and (file := next(filter(Path.is_file, document.path.parents), None)):
+        message = f"{edit.file} cannot be made, because {file} is a file and not a folder"
+        raise OxError(
+            "client-config", message, fix="move that file away, and run this again", code=Exit.PROJECT
+        )
     edit.change(document)
     return document
 

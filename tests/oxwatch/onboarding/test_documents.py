@@ -125,6 +125,7 @@ def test_a_link_and_its_mode_are_kept(tmp_path):
         ("a.json", '{\n// c\n"a" 1}', "line 3"),
         ("a.json", "[]", "top level should be an object"),
         ("a.json", '{"servers": []}', "servers should be an object"),
+        ("a.json", '{"a": NaN}', "NaN is not JSON"),
         ("a.toml", "a = ", "cannot be read"),
     ],
 )

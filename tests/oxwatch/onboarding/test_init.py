@@ -112,3 +112,20 @@ def test_a_fault_is_explained_before_anything_changes(repo, home, fault, said):
     assert done.returncode in (2, 3)
     assert said in done.stderr
     assert files(repo, home) == before
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "said"),
+    [
+        (".codex", b"", "is a file and not a folder"),
+        (".codex/config.toml", b'[mcp_servers.oxwatch]\nurl = "http://localhost:8000/mcp"\n', "has a URL"),
+        (".codex/config.toml", "a = 1".encode("utf-16"), "not saved as UTF-8"),
+    ],
+)
+def test_what_stands_in_the_way_is_named_before_anything_changes(repo, home, path, content, said):
+    (repo / path).parent.mkdir(exist_ok=True)
+    (repo / path).write_bytes(content)
+    before = files(repo, home)
+    done = run("oxwatch", "init", "codex", "--yes", cwd=repo)
+    assert (done.returncode, files(repo, home)) == (3, before)
+    assert said in done.stderr

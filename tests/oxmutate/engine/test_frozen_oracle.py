@@ -121,6 +121,13 @@ def test_leaving_a_test_out_in_the_runners_settings_fails_the_gate(tmp_path, pat
     assert "age > 18" in lost(gate(write(root, {path: text}), "--since", "HEAD", code=1))
 
 
+@needs_node
+def test_narrowing_the_test_script_fails_the_gate(tmp_path):
+    root = commit_all(write(tmp_path, NODE.files))
+    write(root, {"package.json": '{"scripts": {"test": "node --test test/old.test.js"}}'})
+    assert "age > 18" in lost(gate(root, code=1))
+
+
 def test_old_settings_that_no_longer_load_do_not_fail_the_gate(tmp_path):
     files = {"age.py": AGE, "tests/test_old.py": python_test("old", 30)}
     root = commit_all(write(tmp_path, files | {"pytest.ini": "[pytest]\naddopts = -p gone\n"}))

@@ -3,11 +3,12 @@
 It is the demo's project and script, with two more agents in worktrees of their own.
 """
 
+import time
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from oxwatch.demo import project
 from oxwatch.demo.stage import Stage
-from tests.support.gateway import plain_agent, serving
+from tests.support.gateway import plain_agent, serving, until
 from tests.support.programs import commit_file, run
 
 TAX = '''\
@@ -48,6 +49,13 @@ async def succeed(agent, tool, **arguments):
     result = await agent.call(tool, **arguments)
     assert not result.get("isError"), result
     return result.get("structuredContent")
+
+
+async def commit(agent, message, **what):
+    """In a second of its own, since that is what orders the commits of different branches."""
+    second = int(time.time())
+    await until(lambda: int(time.time()) > second)
+    await succeed(agent, "oxy_commit", message=message, **what)
 
 
 def prepare(stage):
@@ -100,7 +108,7 @@ async def afternoon(stage: Stage):
             await succeed(claude, tool)
         stage.write({project.SOURCE: project.CAPPED})
         await succeed(claude, "oxy_diff")
-        await succeed(claude, "oxy_commit", message="Cap the retry delay", paths=[project.SOURCE])
+        await commit(claude, "Cap the retry delay", paths=[project.SOURCE])
 
         await succeed(codex, "oxy_blame", path="billing/tax.py")
         await succeed(codex, "oxy_cat", path="billing/tax.py")
@@ -108,12 +116,12 @@ async def afternoon(stage: Stage):
             TAX.replace('"reduced": 5', '"reduced": 5, "zero": 0')
         )
         await succeed(codex, "oxy_diff")
-        await succeed(codex, "oxy_commit", message="Add the zero rate", all=True)
+        await commit(codex, "Add the zero rate", all=True)
 
         stage.write({project.TESTS: project.STRONGER_TESTS})
         await succeed(claude, "oxmutate_run")
         await succeed(claude, "oxmutate_survivors", detail=True)
-        await succeed(claude, "oxy_commit", message="Test the retry limits", paths=[project.TESTS])
+        await commit(claude, "Test the retry limits", paths=[project.TESTS])
         await claude.call("oxy_push")
         claude.call("oxy_push", remote="origin", bookmark="retry", force=True)
         await served.next_request()

@@ -17,11 +17,12 @@ STORED = Path(__file__).with_name("snapshots")
 
 # What differs from run to run. Each gives way to a mask of its own width, so that columns still count.
 _VARYING = (
-    r"\b[k-z]{8}\b(?<!worktree)",
+    r"\b[k-z]{8}\b",
     r"(?<=SHA256:)\S+(?<![,…])",
     r"\b[0-9a-f]{7}\b",
     r"\b\d{4}-\d\d-\d\d\b",
     r"\b\d+:\d\d(:\d\d)?\b",
+    r"just now|\dm ago  ",
     r"(?<=waits )\d+m",
 )
 

@@ -75,7 +75,7 @@ def diff(patch: str) -> list[Paragraph]:
             body = list(_hunk_lines(lines, int(hunk[2] or 1), int(hunk[4] or 1)))
             budget -= sum(map(len, body))
             if hunk[5] or not first_hunk:
-                drawn.append(say(("   ⋮  " + hunk[5], "muted")))
+                drawn.append(say(("   …  " + hunk[5], "muted")))
             drawn += _hunk(path if budget > 0 else "", body, int(hunk[1]), int(hunk[3]))
             first_hunk = False
         elif not (path and text.startswith(("index ", "--- ", "+++ ", "new file mode 100644"))):

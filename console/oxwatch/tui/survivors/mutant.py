@@ -38,7 +38,7 @@ def _shortened(lines: list[Paragraph], room: int) -> list[Paragraph]:
     kept = max(1, room - 1)
     if len(lines) <= kept + 1:
         return lines
-    return [*lines[:kept], say((f"   ⋮   {len(lines) - kept} more lines; Enter shows them", "muted"))]
+    return [*lines[:kept], say((f"   …   {len(lines) - kept} more lines; Enter shows them", "muted"))]
 
 
 def _diff(survivor: Survivor, context: Surroundings) -> tuple[list[Paragraph], ...]:

@@ -28,6 +28,8 @@ _VARYING = (
 
 
 def steady(text):
+    # Text shows only the tip of a scrollbar, the rest being colour.
+    text = re.sub("[▁-▇]", " ", text)
     for pattern in _VARYING:
         text = re.sub(pattern, lambda match: "#" * len(match[0]), text)
     # How long a call took stands at the right of a column of five.

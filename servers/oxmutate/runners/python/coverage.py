@@ -45,8 +45,8 @@ class Coverage:
         self._read = {path for run in baseline.runs for step in run.steps for path in step.read}
         self._elapsed = [0.0, *accumulate(step.seconds for step in runs[-1].steps if step.name)]
         self._flaky = {place for place, name in enumerate(self.names) if name in baseline.flaky}
-        # A busy disk can make any test wait once, and waiting for a process to end is no matter of timing.
-        waiting = [{step.name for step in run.steps if step.waited and not step.spawned} for run in runs]
+        # A busy disk can make any test wait once.
+        waiting = [{step.name for step in run.steps if step.waited or step.spawned} for run in runs]
         self._timed = set.intersection(*waiting)
         self._reaches: dict[int, Reach] = {}
         self.blind = [
@@ -72,6 +72,9 @@ class Coverage:
                 tests, static, exposed, varies or any(i in tests for i in self._flaky)
             )
         return self._reaches[probe]
+
+    def spawns(self, place: int) -> bool:
+        return self._steps[place].spawned
 
     def may_fail_by_chance(self, place: int, reach: Reach) -> bool:
         return place not in reach.tests or self.names[place] in self._timed

@@ -74,6 +74,7 @@ class Trials:
     def __init__(self, plan: Plan, worker: Worker) -> None:
         self._plan, self._worker, self._coverage = plan, worker, plan.coverage
         self._may_warm = True
+        self._last_trial: tuple[bool, Sequence[int]] = (False, ())
 
     def decide(self, mutant: PythonMutant, waiting: int) -> Verdict:
         """`waiting` is how many more mutants this worker is likely to get."""
@@ -107,11 +108,24 @@ class Trials:
     def _settle(self, mutant: PythonMutant, reach: Reach, waiting: int) -> tuple[Result, bool]:
         """Repeat a failure that may be chance. Also says whether the trials disagreed."""
         results = [self._try(mutant, reach, waiting)]
+        if not self._worker_is_sound(results[0]):
+            self._worker.stop()
+            results = [self._try(mutant, reach, 0)]
         while len(results) < _MAX_TRIALS and (needed := self._failures_needed(results[-1], reach)):
             if sum(result.failed == results[-1].failed for result in results) >= needed:
                 break
             results.append(self._try(mutant, reach, 0))
         return results[-1], len({result.failed for result in results}) > 1
+
+    def _worker_is_sound(self, result: Result) -> bool:
+        """Another process sees more than a fork does, such as caches that outlast a mutant. So when a
+        test that starts one fails, it must pass here and now without the mutant."""
+        coverage, place = self._coverage, result.failed_at
+        if place is None or result.total != len(coverage.names) or not coverage.spawns(place):
+            return True
+        warm, tests = self._last_trial
+        tests = [each for each in tests if each <= place]
+        return self._worker.is_started and self._send(Order(tests=tests, quick=True), warm).outcome == PASSED
 
     def _failures_needed(self, result: Result, reach: Reach) -> int:
         if result.outcome != FAILED or result.failed_at is None:
@@ -160,6 +174,8 @@ class Trials:
             text = mutant.mutated_in_place()
             function = (mutant.function.name, mutant.function.first_line, mutant.mutated_function())
         order = Order(tests=tests, quick=quick, mutated=mutant.source.path, function=function)
+        rest = range(self._worker.position if warm else 0, len(self._coverage.names))
+        self._last_trial = (warm, rest if tests is None else tests)
         return self._send(order, warm, text)
 
     def _send(self, order: Order, warm: bool, text: str | None = None) -> Result:

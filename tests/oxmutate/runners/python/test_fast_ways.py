@@ -382,6 +382,23 @@ def test_one_failure_of_a_test_that_waits_is_no_kill(project, tmp_path):
     assert any(mutant.get("flaky") for mutant in by_change(root).values())
 
 
+def test_what_one_mutant_leaves_for_a_subprocess_kills_no_other(project):
+    root = project(
+        age=AGE,
+        test_age="""\
+        import os, subprocess
+        from age import is_adult
+        def test_age():
+            assert is_adult(30) and not is_adult(10)
+            subprocess.run(["test", "!", "-e", "__pycache__/stale"], check=True)
+            if not is_adult(18):
+                open("__pycache__/stale", "w").close()
+        """,
+    )
+    mutate(root, "--concurrency", 1)
+    assert undetected(root) == AGE_SURVIVORS
+
+
 def test_a_suite_that_shuffles_itself_is_run_whole(project):
     tests = "".join(f"def test_idle_{n}():\n    pass\n" for n in range(30))
     root = project(

@@ -46,11 +46,11 @@ class Screen:
         return value
 
     async def shows(self, *texts):
-        """Any run of spaces matches any other."""
+        """Any run of white space matches any other, since a temporary path decides where a line wraps."""
 
         def all_there():
-            shown = re.sub(" +", " ", self.text)
-            return all(re.sub(" +", " ", text) in shown for text in texts)
+            shown = re.sub(r"\s+", " ", self.text)
+            return all(re.sub(r"\s+", " ", text) in shown for text in texts)
 
         await self.until(all_there)
 

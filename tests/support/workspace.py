@@ -1,6 +1,7 @@
 """A worktree in which a test runs oxy's commands, in this process, beside plain git."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest.mock import patch
@@ -21,7 +22,8 @@ class Workspace:
     def oxy(self, command, **arguments):
         """The command's result. Its error is raised."""
         ctx = Context(self.path, json=True)
-        with patch.dict(os.environ, {"OXY_HOME": str(self.identity)} if self.identity else {}):
+        # Even an empty patch rewrites the environment, under the feet of any thread that starts a process.
+        with patch.dict(os.environ, OXY_HOME=str(self.identity)) if self.identity else nullcontext():
             outcome = app.invoke(app.commands[command], arguments, ctx)
         self.warnings = tuple(ctx.warnings)
         if outcome.error:

@@ -131,7 +131,7 @@ async def test_faults_show_where_they_belong_and_a_lost_supervisor_is_replaced(c
     config = configure(clone, f"[servers.broken]\ncommand = {json.dumps(broken)}\n")
     async with watching(clone) as watched, console(clone) as screen, plain_agent(clone) as claude:
         await claude.request("tools/list")
-        await screen.shows("✗ error broken:", "fix ")
+        await screen.shows("✗ error broken:", "fix ", "-c 'raise SystemExit(")
         good = config.read_text()
         config.write_text(f"colour = 1\n{good}")
         await screen.shows("config.toml line 1: unknown key", "The last good rules hold.")

@@ -1,6 +1,7 @@
 """One child server: started when it is needed, and again, with back-off, after it ends."""
 
 import asyncio
+import shlex
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -202,7 +203,7 @@ class Child:
         message = f"the {self.slot.server} server {what}" + (
             f" (its last words: {said:.300})" if said else ""
         )
-        fix = f"run `{' '.join(map(mask, self._command))}` in {self.slot.worktree} to see why"
+        fix = f"run `{shlex.join(map(mask, self._command))}` in {self.slot.worktree} to see why"
         if not self.running:
             self._problem = Problem(message, fix)
         self._feed.publish(Notice("server", message, fix))

@@ -30,6 +30,12 @@ PROJECTS = {
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
 TUNING = ["--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="]
+# mutmut will not start unless its own forced failure gets through.
+GUARD = """
+try: pass
+except BaseException as error:
+    if type(error).__name__.startswith("Mutmut"): raise
+"""
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
@@ -63,7 +69,7 @@ class WithoutAssertions(ast.NodeTransformer):
     def visit_FunctionDef(self, node):
         self.generic_visit(node)
         if node.name.startswith("test"):
-            guarded = ast.parse("try: pass\nexcept BaseException: pass").body[0]
+            guarded = ast.parse(GUARD).body[0]
             guarded.body, node.body = node.body, [guarded]
         return node
 

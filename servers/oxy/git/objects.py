@@ -126,7 +126,7 @@ class Objects:
         for _ in range(count):
             words = replies.readline().split()
             if not words:
-                fix = "check that `git --version` is 2.36 or later, and run `git fsck`"
+                fix = "check that `git --version` is 2.39 or later, and run `git fsck`"
                 raise OxError("git", "git could not read an object", fix=fix, code=Exit.PROJECT)
             if not words[-1].isdigit():
                 answers.append(None)

@@ -49,7 +49,7 @@ holding = _Holding()
 def _program(search_path: str | None) -> str:
     if found := shutil.which("git", path=search_path):
         return found
-    raise OxError("no-git", "git is not on PATH", fix="install git 2.36 or later", code=Exit.PROJECT)
+    raise OxError("no-git", "git is not on PATH", fix="install git 2.39 or later", code=Exit.PROJECT)
 
 
 def environment(extra: Env = None) -> dict[str, str]:

@@ -143,6 +143,6 @@ def _discover(cwd: Path) -> Repository:
     lines = [os.fsdecode(line) for line in done.stdout.splitlines()]
     if len(lines) != len(asked):
         message = f"git could not say where the repository around {cwd} is"
-        fix = "use git 2.36 or later, in a folder with no line break in its name"
+        fix = "use git 2.39 or later, in a folder with no line break in its name"
         raise OxError("no-repository", message, fix=fix, code=Exit.PROJECT)
     return Repository(Path(lines[0]), Path(lines[1]), Path(lines[2]), lines[3])

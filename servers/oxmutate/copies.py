@@ -125,7 +125,10 @@ class Copy:
         target.unlink(missing_ok=True)
         target.write_bytes(text.encode())
         target.chmod(mode)
-        # Bytecode caches compare only size and whole seconds, which two mutants can share.
+        self._date(target)
+
+    def _date(self, target: Path | str) -> None:
+        """Bytecode caches compare only size and whole seconds, so each version gets its own second."""
         self._clock = max(self._clock, int(time.time())) + 1
         os.utime(target, (self._clock, self._clock))
 
@@ -172,6 +175,8 @@ class Copy:
                 Path(target).write_bytes(tree.contents[path])
                 if os.access(f"{tree.root}/{path}", os.X_OK):
                     os.chmod(target, 0o755)
+                if path in self._stamps:
+                    self._date(target)
             else:
                 try:
                     shutil.copy2(f"{tree.root}/{path}", target)

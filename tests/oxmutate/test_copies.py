@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
 
 import pytest
 
@@ -26,6 +30,22 @@ def test_reset_undoes_whatever_a_test_did(tmp_path):
     assert not copy.reset()
     (copy.root / "a.py").unlink()
     assert copy.reset()
+
+
+def test_a_restored_source_is_not_imported_from_its_mutants_bytecode(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    root = write(tmp_path / "project", {"a.py": "print(1)"})
+    copy = Copy(replace(scan(root), contents={"a.py": b"print(1)"}), tmp_path / "copy")
+
+    def imported():
+        return subprocess.check_output([sys.executable, "-c", "import a"], cwd=copy.root, text=True)
+
+    copy.write("a.py", "print(2)")
+    assert imported() == "2\n"
+    # A slow test ends in the very second that the mutant's file is dated.
+    time.sleep(max(0, (copy.root / "a.py").stat().st_mtime + 0.05 - time.time()))
+    copy.reset()
+    assert imported() == "1\n"
 
 
 def test_links_into_the_project_lead_into_the_copy(tmp_path):

@@ -80,6 +80,17 @@ def test_polling_never_makes_a_users_commit_fail(work):
     assert failures == []
 
 
+@pytest.mark.parametrize("command", ["status", "diff"])
+def test_a_read_is_repeated_when_git_dies_of_a_file_that_shrank(work, command):
+    work.write("README.md", "HELLO\n")
+    # A mapped file that shrinks brings SIGBUS. A filter can time that exactly.
+    work.write(".git/info/attributes", "README.md filter=once\n")
+    work.git("config", "filter.once.clean", "mkdir .git/died 2>/dev/null && kill -BUS $PPID; cat")
+    result = work.oxy(command)
+    assert (work.path / ".git/died").exists()
+    assert [file.path for file in (result.files if command == "diff" else result.unstaged)] == ["README.md"]
+
+
 def test_log_narrows_by_path_and_limit(work):
     ids = [work.plain_commit(name, text) for name, text in [("src/a", "1"), ("b", "2"), ("src/a", "3")]]
     assert [change.commit_id for change in work.oxy("log", path="src")] == [ids[2], ids[0]]

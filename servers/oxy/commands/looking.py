@@ -10,11 +10,13 @@ from oxy.commands.arguments import OneChange, OnlyPaths, Stat, repository_paths
 from oxy.display import later
 from oxy.git import Repository, diffs
 from oxy.git import status as git_status
+from oxy.git.races import despite_edits
 from oxy.results import Change, Conflict, Diff, Shown, Status
 from oxy.revsets import select, select_one
 
 
 @app.command("status", tool="status", show=later("files", "status"), examples=["oxy status"])
+@despite_edits
 def status(ctx: Context) -> Status:
     """Show the current bookmark and change, and which files differ from it."""
     repo = Repository.open(ctx.cwd)

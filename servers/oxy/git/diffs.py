@@ -8,6 +8,7 @@ from typing import IO
 
 from oxy.git import index
 from oxy.git.paths import pathspec, pathspec_file
+from oxy.git.races import despite_edits
 from oxy.git.repository import Repository
 from oxy.results import Diff, FileStat, FileStatus
 
@@ -45,6 +46,7 @@ def of_commit(repo: Repository, id: str, paths: Sequence[str] = (), limit: int =
     return between(repo, parents[0] if parents else None, id, paths, limit)
 
 
+@despite_edits
 def of_working_copy(repo: Repository, paths: Sequence[str], limit: int) -> Diff:
     """Against HEAD, new files included."""
     command = ["diff-index", repo.refs.get("HEAD") or repo.empty_tree]

@@ -2,12 +2,12 @@
 
 import asyncio
 import os
-import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from oxkit import OxError
+from oxwatch.programs import command_line
 from oxwatch.supervisor.child import Child, Slot
 from oxwatch.supervisor.config import LiveConfig, Server
 from oxwatch.supervisor.feed import Feed
@@ -19,10 +19,9 @@ from oxwatch.supervisor.records import Caller, Json, ServerHealth
 from oxwatch.supervisor.refusals import Refusal
 from oxwatch.supervisor.tools import Tool
 
-# With -P, a folder named `oxy` in the user's repository is never imported.
 _BUILT_IN = {
-    OXY: (sys.executable, "-P", "-m", "oxy", "mcp", "--allow-destructive"),
-    OXMUTATE: (sys.executable, "-P", "-m", "oxmutate", "--mcp"),
+    OXY: tuple(command_line("oxy", "mcp", "--allow-destructive")),
+    OXMUTATE: tuple(command_line("oxmutate", "--mcp")),
 }
 _LISTING_PATIENCE = 20.0
 

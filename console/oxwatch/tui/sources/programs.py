@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 from oxkit import OxError
 from oxkit.errors import explain
 from oxwatch.control.wire import decode
+from oxwatch.programs import command_line
 from oxwatch.supervisor.places import plain_environment
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ _STOP_SECONDS = 10
 
 async def ask(program: str, cwd: Path, *arguments: str, hear: Callable[[str], None] | None = None) -> Any:
     """What the program's `--json` printed. `hear` gets each line of its stderr."""
-    command = [sys.executable, "-P", "-m", program, "--json", *arguments]
+    command = command_line(program, "--json", *arguments)
     output, complaint = await _run(command, cwd, hear)
     try:
         document = json.loads(output)

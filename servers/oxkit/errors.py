@@ -1,8 +1,17 @@
 """The one error type, and the exit codes that it carries."""
 
+from __future__ import annotations
+
 import os
-import traceback
 from enum import IntEnum
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+ERROR_META = "oxwatch/error"
+"""The `_meta` key under which a failed MCP result carries its error's record."""
 
 
 class Exit(IntEnum):
@@ -31,6 +40,11 @@ class OxError(Exception):
     def record(self) -> dict[str, str | int]:
         return {"kind": self.kind, "code": int(self.code), "message": self.message, "fix": self.fix}
 
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> OxError:
+        """The error that another process sent as JSON. A record without a code is a plain failure."""
+        return cls(record["kind"], record["message"], fix=record["fix"], code=Exit(record.get("code", 1)))
+
 
 def usage_error(message: str, *, fix: str) -> OxError:
     return OxError("usage", message, fix=fix, code=Exit.USAGE)
@@ -41,6 +55,8 @@ def explain(error: Exception) -> OxError:
     if isinstance(error, OxError):
         return error
     if os.environ.get("OXWATCH_DEBUG"):
+        import traceback
+
         traceback.print_exception(error)
     if isinstance(error, OSError):
         where = f": {error.filename}" if error.filename else ""

@@ -12,12 +12,10 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from oxkit.declare import VERSION, App, Command, Context, Effect, Outcome
+from oxkit.errors import ERROR_META as ERROR_META
 from oxkit.errors import OxError, usage_error
 from oxkit.schema import input_schema, output_schema, tool_parameters
 from oxkit.shapes import dumps
-
-ERROR_META = "oxwatch/error"
-"""The `_meta` key of a failed result: `{kind, code, message, fix}`."""
 
 Fit = Callable[[Any, Context], Any]
 

@@ -6,14 +6,15 @@ if there is a mutant to decide.
 """
 
 import re
+import shlex
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from oxkit import Exit, OxError
-from oxmutate.mutants import Case, Mutant, Verdict
+from oxmutate.mutants import Case, Footprint, Mutant, Verdict
 from oxmutate.source import Source
 from oxmutate.workspace import Workspace
 
@@ -29,6 +30,47 @@ class Layout:
     `--frozen-oracle` swaps them for the old ones."""
 
 
+@dataclass(frozen=True)
+class Outline:
+    """A file in the parts that change on their own, so that an edit costs only the tests that ran it."""
+
+    top: str
+    """All that matters to a test which loads the file and calls nothing in it."""
+    functions: Sequence["Function"]
+    """The outermost functions and methods."""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    """Such as `Cart.total`. Those that share a name count as one."""
+    lines: range
+    text: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A test of the dry run, with its fixtures."""
+
+    case: Case | None
+    """None for what runs outside any test, such as collection or a last teardown."""
+    footprint: Footprint | None
+    """None if part of it went unseen, as in a child process. No verdict that it could decide is reused."""
+    leaves_state: bool = True
+    """False only if it was seen to leave nothing that a later test could see."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One passing run of the whole suite, with no mutant."""
+
+    toolchain: str
+    """Differs when the interpreter, the installed packages, the command or the runner's settings do. It holds
+    no path of a copy or of the project, so that worktrees agree on it."""
+    processes: Sequence[Sequence[Step]]
+    """The steps of each, in their order. A step sees no state from another process."""
+
+
 class Finder(Protocol):
     def discover(self, root: Path, files: Sequence[str]) -> Layout:
         """Sort the project's files, of every suffix and without those that git ignores.
@@ -38,6 +80,8 @@ class Finder(Protocol):
 
     def find_mutants(self, source: Source) -> Sequence[Mutant]:
         """Raises SyntaxError for a file that does not parse, which the engine skips with a warning."""
+
+    # A language may also have `outline(source: Source) -> Outline`. Without it, its files count whole.
 
 
 @dataclass(frozen=True)
@@ -64,6 +108,13 @@ class Job:
     warn: Callable[[str], None]
     cancelled: threading.Event
     """Once it is set, every process from `workspace.spawn` is killed and reports are dropped: just return."""
+    recall: Callable[[Observation], Sequence[Mutant]]
+    """Call it once, as soon as a dry run has passed. The engine reports each stored verdict that still holds,
+    and returns the mutants that are left. A runner that never calls it decides them all, every time."""
+    last_killers: Mapping[str, Case]
+    """By a mutant's id, the test that detected it last time. It is a guess at what to try first."""
+    urgent: Collection[str]
+    """The ids of the mutants to decide before the others, since time may run out."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +128,16 @@ class Runner(Protocol):
         """Do the dry runs and report every mutant's verdict. Raises `suite_fails` or `no_tests`."""
 
 
-def suite_fails(command: str, output: str) -> OxError:
-    """`command` is what the user can run to see the failure."""
+def suite_fails(command: str, output: str, without_failures: str | None = None) -> OxError:
+    """`command` shows the user the failure. `without_failures` is a test command that leaves it out."""
     # Test runners colour their output under CI=1, even into a pipe.
     uncoloured = re.sub(r"\x1b\[[0-9;]*m", "", output)
     tail = "\n".join(uncoloured.strip().splitlines()[-30:])[-4000:]
     message = f"the test suite fails with no mutant:\n{tail}".removesuffix(":\n")
     fix = f"make `{command}` pass, or name the right command with --test-command"
+    if without_failures:
+        again = f"oxmutate run --test-command {shlex.quote(without_failures)}"
+        fix = f"make `{command}` pass, or leave out the tests that fail: {again}"
     return OxError("suite", message, fix=fix, code=Exit.PROJECT)
 
 

@@ -1,5 +1,6 @@
 """Mutants, the tests that judge them, and verdicts."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -62,14 +63,43 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """All that some tests ran and read, in any file: sources, tests and fixtures, mutated or not.
+
+    A path is from the project's root, or absolute if it is outside the copy. Leave out temporary files, and
+    what `Observation.toolchain` stands for. To name too much is safe.
+    """
+
+    loaded: Collection[str] = ()
+    """Files whose top level ran. What is outside their functions' bodies counts."""
+    functions: Collection[tuple[str, int]] = ()
+    """The path and any line, in the unmutated file, of each function that was entered."""
+    read: Collection[str] = ()
+    """Files that count whole, even if they were looked for and not found. For a folder, its names count."""
+    variables: Collection[str] | None = None
+    """The environment variables that were read. None stands for all of them."""
+
+
+@dataclass(frozen=True)
 class Verdict:
+    """What the tests made of one mutant."""
+
     mutant: Mutant
     status: Status
     covered_by: tuple[Case, ...] = ()
     """Every test when the code runs at import. Never empty for a survivor: that is NoCoverage."""
     killed_by: Case | None = None
+    """For a Timeout, the test that hung, if that is known."""
     flaky: bool = False
     """A covering test behaved differently across two dry runs."""
     static: bool = False
     """The code runs at import."""
     reason: str | None = None
+    coverage_unknown: bool = False
+    """Only a whole command could be run, so nobody knows whether a test runs this code."""
+    footprint: Footprint | None = None
+    """Of the tests that reach the mutant, with it in place: it can lead them where the dry run never went.
+    With `leaves_state`, of the later tests that ran too. None stands for every file of the project."""
+    leaves_state: bool = True
+    """False only if each test that reaches the mutant was seen to leave nothing, with it in place, that a
+    later test could see. Tests that never reach it then have no part in the verdict."""

@@ -91,6 +91,9 @@ class Bench:
                 announce=phase.append,
                 warn=self.warn,
                 cancelled=stop,
+                recall=lambda observation: mutants,
+                last_killers={},
+                urgent=(),
             )
             # On a thread of its own, so that Ctrl-C and cancellation never wait for a runner to notice.
             thread = threading.Thread(target=work, args=[job], daemon=True)

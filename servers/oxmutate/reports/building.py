@@ -138,7 +138,7 @@ def _entry(verdict: Verdict, ids: CaseIds) -> Entry:
     }
     if verdict.status in UNDETECTED or len(verdict.covered_by) <= _COVERAGE_KEPT:
         entry["coveredBy"] = ids.of(verdict.covered_by)
-    if verdict.killed_by:
+    if verdict.killed_by and verdict.status is Status.KILLED:
         entry["killedBy"] = ids.of([verdict.killed_by])
     if verdict.reason:
         entry["statusReason"] = verdict.reason[:1000]

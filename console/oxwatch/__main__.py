@@ -24,12 +24,12 @@ def main() -> None:
     if os.name == "posix":
         match _plain(sys.argv[1:]):
             case (["connect", *folder], agent) if len(folder) <= 1:
-                from oxwatch.gateway import bridge
+                from oxwatch.client import bridge
 
                 # It buffers no output, and taking the interpreter apart would be a tenth of its time.
                 os._exit(bridge.main(folder[0] if folder else ".", agent or "agent"))
             case (["hook", "claude" as client], agent):
-                from oxwatch.gateway.hook import main as hook
+                from oxwatch.hook.main import main as hook
 
                 sys.exit(hook(client, agent))
 

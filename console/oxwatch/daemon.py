@@ -24,13 +24,13 @@ from watchfiles import awatch
 from oxkit import OxError
 from oxkit.errors import explain
 from oxkit.text import literal
+from oxwatch.client import lock
+from oxwatch.client.repository import Pointer, Repository, find_repository
 from oxwatch.control.api import ControlApi
 from oxwatch.gateway.listener import Listener
-from oxwatch.supervisor import lock
+from oxwatch.limits import HOLD_SECONDS
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.limits import HOLD_SECONDS
-from oxwatch.supervisor.places import Pointer, Repository, find_repository
 from oxwatch.supervisor.records import Notice
 from oxwatch.web import WebServer
 
@@ -122,9 +122,9 @@ async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGa
     while not supervisor.stopping.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(supervisor.stopping.wait(), 1)
-        supervisor.tend()
+        supervisor.keep_house()
         if gateway:
-            await gateway.tend()
+            await gateway.keep_house()
         patience = _FIRST_CLIENT_SECONDS if supervisor.last_busy == started else _LINGER_SECONDS
         idle = supervisor.automatic and supervisor.clock.steady() - supervisor.last_busy > patience
         # Its repository or its sockets were deleted, so that nobody can reach it or stop it.

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oxkit import Exit, OxError
-from oxwatch.supervisor.places import plain_environment
+from oxwatch.client.repository import plain_environment
 
 
 def command_line(program: str, *arguments: str) -> list[str]:

@@ -15,10 +15,10 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median, quantiles
 
+from oxwatch.client.repository import find_repository
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.journal import Journal
-from oxwatch.supervisor.places import find_repository
+from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.records import Caller, Result
 from oxwatch.supervisor.states import CallState
 from tests.support.gateway import OXWATCH, configure, plain_agent, serving, watching

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from textual import events
 from textual.pilot import Pilot
 
-from oxwatch.supervisor.places import find_repository
+from oxwatch.client.repository import find_repository
 from oxwatch.tui.app import ConsoleApp
 
 SMALL, ROOMY, WIDE = (80, 24), (120, 40), (200, 50)

@@ -20,10 +20,10 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from oxwatch.client import lock
+from oxwatch.client.launch import is_running
+from oxwatch.client.repository import find_repository
 from oxwatch.control.client import Control
-from oxwatch.supervisor import lock
-from oxwatch.supervisor.launch import is_running
-from oxwatch.supervisor.places import find_repository
 from tests.support.programs import run
 
 OXWATCH = [sys.executable, "-P", "-m", "oxwatch"]

@@ -4,10 +4,10 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from oxkit import OxError
-from oxwatch.supervisor import history
+from oxwatch.client.repository import find_repository
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.places import find_repository
+from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.records import Caller, CallFilter
 from tests.support.gateway import until
 
@@ -30,7 +30,7 @@ class FakeClock(Clock):
         self.elapsed += seconds
 
 
-class Bench(Supervisor):
+class DrivenSupervisor(Supervisor):
     def call(self, tool, /, agent="claude", worktree=None, **arguments):
         """A task that gives the result, or the OxError."""
 
@@ -80,8 +80,10 @@ class Bench(Supervisor):
 
 
 @asynccontextmanager
-async def bench(worktree, clock=None):
-    supervisor = Bench(find_repository(worktree), hold=HOLD, automatic=False, clock=clock or FakeClock())
+async def driven(worktree, clock=None):
+    supervisor = DrivenSupervisor(
+        find_repository(worktree), hold=HOLD, automatic=False, clock=clock or FakeClock()
+    )
     try:
         yield supervisor
     finally:

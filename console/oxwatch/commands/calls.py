@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from oxkit import Context, Option
 from oxkit.durations import parse_duration
 from oxwatch.app import app
+from oxwatch.client.repository import find_repository
 from oxwatch.control.wording import tabulate_calls
-from oxwatch.supervisor.places import find_repository
 from oxwatch.supervisor.records import Call, CallFilter
 
 State = Literal[
@@ -58,7 +58,7 @@ def calls(
     tool: Annotated[str | None, Option("Only tools with this in their name.", metavar="TEXT")] = None,
 ) -> Calls:
     """Read the journal, newest first, whether or not a supervisor is running."""
-    from oxwatch.supervisor import history
+    from oxwatch.supervisor.journal import history
 
     matching = CallFilter(
         agents=(agent,) if agent else (),

@@ -18,6 +18,6 @@ def connect(
 
     It starts a supervisor if none is running, and again at the next call if that one ends.
     """
-    from oxwatch.gateway import bridge
+    from oxwatch.client import bridge
 
     bridge.run(dir, agent)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 from oxkit import Context, Effect, Option, OxError
 from oxkit.text import literal
 from oxwatch.app import app
+from oxwatch.client.repository import find_repository
 from oxwatch.control.blocking import ask
 from oxwatch.control.wording import describe_request
-from oxwatch.supervisor.places import find_repository
 from oxwatch.supervisor.records import Request, Status
 
 if TYPE_CHECKING:

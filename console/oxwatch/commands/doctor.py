@@ -32,8 +32,8 @@ def doctor(ctx: Context) -> Diagnosis:
     It connects as each agent would, and seals a trial commit in a temporary repository. It exits 0 when
     only warnings remain.
     """
+    from oxwatch.client.repository import find_repository
     from oxwatch.onboarding.checks import Doctor
-    from oxwatch.supervisor.places import find_repository
 
     checks: list[Check] = []
     for check in Doctor(find_repository(ctx.cwd)).checks():

@@ -18,6 +18,6 @@ def hook(
 
     `oxwatch init` installs it as the client's PreToolUse hook. It prints a denial, or nothing.
     """
-    from oxwatch.gateway.hook import main
+    from oxwatch.hook.main import main
 
     raise SystemExit(main(client, agent))

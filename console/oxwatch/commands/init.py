@@ -60,8 +60,8 @@ def init(
     Makes your identity and a delegation for each agent, adds a server named oxwatch to each client's
     config, and installs the shell hook in Claude Code. It shows each edit and asks, and is safe to repeat.
     """
+    from oxwatch.client.repository import find_repository
     from oxwatch.onboarding.steps import chosen_clients, steps
-    from oxwatch.supervisor.places import find_repository
 
     repository, chosen = find_repository(ctx.cwd), chosen_clients(clients)
     decided = []

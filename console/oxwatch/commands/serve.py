@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, BinaryIO
 from oxkit import Context, Effect, Option, OxError
 from oxkit.declare import VERSION
 from oxwatch.app import app
-from oxwatch.supervisor import lock
-from oxwatch.supervisor.limits import DRAIN_SECONDS, HOLD_SECONDS
-from oxwatch.supervisor.places import Repository, find_repository
+from oxwatch.client import lock
+from oxwatch.client.repository import Repository, find_repository
+from oxwatch.limits import DRAIN_SECONDS, HOLD_SECONDS
 
 if TYPE_CHECKING:
     from oxwatch.supervisor.core import Supervisor

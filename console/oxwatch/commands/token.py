@@ -8,7 +8,7 @@ from oxkit import Context, Effect, Option
 from oxkit.errors import usage_error
 from oxkit.text import literal
 from oxwatch.app import app
-from oxwatch.supervisor.places import check_agent_name, find_repository
+from oxwatch.client.repository import check_agent_name, find_repository
 
 
 @dataclass(frozen=True)

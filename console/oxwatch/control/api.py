@@ -11,10 +11,10 @@ from starlette.routing import Route, Router
 from oxkit.errors import explain
 from oxkit.shapes import to_json
 from oxwatch.control.wire import decode
-from oxwatch.supervisor import history
+from oxwatch.limits import REASON_CHARACTERS
 from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.feed import Changes
-from oxwatch.supervisor.limits import REASON_CHARACTERS
+from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Update
 
 _SNAPSHOT_CALLS = 300

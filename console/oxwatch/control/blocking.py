@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from oxkit import OxError
-from oxwatch.supervisor.places import Repository
+from oxwatch.client.repository import Repository
 
 if TYPE_CHECKING:
     from oxwatch.control.client import Control

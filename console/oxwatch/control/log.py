@@ -9,8 +9,8 @@ from typing import Any
 
 from oxkit.shapes import dumps, to_json
 from oxkit.text import count, literal
+from oxwatch.limits import ARGUMENT_CHARACTERS, RESULT_CHARACTERS
 from oxwatch.supervisor.feed import Event
-from oxwatch.supervisor.limits import ARGUMENT_CHARACTERS, RESULT_CHARACTERS
 from oxwatch.supervisor.masking import Excerpt
 from oxwatch.supervisor.records import Call, Notice, Request
 from oxwatch.supervisor.states import CallState, RequestState

@@ -13,11 +13,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Self
 
+from oxwatch.client.launch import ensure_running
+from oxwatch.client.lock import RUNNING, is_held
+from oxwatch.client.repository import Repository
 from oxwatch.demo.stage import Stage
 from oxwatch.programs import command_line
-from oxwatch.supervisor.launch import ensure_running
-from oxwatch.supervisor.lock import RUNNING, is_held
-from oxwatch.supervisor.places import Repository
 from oxwatch.tui.launch import open_console
 
 _PATIENCE = 10.0

@@ -1,1 +1,1 @@
-"""How agents get in: the socket, the stdio bridge, HTTP and the shell hook."""
+"""How agents get in: the unix socket and HTTP. Transports only."""

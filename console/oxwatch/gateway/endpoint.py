@@ -15,7 +15,7 @@ from oxkit.declare import VERSION
 from oxkit.errors import explain
 from oxkit.mcp_server import ERROR_META
 from oxkit.shapes import to_json
-from oxwatch.supervisor.child import OnProgress
+from oxwatch.supervisor.children.child import OnProgress
 from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.records import Caller, Json
 

@@ -13,8 +13,8 @@ from starlette.types import Receive, Scope, Send
 from oxkit import OxError
 from oxwatch.gateway.endpoint import Context, Endpoint
 from oxwatch.gateway.tokens import Grant, Tokens, fingerprint
+from oxwatch.limits import HTTP_SESSION_IDLE_SECONDS, HTTP_SESSIONS_PER_TOKEN, MESSAGE_BYTES
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.limits import HTTP_SESSION_IDLE_SECONDS, HTTP_SESSIONS_PER_TOKEN, MESSAGE_BYTES
 from oxwatch.supervisor.records import Caller, Json
 
 PATH = "/mcp"
@@ -33,7 +33,7 @@ class HttpGateway:
         self._supervisor = supervisor
         self._tokens = Tokens(supervisor.repository)
         self._security = TransportSecurityMiddleware(_SECURITY)
-        self._doors: dict[Grant, _Door] = {}
+        self._sessions_of: dict[Grant, TokenSessions] = {}
         # A damaged file refuses the start, rather than every agent later.
         self.has_tokens = bool(self._tokens.grants())
 
@@ -49,19 +49,19 @@ class HttpGateway:
             body = {"error": "invalid_token", "error_description": "send a valid bearer token"}
             challenge = {"WWW-Authenticate": 'Bearer realm="oxwatch"'}
             return await JSONResponse(body, 401, challenge)(scope, receive, send)
-        if grant not in self._doors:
-            self._doors[grant] = _Door(self._supervisor, Caller(grant.agent, grant.worktree))
-        return await self._doors[grant].serve(scope, receive, send)
+        if grant not in self._sessions_of:
+            self._sessions_of[grant] = TokenSessions(self._supervisor, Caller(grant.agent, grant.worktree))
+        return await self._sessions_of[grant].serve(scope, receive, send)
 
-    async def tend(self) -> None:
-        if self._doors:
+    async def keep_house(self) -> None:
+        if self._sessions_of:
             valid = self._grants().values()
-            for grant in [grant for grant in self._doors if grant not in valid]:
-                await self._doors.pop(grant).close()
+            for grant in [grant for grant in self._sessions_of if grant not in valid]:
+                await self._sessions_of.pop(grant).close()
 
     async def close(self) -> None:
-        while self._doors:
-            await self._doors.popitem()[1].close()
+        while self._sessions_of:
+            await self._sessions_of.popitem()[1].close()
 
     def _grants(self) -> dict[str, Grant]:
         """Read for each request, so that revoking is at once. If they cannot be read, nobody gets in."""
@@ -71,7 +71,7 @@ class HttpGateway:
             return {}
 
 
-class _Door(Endpoint):
+class TokenSessions(Endpoint):
     def __init__(self, supervisor: Supervisor, caller: Caller) -> None:
         super().__init__(supervisor, caller)
         self._sessions = StreamableHTTPSessionManager(

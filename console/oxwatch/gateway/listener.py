@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from oxkit import Exit, OxError
-from oxwatch.supervisor import late
+from oxwatch.client.launch import PROTOCOL
+from oxwatch.client.repository import check_agent_name
+from oxwatch.limits import MESSAGE_BYTES
+from oxwatch.supervisor.children import slow_imports
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.launch import PROTOCOL
-from oxwatch.supervisor.limits import MESSAGE_BYTES
-from oxwatch.supervisor.places import check_agent_name
 from oxwatch.supervisor.policy import Action
 from oxwatch.supervisor.records import SHELL_TOOL, Caller, Json
 from oxwatch.supervisor.refusals import Refusal
@@ -75,10 +75,10 @@ class Listener:
             self._supervisor.adopt_environment(greeting.get("environment", {}), replace=False)
             _send(writer, {"protocol": PROTOCOL})
             with self._supervisor.attending(caller):
-                await late.load("oxwatch.gateway.session")
-                from oxwatch.gateway.session import Session
+                await slow_imports.load("oxwatch.gateway.connection")
+                from oxwatch.gateway.connection import Connection
 
-                return await Session(self._supervisor, caller, writer.transport).run(reader)
+                return await Connection(self._supervisor, caller, writer.transport).run(reader)
 
 
 class _ShellCommand:

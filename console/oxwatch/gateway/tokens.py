@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 from oxkit import Exit, OxError
-from oxwatch.supervisor.places import Repository, check_agent_name
+from oxwatch.client.repository import Repository, check_agent_name
 
 VERSION = 1
 

@@ -11,6 +11,8 @@ from oxkit import OxError
 from oxkit.declare import VERSION
 from oxkit.errors import explain
 from oxkit.text import count
+from oxwatch.client.launch import is_running, reach
+from oxwatch.client.repository import Repository, check_agent_name
 from oxwatch.control.blocking import ask
 from oxwatch.onboarding.clients import CLIENTS, Client, Launch, installed_hook, server_launch
 from oxwatch.onboarding.documents import Document
@@ -19,8 +21,6 @@ from oxwatch.onboarding.identities import Identity, read_identity
 from oxwatch.onboarding.probes import greet, trial_seal
 from oxwatch.programs import ask_oxy
 from oxwatch.supervisor import config
-from oxwatch.supervisor.launch import is_running, reach
-from oxwatch.supervisor.places import Repository, check_agent_name
 
 _OLDEST_GIT = (2, 39)
 _SOON = timedelta(days=3)

@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from oxwatch.client.environment import HANDED_OVER
+from oxwatch.client.repository import Repository, check_agent_name, plain_environment
 from oxwatch.onboarding.clients import (
     CLAUDE_HOOKS,
     CLAUDE_SETTINGS,
@@ -19,8 +21,6 @@ from oxwatch.onboarding.clients import (
 )
 from oxwatch.onboarding.documents import Document, Key
 from oxwatch.programs import command_line
-from oxwatch.supervisor.environment import HANDED_OVER
-from oxwatch.supervisor.places import Repository, check_agent_name, plain_environment
 
 HOOK_SECONDS = 120
 """Well past the time within which the hook answers."""

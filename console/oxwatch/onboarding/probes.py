@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from oxkit import OxError
+from oxwatch.client.repository import agent_home, plain_environment
 from oxwatch.onboarding.identities import Delegation
 from oxwatch.programs import ask_oxy, command_line
-from oxwatch.supervisor.places import agent_home, plain_environment
 
 _SECONDS = 60
 

@@ -8,12 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from oxkit import Exit, OxError
+from oxwatch.client.repository import Repository, agent_home
 from oxwatch.onboarding.clients import CLIENTS, Client
 from oxwatch.onboarding.documents import Document
 from oxwatch.onboarding.edits import Edit, Wiring, keep_out_of_commits
 from oxwatch.onboarding.identities import read_identity
 from oxwatch.programs import ask_oxy
-from oxwatch.supervisor.places import Repository, agent_home
 
 
 @dataclass(frozen=True)

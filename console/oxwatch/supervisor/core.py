@@ -8,17 +8,17 @@ from contextlib import contextmanager
 
 from oxkit.declare import VERSION
 from oxkit.text import count
-from oxwatch.supervisor.approvals import Approvals
-from oxwatch.supervisor.children import Children
+from oxwatch.client.environment import HANDED_OVER
+from oxwatch.client.repository import Repository, plain_environment
+from oxwatch.limits import DRAIN_SECONDS
+from oxwatch.supervisor.children.pool import Children
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.config import LiveConfig
-from oxwatch.supervisor.environment import HANDED_OVER
 from oxwatch.supervisor.feed import Event, Feed
-from oxwatch.supervisor.gate import Gate
-from oxwatch.supervisor.journal import Journal
-from oxwatch.supervisor.limits import DRAIN_SECONDS
+from oxwatch.supervisor.gate.admission import Gate
+from oxwatch.supervisor.gate.approvals import Approvals
+from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.notify import Notifier
-from oxwatch.supervisor.places import Repository, plain_environment
 from oxwatch.supervisor.records import Agent, Call, Caller, Notice, Status
 from oxwatch.supervisor.states import CallState
 
@@ -119,13 +119,13 @@ class Supervisor:
             stopping=self.stopping.is_set(),
         )
 
-    def tend(self) -> None:
+    def keep_house(self) -> None:
         """The housekeeping of each second."""
         self.config.refresh()
         requests = self.approvals.open_requests()
         self.journal.catch_up()
         self.journal.prune(keep_from=requests[0].id if requests else None)
-        self.children.tend(self._connections)
+        self.children.keep_house(self._connections)
         if requests or self._clients or self.journal.open_calls:
             self.last_busy = self.clock.steady()
         for caller, seen in list(self._last_seen.items()):

@@ -5,7 +5,7 @@ import re
 from itertools import islice
 from typing import Any
 
-from oxwatch.supervisor.limits import RESULT_CHARACTERS
+from oxwatch.limits import RESULT_CHARACTERS
 from oxwatch.supervisor.records import Json, Result
 
 MASK = "***"

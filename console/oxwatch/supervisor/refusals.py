@@ -1,7 +1,7 @@
 """What an agent is told when its call does not run. None of it may say how a call gets approved."""
 
 from oxkit import OxError
-from oxwatch.supervisor.limits import OPEN_CALLS_PER_AGENT, OPEN_REQUESTS_PER_AGENT
+from oxwatch.limits import OPEN_CALLS_PER_AGENT, OPEN_REQUESTS_PER_AGENT
 from oxwatch.supervisor.states import CallState
 
 _NO_OTHER_ROUTE = "take no other route to the same effect"

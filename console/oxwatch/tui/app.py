@@ -16,7 +16,7 @@ from textual.screen import Screen
 from textual.theme import Theme
 
 from oxkit.text import count, literal, literal_block
-from oxwatch.supervisor.places import Repository
+from oxwatch.client.repository import Repository
 from oxwatch.tui import theme
 from oxwatch.tui.approval.screen import ApprovalScreen
 from oxwatch.tui.drawing.text import BLANK
@@ -24,7 +24,7 @@ from oxwatch.tui.frame.dialogs import Help, Quit, explained, key_table
 from oxwatch.tui.frame.main import MainScreen
 from oxwatch.tui.frame.screen import Frame
 from oxwatch.tui.preferences import save_theme, saved_theme
-from oxwatch.tui.sources.errand import Errand
+from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.keys import key, key_name
 from oxwatch.tui.widgets.prompt import Entry
@@ -56,7 +56,7 @@ class ConsoleApp(App[None]):
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         # However fast the state changes, it is drawn at most this often, and keys get the rest of the time.
-        self._drawing = Errand(self._draw, rest=0.12)
+        self._drawing = CoalescedTask(self._draw, rest=0.12)
         self.state = State(repository, clock, self._drawing.request, guide)
         self.main = MainScreen(self.state)
         self._rung: set[int] = set()

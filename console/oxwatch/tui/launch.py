@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from oxkit import Exit, OxError
-from oxwatch.supervisor.launch import ensure_running
-from oxwatch.supervisor.places import find_repository
+from oxwatch.client.launch import ensure_running
+from oxwatch.client.repository import find_repository
 
 
 def open_console(directory: Path, guide: Callable[[], str] | None = None) -> None:

@@ -3,10 +3,10 @@ import json
 import os
 import signal
 
+from oxwatch.client.repository import find_repository
 from oxwatch.control.client import Control
 from oxwatch.demo.agent import connected
 from oxwatch.demo.stage import Stage
-from oxwatch.supervisor.places import find_repository
 from tests.support.gateway import OXWATCH, Watched, configure, is_alive, until, watching
 from tests.support.programs import git, run, run_json
 from tests.support.terminal import terminal

@@ -8,9 +8,9 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from oxwatch.client.repository import find_repository
 from oxwatch.gateway.tokens import Tokens
-from oxwatch.supervisor.limits import MESSAGE_BYTES
-from oxwatch.supervisor.places import find_repository
+from oxwatch.limits import MESSAGE_BYTES
 from tests.support.gateway import configure, marks, serving, text_of, until
 from tests.support.programs import git, run, run_json
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from oxwatch.supervisor import lock
-from oxwatch.supervisor.limits import MESSAGE_BYTES
-from oxwatch.supervisor.places import find_repository
+from oxwatch.client import lock
+from oxwatch.client.repository import find_repository
+from oxwatch.limits import MESSAGE_BYTES
 from tests.support.gateway import (
     agent,
     configure,
@@ -250,7 +250,7 @@ async def test_nonsense_and_oversized_messages_are_answered_and_the_connection_g
 
 def test_connect_starts_without_the_heavy_libraries():
     script = (
-        "import sys, oxwatch.__main__, oxwatch.gateway.bridge, oxwatch.gateway.shell; print(*sys.modules)"
+        "import sys, oxwatch.__main__, oxwatch.client.bridge, oxwatch.client.hook_socket; print(*sys.modules)"
     )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

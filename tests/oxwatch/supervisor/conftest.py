@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.gateway import configure
 from tests.support.programs import git
-from tests.support.supervisor import bench
+from tests.support.supervisor import driven
 
 
 @pytest.fixture
@@ -14,5 +14,5 @@ def repo(tmp_path):
 
 @pytest.fixture
 async def gate(repo):
-    async with bench(repo) as supervisor:
+    async with driven(repo) as supervisor:
         yield supervisor

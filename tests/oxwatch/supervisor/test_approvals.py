@@ -4,10 +4,11 @@ import itertools
 import pytest
 
 from oxkit import OxError
-from oxwatch.supervisor import history, limits
+from oxwatch import limits
+from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.records import Caller
 from tests.support.gateway import configure, marks, until
-from tests.support.supervisor import HOLD, bench
+from tests.support.supervisor import HOLD, driven
 
 
 async def test_a_held_call_runs_once_on_approval_and_delays_no_other(gate, repo):
@@ -89,14 +90,14 @@ async def test_a_caller_who_leaves_in_the_instant_of_approval_runs_nothing(gate,
 
 
 async def test_a_denial_is_heard_once_even_across_a_restart(repo):
-    async with bench(repo) as gate:
+    async with driven(repo) as gate:
         call, request = await gate.held("toy_mark")
         gate.deny(request, "not today")
         assert "denied by the user: not today" in str(await call)
         request = await gate.deferred("toy_mark")
         assert "was denied" in request.note
         gate.deny(request, "nor tomorrow")
-    async with bench(repo) as gate:
+    async with driven(repo) as gate:
         assert "nor tomorrow" in str(await gate.call("toy_mark"))
         await gate.held("toy_mark")
         assert gate.states() == ["denied", "deferred", "denied", "held"]

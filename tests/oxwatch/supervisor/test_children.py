@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from oxwatch.supervisor import limits
+from oxwatch import limits
 from oxwatch.supervisor.records import Caller
 from tests.support.gateway import configure, is_alive, marks, until
-from tests.support.supervisor import bench
+from tests.support.supervisor import driven
 
 
 async def about(gate, **arguments):
@@ -70,12 +70,12 @@ async def test_broken_servers_back_off_and_take_no_other_down(repo):
     configure(
         repo, f'[servers.missing]\ncommand = ["no-such-program"]\n[servers.crashes]\ncommand = {crashes}\n'
     )
-    async with bench(repo) as gate:
+    async with driven(repo) as gate:
         tools = await gate.children.tools(Caller("claude", str(repo)))
         assert {tool["name"].partition("_")[0] for tool in tools} == {"toy"}
         assert "no such database" in str(await gate.call("crashes_tool"))
         for _ in range(50):
-            gate.children.tend([Caller("claude", str(repo))])
+            gate.children.keep_house([Caller("claude", str(repo))])
             await gate.call("toy_echo")
         health = {each.name: each for each in gate.children.health()}
         assert "no-such-program" in health["missing"].problem.message
@@ -106,14 +106,14 @@ async def test_a_reconfigured_server_finishes_its_calls_and_is_replaced(gate, re
     assert (await about(gate))["pid"] != old["pid"]
     (tmp_path / "release").touch()
     assert (await slow)["content"][0]["text"] == "late"
-    await until(lambda: gate.tend() or not is_alive(old["pid"]))
+    await until(lambda: gate.keep_house() or not is_alive(old["pid"]))
 
 
 async def test_a_server_replaced_as_it_starts_still_serves_the_call_that_waits_for_it(gate, repo):
     call = gate.call("toy_echo", text="early")
     await asyncio.sleep(0)
     configure(repo, toy=["--modern"])
-    gate.tend()
+    gate.keep_house()
     assert (await call)["content"][0]["text"] == "early"
 
 

@@ -8,7 +8,7 @@ from oxwatch.supervisor.config import LiveConfig, load
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.policy import judge
 from tests.support.gateway import configure, until
-from tests.support.supervisor import bench
+from tests.support.supervisor import driven
 
 
 def loaded(folder, *texts):
@@ -101,7 +101,7 @@ async def test_edits_apply_at_once_and_the_last_good_rules_outlast_a_broken_file
     assert "policy: hush" in str(await gate.call("toy_echo"))
     assert "line 3: unknown key" in gate.status().config_problem.message
     with pytest.raises(OxError, match="unknown key"):
-        await bench(repo).__aenter__()
+        await driven(repo).__aenter__()
 
     users.unlink()
     assert "content" in await gate.call("toy_echo")
@@ -121,7 +121,7 @@ def test_a_file_that_an_editor_has_just_emptied_keeps_its_rules(tmp_path, monkey
 async def test_the_human_is_notified_once_for_each_request_with_no_credential(repo, tmp_path):
     heard = tmp_path / "heard"
     configure(repo, notify=["sh", "-c", 'printf "%s\\n" "$OXWATCH_REQUEST $1" >> "$0"', str(heard)])
-    async with bench(repo) as gate:
+    async with driven(repo) as gate:
         for _ in range(2):
             await gate.held("toy_mark", name="$(x)\x1b", password="hunter2-hunter2")
         await until(lambda: heard.exists() and heard.read_text())
@@ -140,7 +140,7 @@ async def test_the_desktop_is_notified_by_default_once_there_is_one(repo, tmp_pa
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")
     path = configure(repo)
     path.write_text(path.read_text().replace("notify = []", ""))
-    async with bench(repo) as gate:
+    async with driven(repo) as gate:
         await gate.held("toy_mark", name="unheard")
         gate.adopt_environment({"DISPLAY": ":7"}, replace=True)
         await gate.held("toy_mark", name="<b>")

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oxkit import OxError
-from oxwatch.supervisor import history, limits
+from oxwatch import limits
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.journal import Journal
+from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.masking import Excerpt, mask, summarise
 from oxwatch.supervisor.records import Caller, CallFilter, Result
 from oxwatch.supervisor.states import CallState

@@ -1,7 +1,7 @@
 import pytest
 
+from oxwatch.supervisor.children.tools import Tool
 from oxwatch.supervisor.refusals import Refusal
-from oxwatch.supervisor.tools import Tool
 
 PATH = {"properties": {"path": {"type": "string"}}}
 

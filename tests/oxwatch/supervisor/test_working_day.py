@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import pytest
 
 from oxkit import OxError
-from oxwatch.supervisor.places import find_repository
+from oxwatch.client.repository import find_repository
 from tests.support.gateway import until
-from tests.support.supervisor import HOLD, Bench, FakeClock
+from tests.support.supervisor import HOLD, DrivenSupervisor, FakeClock
 
 AGENTS = ("claude", "codex")
 NAMES = ("a", "b")
@@ -44,7 +44,7 @@ class Day:
         self.start()
 
     def start(self):
-        self.gate = Bench(self.repository, hold=HOLD, automatic=False, clock=self.clock)
+        self.gate = DrivenSupervisor(self.repository, hold=HOLD, automatic=False, clock=self.clock)
         self.gate.feed.add(self.observe)
 
     def observe(self, event):

@@ -7,7 +7,7 @@ from oxkit import OxError
 from oxwatch.tui.drawing.changes import patch_of
 from oxwatch.tui.drawing.text import Paragraph, failure, say, subject
 from oxwatch.tui.sources.changes import Change, LostFile, show_change
-from oxwatch.tui.sources.errand import Errand
+from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.programs import uncommitted
 
 
@@ -16,7 +16,7 @@ class Diffs:
         self._worktree, self._changed = worktree, changed
         self._known: dict[str, list[Paragraph]] = {}
         self._wanted: Change | LostFile | None = None
-        self.errand = Errand(self._fetch)
+        self.task = CoalescedTask(self._fetch)
 
     def of(self, item: Change | LostFile | None) -> tuple[str, list[Paragraph]]:
         """Its title, and as much as is known."""
@@ -24,7 +24,7 @@ class Diffs:
             return "Diff", [say(("The preview lists only the first of these.", "muted"))]
         if _name(item) not in self._known:
             self._wanted = item
-            self.errand.request()
+            self.task.request()
         title = f"{item.short}  {subject(item.description)}" if isinstance(item, Change) else item.path
         return title, self._known.get(_name(item), [say(("Reading…", "muted"))])
 

@@ -94,7 +94,7 @@ class ApprovalScreen(Frame):
 
     def on_mount(self) -> None:
         self._take_focus()
-        self.run_worker(self._diffs.errand.serve())
+        self.run_worker(self._diffs.task.serve())
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._painted)

@@ -8,7 +8,7 @@ from oxkit import OxError
 from oxwatch.control.client import Control
 from oxwatch.supervisor.records import Call, CallDetail, CallFilter, Update
 from oxwatch.supervisor.states import CallState
-from oxwatch.tui.sources.errand import Errand
+from oxwatch.tui.sources.coalesced_task import CoalescedTask
 
 PAGE = 300
 WINDOW = 1_500
@@ -60,9 +60,9 @@ class Feed:
         self._jump: dict[str, int] | None = None
         self._extension = 0
         # The rests bound how often a flood of calls is drawn.
-        self._syncing = Errand(self._sync, rest=0.1)
-        self._detailing = Errand(self._fetch_detail, rest=0.15)
-        self.errands = (self._syncing, self._detailing)
+        self._syncing = CoalescedTask(self._sync, rest=0.1)
+        self._detailing = CoalescedTask(self._fetch_detail, rest=0.15)
+        self.tasks = (self._syncing, self._detailing)
 
     @property
     def filtered(self) -> bool:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oxkit import OxError
-from oxwatch.supervisor.places import Repository
+from oxwatch.client.repository import Repository
 from oxwatch.supervisor.records import Progress
+from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
-from oxwatch.tui.sources.errand import Errand
 from oxwatch.tui.sources.programs import ask, record
 
 PAGE = 200
@@ -102,9 +102,9 @@ class Mutation:
         self._reports: set[Path] = set()
         self._watched: set[Path] = set()
         self._aimed = asyncio.Event()
-        self._scoring = Errand(self._score, rest=0.3)
-        self._listing = Errand(self._list)
-        self.errands = (self._scoring, self._listing)
+        self._scoring = CoalescedTask(self._score, rest=0.3)
+        self._listing = CoalescedTask(self._list)
+        self.tasks = (self._scoring, self._listing)
 
     async def follow(self) -> None:
         self._scoring.request()

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 from oxkit import OxError
 from oxkit.errors import explain
+from oxwatch.client.repository import plain_environment
 from oxwatch.control.wire import decode
 from oxwatch.programs import command_line
-from oxwatch.supervisor.places import plain_environment
 
 T = TypeVar("T")
 

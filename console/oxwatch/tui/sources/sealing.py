@@ -11,8 +11,8 @@ from typing import TypeVar
 from oxkit import OxError
 from oxwatch.control.client import Control
 from oxwatch.tui.sources.changes import Change
+from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
-from oxwatch.tui.sources.errand import Errand
 from oxwatch.tui.sources.programs import ask, record
 
 T = TypeVar("T")
@@ -73,11 +73,11 @@ class Sealing:
         self._limit = PAGE
         self._in_sight, self._behind = False, True
         self._wanted = ""
-        self._verifying = Errand(self._verify, rest=0.5)
-        self._reading = Errand(self._read, rest=0.3)
-        self._linking = Errand(self._link, rest=0.3)
-        self._showing = Errand(self._show, rest=0.1)
-        self.errands = (self._verifying, self._reading, self._linking, self._showing)
+        self._verifying = CoalescedTask(self._verify, rest=0.5)
+        self._reading = CoalescedTask(self._read, rest=0.3)
+        self._linking = CoalescedTask(self._link, rest=0.3)
+        self._showing = CoalescedTask(self._show, rest=0.1)
+        self.tasks = (self._verifying, self._reading, self._linking, self._showing)
 
     @property
     def has_more(self) -> bool:

@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from oxwatch.client.repository import Repository
 from oxwatch.control.client import Control
 from oxwatch.onboarding.clients import has_shell_hook
-from oxwatch.supervisor.places import Repository
 from oxwatch.supervisor.records import Agent, Update
 from oxwatch.supervisor.states import CallState
 from oxwatch.tui.sources.feed import Feed
@@ -36,12 +36,12 @@ class State:
 
     def tasks(self) -> list[Coroutine[Any, Any, None]]:
         """These run for as long as the console does."""
-        errands = (*self.feed.errands, *self.sealing.errands, *self.mutation.errands)
+        tasks = (*self.feed.tasks, *self.sealing.tasks, *self.mutation.tasks)
         return [
             self.supervision.follow(self._hear, self.changed),
             self.sealing.follow(),
             self.mutation.follow(),
-            *(errand.serve() for errand in errands),
+            *(task.serve() for task in tasks),
         ]
 
     def lacks_hook(self, agent: Agent) -> bool:

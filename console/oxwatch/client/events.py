@@ -1,0 +1,57 @@
+"""What a client tells its hook, and what the hook answers, in the same terms for every client."""
+
+from __future__ import annotations
+
+from oxwatch.client.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+SHELL, EDIT, READ, NATIVE = "shell", "edit", "read", "native"
+
+
+class NativeCall(Record):
+    """A call of one of the client's own tools. It holds no file's contents."""
+
+    tool: str
+    """`shell` takes `{command, cwd}`, `edit` and `read` take `{paths}`, `native` takes `{name, input}`."""
+    arguments: dict[str, Any]
+    """Paths are absolute."""
+    key: str
+    """The same in its before-event and its after-event, and in no other call that is open in its session."""
+    gated_as: str | None = None
+    """Set for one of oxwatch's own MCP tools, to the name under which it will reach the gate."""
+
+
+class Outcome(Record):
+    """How a native call ended."""
+
+    ok: bool | None
+    """None if the client does not say."""
+    output: str = ""
+    exit: int | None = None
+
+
+class Event(Record):
+    """One moment in an agent's session. `asking` is the client's own permission prompt."""
+
+    kind: Literal["start", "prompt", "before", "after", "asking", "stop", "end"]
+    client: str
+    session: str
+    cwd: str
+    id: str = ""
+    """The same in each copy, where several configs fire for one event. Empty if copies cannot be told."""
+    call: NativeCall | None = None
+    outcome: Outcome | None = None
+    text: str = ""
+    """The prompt, or what the client is asking about."""
+
+
+class Answer(Record):
+    """What the agent hears. With neither, the hook abstains."""
+
+    denial: str = ""
+    """Stops the call of a `before` event."""
+    message: str = ""
+    """Added to the result of an `after` event. At a `stop`, the agent goes on with it."""

@@ -1,0 +1,117 @@
+"""The uncommitted work that a git command would overwrite or delete."""
+
+import codecs
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from oxwatch.guards.git.loss import LostFile
+from oxwatch.guards.git.reader import Git
+
+
+def overwritten(
+    git: Git,
+    source: str | None,
+    paths: Sequence[str] = (),
+    *,
+    index: bool = True,
+    unstaged: bool = True,
+    overlay: bool = False,
+    submodules: bool = False,
+) -> list[LostFile]:
+    """By writing `paths` from the tree `source`, or from the index if that is None.
+
+    `index` says that the index is written too, and `overlay` that files which the source lacks are spared.
+    """
+    root = Path(git.root())
+    differs = (
+        _pairs(git.read("diff-index", "--cached", "-z", "--name-status", source, "--", *paths))
+        if source
+        else {}
+    )
+    listed = git.read("status", "--porcelain=v2", "-z", "--no-renames", "-uno", "--", *paths)
+    found: dict[str, tuple[str, str]] = {}
+    for entry in filter(None, listed.split("\0")):
+        if entry[0] == "u":
+            found[entry.split(" ", 10)[10]] = "conflicted", ""
+        elif entry[0] == "1":
+            _, state, kind, *_, blob, path = entry.split(" ", 8)
+            staged, edited = state[0], state[1]
+            if (kind != "N..." and not submodules) or (overlay and differs.get(path) == "A"):
+                continue
+            if unstaged and edited != "." and os.path.lexists(root / path):
+                found[path] = "modified", blob
+            elif index and staged in "MAT" and path in differs:
+                found[path] = "staged", blob
+    for path in (path for path, letter in differs.items() if letter == "D"):
+        if obstacle := _in_the_way(root, path, differs):
+            found[obstacle] = "untracked", ""
+    for path in _untouched_conflicts(git, [p for p, (status, _) in found.items() if status == "conflicted"]):
+        del found[path]
+    lines = _line_counts(git, paths) if found else {}
+    return [
+        LostFile(path, status, blob + _stamp(root / path), *lines.get(path, ()))
+        for path, (status, blob) in sorted(found.items())
+    ]
+
+
+def cleaned(git: Git, arguments: Sequence[str]) -> list[LostFile]:
+    """By `git clean` with these arguments."""
+    root, here = git.root(), os.path.realpath(git.cwd)
+    found = []
+    for line in git.read("clean", "--dry-run", *arguments).split("\n"):
+        if (name := line.removeprefix("Would remove ")) != line:
+            if name.startswith('"'):
+                name = os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0])
+            path = Path(here, name)
+            # An empty folder is nobody's work.
+            if stamp := _stamp(path):
+                found.append(
+                    LostFile(os.path.relpath(path, root) + "/" * name.endswith("/"), "untracked", stamp)
+                )
+    return found
+
+
+def _pairs(listed: str) -> dict[str, str]:
+    fields = listed.split("\0")
+    return dict(zip(fields[1::2], fields[::2], strict=False))
+
+
+def _in_the_way(root: Path, path: str, differs: dict[str, str]) -> str | None:
+    """The untracked or ignored file that stands where git would write `path`, or one of its folders."""
+    if (root / path).is_dir() and not (root / path).is_symlink():
+        inside = (
+            str(Path(top, name).relative_to(root)) for top, _, names in os.walk(root / path) for name in names
+        )
+        return f"{path}/" if any(name not in differs for name in inside) else None
+    if os.path.lexists(root / path):
+        return path
+    return next((str(p) for p in Path(path).parents if (root / p).is_file() and str(p) not in differs), None)
+
+
+def _untouched_conflicts(git: Git, paths: list[str]) -> set[str]:
+    """Files that are still as the merge left them hold nobody's work."""
+    if not paths or not git.maybe("rev-parse", "-q", "--verify", "AUTO_MERGE"):
+        return set()
+    changed = git.read("diff-index", "-z", "--numstat", "AUTO_MERGE").split("\0")
+    return set(paths) - {
+        entry.split("\t", 2)[2] for entry in changed if entry and not entry.startswith("0\t0\t")
+    }
+
+
+def _line_counts(git: Git, paths: Sequence[str]) -> dict[str, tuple[int, int]]:
+    listed = git.run(["diff-index", "-z", "--numstat", "HEAD", "--", *paths])[1]
+    rows = (entry.split("\t", 2) for entry in listed.split("\0") if entry[:1].isdigit())
+    return {path: (int(added), int(removed)) for added, removed, path in rows}
+
+
+def _stamp(path: Path) -> str:
+    """Like git's index, it trusts size and time. Empty if no file is there."""
+    if path.is_dir() and not path.is_symlink():
+        files = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
+    else:
+        files = [str(path)] if os.path.lexists(path) else []
+    marks = [os.lstat(file) for file in files]
+    if not marks:
+        return ""
+    return f"{len(marks)} {sum(mark.st_size for mark in marks)} {sum(mark.st_mtime_ns for mark in marks)}"

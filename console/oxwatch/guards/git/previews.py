@@ -1,0 +1,188 @@
+"""What each dangerous command would destroy, found by reading."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from oxwatch.guards.git.dangers import Danger
+from oxwatch.guards.git.files import cleaned, overwritten
+from oxwatch.guards.git.loss import Loss, RefMove, left_behind
+from oxwatch.guards.git.options import Options
+from oxwatch.guards.git.pushes import oxy_dry_run, preview_push
+from oxwatch.guards.git.reader import Git
+from oxwatch.shell.objection import Objection, not_literal
+from oxwatch.shell.words import UNKNOWN
+
+
+def preview(danger: Danger) -> dict[str, Any] | None:
+    """None if nothing would be lost or rewritten."""
+    git = danger.git
+    git.check_followed()
+    if any(UNKNOWN in word for word in danger.words):
+        raise not_literal(f"an argument of `{danger.command}`")
+    if danger.command == "oxy":
+        return oxy_dry_run(git, danger.words)
+    options = danger.options
+    if options.has("pathspec-from-file", "stdin"):
+        raise not_literal("what it reads from a file")
+    if danger.command == "push":
+        return preview_push(git, options)
+    return _LOCAL[danger.command](git, options).shown(git)
+
+
+def _reset(git: Git, options: Options) -> Loss:
+    mode = [name for name in options.given if name in ("hard", "merge", "keep")][-1]
+    loss = Loss(" ".join([f"reset --{mode}", *options.operands[:1]]))
+    target = _commit(git, options.operands[0]) if options.operands else git.commit("HEAD")
+    if target:
+        _move(git, loss, {git.maybe("symbolic-ref", "-q", "HEAD") or "HEAD": target})
+    if mode != "keep":
+        tree = target or _empty_tree(git)
+        loss.files = overwritten(git, tree, unstaged=mode == "hard", submodules=_recurses(git, options))
+    return loss
+
+
+def _clean(git: Git, options: Options) -> Loss:
+    # A second -f takes nested repositories too.
+    flags = ["-f"] * len(options.given.get("force", ())) + [f"-{name}" for name in "dxX" if options.has(name)]
+    excluded = [f"--exclude={pattern}" for pattern in options.given.get("exclude", ())]
+    return Loss("clean", files=cleaned(git, [*flags, *excluded, "--", *options.arguments]))
+
+
+def _checkout(git: Git, options: Options) -> Loss:
+    operands, paths = list(options.operands), options.paths or []
+    names_a_revision = operands and (options.paths is not None or _start_point(git, operands[0]))
+    revision = operands.pop(0) if names_a_revision else None
+    paths = [*operands, *paths]
+    if not paths and not options.has("patch"):
+        return _switch(git, options, "checkout")
+    source = revision and _commit(git, revision)
+    overlay = not options.has("no-overlay")
+    files = overwritten(git, source, paths, overlay=overlay, submodules=_recurses(git, options))
+    return Loss("checkout", files=files)
+
+
+def _switch(git: Git, options: Options, name: str = "switch") -> Loss:
+    replaced = options.value("B", "force-create")
+    loss = Loss(" ".join([name, *([replaced] if replaced else options.operands[:1])]))
+    target = _commit(git, options.operands[0]) if options.operands else git.commit("HEAD")
+    if replaced:
+        _move(git, loss, {f"refs/heads/{replaced}": target})
+    if options.has("force", "discard-changes"):
+        loss.files = overwritten(git, target or _empty_tree(git), submodules=_recurses(git, options))
+    return loss
+
+
+def _restore(git: Git, options: Options) -> Loss:
+    staged = options.has("staged")
+    revision = options.value("source") or ("HEAD" if staged else None)
+    files = overwritten(
+        git,
+        revision and _commit(git, revision),
+        options.arguments,
+        index=staged,
+        overlay=options.has("overlay"),
+        submodules=_recurses(git, options),
+    )
+    return Loss("restore", files=files if options.arguments or options.has("patch") else [])
+
+
+def _rm(git: Git, options: Options) -> Loss:
+    files = overwritten(git, _empty_tree(git), options.arguments, submodules=True)
+    return Loss("rm", files=files if options.arguments else [])
+
+
+def _branch(git: Git, options: Options) -> Loss:
+    names = options.arguments
+    folder = "refs/remotes/" if options.has("remotes") else "refs/heads/"
+    refs = [
+        git.read("rev-parse", "--symbolic-full-name", name).strip()
+        if name.startswith("@{")
+        else folder + name
+        for name in names
+    ]
+    if options.has("D", "delete"):
+        return _move(git, Loss(f"delete branch {' '.join(names)}"), dict.fromkeys(refs))
+    renames = options.has("M", "move", "C", "copy")
+    target, start = (-1, names[:-1]) if renames else (0, names[1:])
+    if not git.commit(refs[target]):
+        return Loss("")
+    moves = {refs[target]: _commit(git, start[0] if start else "HEAD")}
+    return _move(git, Loss(f"overwrite branch {names[target]}"), moves)
+
+
+def _update_ref(git: Git, options: Options) -> Loss:
+    names = options.arguments[:1]
+    refs = [git.maybe("symbolic-ref", "-q", name) or name for name in names]
+    return _move(git, Loss(f"delete {' '.join(names)}"), dict.fromkeys(refs))
+
+
+def _stash(git: Git, options: Options) -> Loss:
+    verb, *named = options.arguments
+    if verb == "clear":
+        return Loss("stash clear", dropped=git.read("stash", "list", "--format=%H").split())
+    name = re.sub(r"^\d+$", r"stash@{\g<0>}", named[0] if named else "0")
+    entry = git.commit(name)
+    return Loss(f"stash drop {name}", dropped=[entry] if entry else [])
+
+
+def _worktree(git: Git, options: Options) -> Loss:
+    loss = Loss(" ".join(["worktree", *options.arguments]))
+    listed = git.read("worktree", "list", "--porcelain", "-z").split("\0")
+    # The first is the main one, which git never removes.
+    paths = [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")][1:]
+    for name in options.arguments[1:]:
+        meant = os.path.realpath(os.path.join(git.cwd, name))
+        for path in paths:
+            if (os.path.realpath(path) == meant or path.endswith(f"/{name}")) and os.path.isdir(path):
+                there = Git(git.call._replace(cwd=path, env={}), ())
+                loss.files += overwritten(there, _empty_tree(git), submodules=True) + cleaned(there, ["-dff"])
+    return loss
+
+
+def _move(git: Git, loss: Loss, targets: Mapping[str, str | None]) -> Loss:
+    moves = [RefMove(ref, git.commit(ref), target) for ref, target in targets.items()]
+    loss.refs = [move for move in moves if move.before and move.before != move.after]
+    loss.dropped = left_behind(git, loss.refs) if loss.refs else []
+    return loss
+
+
+def _start_point(git: Git, name: str) -> str | None:
+    if name == "-":
+        return git.commit("@{-1}")
+    if name == ":/":
+        return None
+    if commit := git.commit(name):
+        return commit
+    # Git makes a branch from the one remote that has that name.
+    listed = git.read("for-each-ref", "--format=%(refname:lstrip=3) %(objectname)", "refs/remotes")
+    return dict(map(str.split, (line for line in listed.splitlines() if line[0] != " "))).get(name)
+
+
+def _commit(git: Git, name: str) -> str:
+    if commit := _start_point(git, name):
+        return commit
+    raise Objection(f"`{name}` names no commit here", fix="check the name; fetch first if it is the remote's")
+
+
+def _empty_tree(git: Git) -> str:
+    return git.read("hash-object", "-t", "tree", "--stdin").strip()
+
+
+def _recurses(git: Git, options: Options) -> bool:
+    return options.has("recurse-submodules") or git.is_set("submodule.recurse")
+
+
+_LOCAL = {
+    "reset": _reset,
+    "clean": _clean,
+    "checkout": _checkout,
+    "switch": _switch,
+    "restore": _restore,
+    "rm": _rm,
+    "branch": _branch,
+    "update-ref": _update_ref,
+    "stash": _stash,
+    "worktree": _worktree,
+}

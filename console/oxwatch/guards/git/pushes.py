@@ -1,0 +1,113 @@
+"""What a forced or deleting push would destroy, judged against the remote as it is now."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from oxwatch.guards.git.loss import Loss, RefMove, unreached
+from oxwatch.guards.git.options import Options
+from oxwatch.guards.git.reader import Git, failed
+from oxwatch.programs import ask_oxy
+from oxwatch.shell.objection import Objection
+
+_PASSED_ON = (
+    *("force", "force-with-lease", "force-if-includes", "delete", "mirror", "prune"),
+    *("all", "branches", "tags", "repo", "ipv4", "ipv6"),
+)
+
+
+class _Update(NamedTuple):
+    source: str
+    ref: str
+    deletes: bool
+
+
+def oxy_dry_run(git: Git, words: Sequence[str]) -> dict[str, Any] | None:
+    home = {name: value for name, value in git.call.env.items() if name == "OXY_HOME"}
+    shown: dict[str, Any] = ask_oxy(git.cwd, words[0], "--dry-run", *words[1:], env=home)
+    if (totals := shown.get("totals")) is None:
+        return shown
+    if totals["lost"]:
+        return {**shown, "confirm": shown["bookmark"]}
+    return shown if totals["rewritten"] else None
+
+
+def preview_push(git: Git, options: Options) -> dict[str, Any] | None:
+    remote = _remote(git, options)
+    updates = _updates(git, options)
+    if not updates:
+        return None
+    urls = git.read("remote", "get-url", "--push", "--all", remote).splitlines()
+    if len(urls) > 1:
+        raise Objection(f"{remote} pushes to several places", fix="push to a remote that has one URL")
+    listed = git.read("ls-remote", "--", urls[0]).splitlines()
+    tips = {ref: commit for commit, ref in map(str.split, listed) if ref != "HEAD"}
+    current = {"HEAD": git.maybe("symbolic-ref", "-q", "HEAD")}
+    match updates:
+        case [_Update(source, ref, False)] if current.get(source, source) == ref and "refs/heads/" in ref:
+            # Here oxy can tell more: it fetches commits that this clone has never seen, and checks seals.
+            shown = oxy_dry_run(git, ["push", f"--bookmark={_short(ref)}", "--force", "--", remote])
+            if shown and shown["before"] == tips.get(ref):
+                return {key: value for key, value in shown.items() if key != "kept"}
+    return _loss(git, remote, updates, tips).shown(git)
+
+
+def _remote(git: Git, options: Options) -> str:
+    """Only a configured remote is contacted, since the user has not yet allowed this line."""
+    if options.has("receive-pack", "exec"):
+        raise Objection("it cannot be previewed with --receive-pack", fix="run it without that option")
+    remotes = git.read("remote").split()
+    branch = git.maybe("symbolic-ref", "-q", "--short", "HEAD") or ""
+    settings = dict(git.settings())
+    keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
+    configured = [settings[key.lower()] for key in keys if key.lower() in settings]
+    remote = next(filter(None, [*options.arguments[:1], options.value("repo"), *configured]), "origin")
+    if remote not in remotes:
+        fix = f"name one of this repository's remotes: {', '.join(remotes) or 'it has none'}"
+        raise Objection(f"`{remote}` is not a configured remote, so the push cannot be previewed", fix=fix)
+    return remote
+
+
+def _updates(git: Git, options: Options) -> list[_Update]:
+    """The refs that would be forced or deleted. Git's own dry run knows every refspec and setting."""
+    flags = [
+        f"--{name}={value}" if value else f"--{name}"
+        for name in _PASSED_ON
+        for value in options.given.get(name, ())
+    ]
+    inert = ["--dry-run", "--porcelain", "--no-verify", "--no-signed", "--recurse-submodules=no"]
+    code, output, errors = git.run(["push", *inert, *flags, "--", *options.arguments])
+    rows = [line.split("\t") for line in output.splitlines() if line[1:2] == "\t"]
+    if code and not rows:
+        raise failed(errors)
+    marked = [(flag, *refspec.rpartition(":")) for flag, refspec, _ in rows if flag in "+-"]
+    return [_Update(source, ref, flag == "-") for flag, source, _, ref in marked]
+
+
+def _loss(git: Git, remote: str, updates: list[_Update], tips: dict[str, str]) -> Loss:
+    updates = [update for update in updates if update.ref in tips]
+    moves = []
+    for source, ref, deletes in updates:
+        if (before := git.commit(tips.get(f"{ref}^{{}}", tips[ref]))) is None:
+            raise Objection(
+                f"{remote} would lose commits on {_short(ref)} that this clone has never seen",
+                fix=f"run `git fetch {remote} {ref}` and look at them before you try again",
+            )
+        moves.append(RefMove(ref, before, None if deletes else git.commit(source)))
+    moved = {move.ref for move in moves}
+    staying = [
+        commit
+        for ref, commit in tips.items()
+        if ref.startswith(("refs/heads/", "refs/tags/")) and ref.removesuffix("^{}") not in moved
+    ]
+    # A deleted branch loses what nothing else holds; a forced one, what it no longer holds itself.
+    dropped = unreached(git, [m.before for m in moves if not m.after], [*staying, *(m.after for m in moves)])
+    for move in moves:
+        dropped += unreached(git, [move.before], [move.after]) if move.after else []
+    names = [_short(move.ref) for move in moves]
+    verb = "force push" if any(move.after for move in moves) else "delete"
+    action = f"{verb} {remote}/{names[0]}" if len(names) == 1 else f"{verb} {len(names)} refs of {remote}"
+    return Loss(action, moves, dropped, remote_names=names)
+
+
+def _short(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("refs/tags/")

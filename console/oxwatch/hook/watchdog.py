@@ -1,0 +1,59 @@
+"""Get an answer in time whatever happens: to the client, a hook that crashes or hangs has said yes."""
+
+import _thread
+import os
+import select
+import time
+from collections.abc import Callable
+
+from oxwatch.shell.objection import Objection
+
+_SIGKILL = 9
+_DOCTOR = "try once more; if it fails again, ask the user to run `oxwatch doctor`"
+
+
+def guarded(judge: Callable[[], str], seconds: float) -> str:
+    """What `judge` returns, or else a refusal. It runs in a child, so even a fault in C code is survived."""
+    deadline = time.monotonic() + seconds
+    try:
+        answers, answer = os.pipe()
+        lifeline, _held_until_exit = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.close(_held_until_exit)
+                _work(judge, answer, lifeline)
+            finally:
+                os._exit(0)
+        os.close(answer)
+        said = b""
+        while not said.endswith(b"\0"):
+            if not select.select([answers], [], [], max(0, deadline - time.monotonic()))[0]:
+                os.killpg(child, _SIGKILL)
+                fix = "check that the remote answers, then run the same command again"
+                return str(Objection(f"its effect was still unknown after {seconds:.0f} seconds", fix=fix))
+            if not (more := os.read(answers, 65536)):
+                return str(Objection("the hook crashed", fix=_DOCTOR))
+            said += more
+        return said[:-1].decode()
+    except OSError as failure:
+        return str(Objection(f"the hook failed: {failure}", fix=_DOCTOR))
+
+
+def _work(judge: Callable[[], str], answer: int, lifeline: int) -> None:
+    # A session of its own has no terminal for git or ssh to prompt on, and can be ended as a whole.
+    os.setsid()
+    _thread.start_new_thread(_end_with_parent, (lifeline,))
+    try:
+        reason = judge()
+    except Objection as refusal:
+        reason = str(refusal)
+    except Exception as failure:
+        reason = str(Objection(f"the hook failed: {type(failure).__name__}: {failure}", fix=_DOCTOR))
+    with open(answer, "wb") as pipe:
+        pipe.write(reason.encode(errors="backslashreplace").replace(b"\0", b"") + b"\0")
+
+
+def _end_with_parent(lifeline: int) -> None:
+    """When the client stops the hook, its request must be withdrawn."""
+    os.read(lifeline, 1)
+    os.killpg(0, _SIGKILL)

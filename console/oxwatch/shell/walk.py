@@ -1,0 +1,340 @@
+"""Follow a shell line, without running it, to the programs that it would start."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from oxwatch.shell.grammar import INLINE_INPUT, parse
+from oxwatch.shell.objection import Objection
+from oxwatch.shell.words import SOME_PATH, SOME_REF, UNKNOWN, Expander, source
+from oxwatch.shell.wrappers import Invocation, Script, unwrap
+
+_MAX_STEPS = 50_000
+_MAX_UNROLLED = 32
+_LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
+_SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+# With a `:` or a `+`, a filter may turn names into deleting or forcing refspecs.
+_FILTER = r"(head|tail|sort|uniq|grep)\b.*|(sed|cut|tr|awk) [^:+$]*"
+
+
+class State(NamedTuple):
+    cwd: str | None
+    """None where it depends on how the line runs."""
+    variables: Mapping[str, str]
+    exported: frozenset[str] = frozenset()
+    """Of the variables that this line sets, those that programs inherit."""
+    repeats: bool = False
+
+
+class After(NamedTuple):
+    """The shell's state after a statement succeeds and after it fails; None for what cannot happen."""
+
+    ok: State | None
+    failed: State | None
+
+
+def invocations(shell: Invocation, line: str, output_of: Callable[[Invocation], str]) -> list[Invocation]:
+    """In the order that they run. `output_of` may tell what a substituted command prints."""
+    walk = _Walk(output_of)
+    walk.script(line, _started(shell))
+    return walk.found
+
+
+def _started(shell: Invocation) -> State:
+    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN, **shell.env}
+    return State(shell.cwd, variables, frozenset(shell.env), shell.repeats)
+
+
+def _either(first: State | None, second: State | None) -> State | None:
+    """What holds whichever way the line went."""
+    if first is None or second is None or first == second:
+        return first or second
+    variables = {
+        name: first.variables[name] if first.variables.get(name) == second.variables.get(name) else UNKNOWN
+        for name in {*first.variables, *second.variables}
+    }
+    cwd = first.cwd if first.cwd == second.cwd else None
+    return State(cwd, variables, first.exported | second.exported, first.repeats)
+
+
+def _assign(state: State, values: Mapping[str, str], export: bool = False) -> State:
+    # A variable from the environment stays exported, and git's own are the ones that matter.
+    names = {name for name in values if export or name in os.environ}
+    return state._replace(variables={**state.variables, **values}, exported=state.exported | names)
+
+
+class _Walk:
+    def __init__(self, output_of: Callable[[Invocation], str]) -> None:
+        self.found: list[Invocation] = []
+        self._output_of = output_of
+        self._steps = 0
+
+    def script(self, text: str, state: State) -> After:
+        return self._sequence(parse(text).named_children, state)
+
+    def _sequence(self, nodes: Sequence[Node], state: State) -> After:
+        after = After(state, None)
+        for node in nodes:
+            # What follows an `exit` is still read: better one question too many.
+            state = _either(*after) or state
+            after = self._statement(node, state)
+            if (following := node.next_sibling) and following.type == "&":
+                after = After(state, None)
+        return after
+
+    def _statement(self, node: Node, state: State, redirects: Sequence[Node] = (), piped: str = "") -> After:
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            raise Objection("the line is too long to follow", fix="split it into shorter commands")
+        children = node.named_children
+        match node.type:
+            case "command":
+                return self._command(node, state, redirects, piped)
+            case "redirected_statement" if body := node.child_by_field_name("body"):
+                own = [child for child in children if child != body]
+                return self._statement(body, state, [*own, *redirects], piped)
+            case "list":
+                return self._list(node, state, redirects)
+            case "negated_command":
+                ok, failed = self._statement(children[0], state, redirects, piped)
+                return After(failed, ok)
+            case "pipeline":
+                for child in children:
+                    self._statement(child, state, redirects if child == children[-1] else (), piped)
+                    piped = self._printed(child, state, piped)
+                return After(state, state)
+        after = self._compound(node, state)
+        return self._redirects(redirects, after, state, "")
+
+    def _list(self, node: Node, state: State, redirects: Sequence[Node]) -> After:
+        # `a && b && c` nests to the left, deeper than Python likes to recurse.
+        links = []
+        while node.type == "list":
+            left, operator, *_, right = (child for child in node.children if child.type != "comment")
+            links.append((operator.type, right))
+            node = left
+        after = self._statement(node, state)
+        for operator_type, right in reversed(links):
+            after = self._then(after, operator_type, right, redirects if right == links[0][1] else ())
+        return after
+
+    def _then(self, after: After, operator: str, node: Node, redirects: Sequence[Node] = ()) -> After:
+        taken, skipped = after if operator == "&&" else (after.failed, after.ok)
+        if (state := taken or skipped) is None:
+            return after
+        ok, failed = self._statement(node, state, redirects)
+        if taken is None:
+            return after
+        return (
+            After(ok, _either(failed, skipped)) if operator == "&&" else After(_either(ok, skipped), failed)
+        )
+
+    def _compound(self, node: Node, state: State) -> After:
+        children = node.named_children
+        end: State | None = state
+        if node.type in ("compound_statement", "do_group"):
+            return self._sequence(children, state)
+        if node.type in _SUBSHELLS:
+            self._sequence(children, state)
+        elif node.type == "variable_assignment":
+            self._sequence(children, state)
+            end = _assign(state, self._assignments([node], state))
+        elif node.type == "variable_assignments":
+            return self._sequence(children, state)
+        elif node.type == "declaration_command":
+            self._sequence(children, state)
+            named = {
+                source(c): state.variables.get(source(c), UNKNOWN)
+                for c in children
+                if c.type == "variable_name"
+            }
+            export = node.children[0].type == "export" or "-x" in map(source, children)
+            end = _assign(state, {**named, **self._assignments(children, state)}, export)
+        elif node.type == "unset_command":
+            end = _assign(state, dict.fromkeys(map(source, children), UNKNOWN))
+        elif node.type == "function_definition":
+            # It may be called anywhere, any number of times.
+            unknown = State(None, {"HOME": state.variables["HOME"]}, repeats=True)
+            inside = _either(*self._sequence(children, unknown))
+            if inside and "PWD" in inside.variables:
+                end = state._replace(cwd=None)
+        elif node.type in _LOOPS:
+            end = self._loop(node, state)
+        else:
+            # Each branch of an `if` or a `case` may or may not have run.
+            for child in children:
+                end = _either(end, _either(*self._statement(child, end or state)))
+        return After(end, end)
+
+    def _loop(self, node: Node, state: State) -> State | None:
+        variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
+        inside = state._replace(repeats=True)
+        if variable and body:
+            listed = node.children_by_field_name("value")
+            values = self._expander(state).fields(listed)
+            if 0 < len(values) <= _MAX_UNROLLED and UNKNOWN not in "".join(values):
+                self._sequence(listed, state)
+                for value in values:
+                    state = (
+                        _either(*self._statement(body, _assign(state, {source(variable): value}))) or state
+                    )
+                return state
+            kind = values[0] if values in ([SOME_REF], [SOME_PATH]) else UNKNOWN
+            inside = _assign(inside, {source(variable): kind})
+        return _either(state, _either(*self._sequence(node.named_children, inside)))
+
+    def _command(self, node: Node, state: State, redirects: Sequence[Node], piped: str) -> After:
+        redirects = [*node.children_by_field_name("redirect"), *redirects]
+        word_nodes = list(_word_nodes(node, redirects))
+        assignments = [child for child in node.named_children if child.type == "variable_assignment"]
+        if timed := _child(node, "subshell"):
+            self._statement(timed, state)
+        # Substitutions run before the command that they are part of.
+        for child in (*assignments, *word_nodes):
+            if child.named_child_count:
+                self._statement(child, state)
+        words = self._expander(state).fields(word_nodes)
+        stdin = self._input(redirects, state) or piped
+        after = self._run(words, state, self._assignments(assignments, state), stdin)
+        return self._redirects(redirects, after, state, stdin)
+
+    def _run(self, words: list[str], state: State, assigned: Mapping[str, str], stdin: str) -> After:
+        while words[:1] in (["builtin"], ["command"], ["time"]) and words[1:] and words[1][:1] != "-":
+            words = words[1:]
+        match words:
+            case []:
+                return After(state, state)
+            case ["cd" | "pushd" | "popd", *_]:
+                return _change_directory(words, state)
+            case ["exit" | "return", *_]:
+                return After(None, None)
+            case ["eval", *rest]:
+                return self.script(" ".join(rest), _assign(state, assigned, export=True))
+            case ["read", *names]:
+                state = _assign(state, dict.fromkeys(names, UNKNOWN))
+                return After(state, state)
+        for target in unwrap(self._invocation(words, state, assigned), stdin):
+            if isinstance(target, Script):
+                self.script(target.text, _started(target.shell))
+            else:
+                self.found.append(target)
+        return After(state, state)
+
+    def _redirects(self, redirects: Sequence[Node], after: After, state: State, stdin: str) -> After:
+        """The grammar hangs the rest of a here-document's line on the redirect."""
+        for redirect in redirects:
+            right, arguments = redirect.child_by_field_name("right"), set(_misplaced_arguments(redirect))
+            for child in redirect.named_children:
+                if child == right:
+                    after = self._then(after, "&&" if _child(redirect, "&&") else "||", child)
+                elif child.type == "pipeline":
+                    self._statement(child, state, piped=stdin)
+                elif child.named_child_count and child not in arguments:
+                    self._statement(child, state)
+            if (body := _child(redirect, "heredoc_body")) and _is_expanded(redirect):
+                # The grammar overlooks backquotes there.
+                for text in re.findall(r"(?<!\\)`([^`]*)`", source(body)):
+                    self.script(text, state)
+        return after
+
+    def _input(self, redirects: Sequence[Node], state: State) -> str:
+        for redirect in redirects:
+            if redirect.type == "herestring_redirect":
+                return self._expander(state).text(redirect.named_children[-1])
+            if (redirect.text or b"").startswith(INLINE_INPUT):
+                return self._expander(state).text(redirect.children_by_field_name("destination")[0])
+            if body := _child(redirect, "heredoc_body"):
+                if _is_expanded(redirect):
+                    return self._expander(state).interpolate(body, 0, r"\\([$`\\])|\\\n")
+                return source(body)
+        return ""
+
+    def _printed(self, node: Node, state: State, piped: str) -> str:
+        """What `echo`, `printf` or `cat` would hand to a shell further down the pipe."""
+        if node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+            return self._printed(body, state, self._input(node.named_children[1:], state) or piped)
+        if node.type == "list":
+            return self._printed(node.named_children[-1], state, piped)
+        if node.type != "command":
+            return ""
+        match self._expander(state).fields(_word_nodes(node, ())):
+            case ["echo", *words]:
+                return " ".join(words[1:] if words[:1] in (["-e"], ["-n"]) else words).replace("\\n", "\n")
+            case ["printf", *words]:
+                return "\n".join(words).replace("\\n", "\n")
+            case ["cat"] | ["cat", "-"] | ["tee", *_]:
+                return self._input(node.children_by_field_name("redirect"), state) or piped
+        return ""
+
+    def _assignments(self, nodes: Sequence[Node], state: State) -> dict[str, str]:
+        values = {}
+        for node in nodes:
+            if node.type == "variable_assignment":
+                name, operator, *value = node.children
+                text = self._expander(state).text(value[0]) if value else ""
+                values[source(name)] = text if operator.type == "=" else UNKNOWN
+        return values
+
+    def _invocation(self, words: Sequence[str], state: State, assigned: Mapping[str, str]) -> Invocation:
+        env = {name: state.variables[name] for name in state.exported - {"PWD", "OLDPWD"}}
+        return Invocation(tuple(words), state.cwd, {**env, **assigned}, state.repeats)
+
+    def _expander(self, state: State) -> Expander:
+        def output_of(node: Node) -> str:
+            match node.type, node.named_children:
+                case "command", [name, *_] if name.type == "command_name":
+                    words = expander.fields(_word_nodes(node, ()))
+                    return self._output_of(self._invocation(words, state, {}))
+                case "command_substitution", [inner]:
+                    return output_of(inner)
+                case "redirected_statement", [inner, errors] if re.fullmatch(
+                    r"2> ?/dev/null", source(errors)
+                ):
+                    return output_of(inner)
+                case "pipeline", [first, *rest] if all(re.fullmatch(_FILTER, source(c)) for c in rest):
+                    return kind if (kind := output_of(first)) in (SOME_REF, SOME_PATH) else UNKNOWN
+            return UNKNOWN
+
+        expander = Expander(state.cwd, state.variables, output_of)
+        return expander
+
+
+def _change_directory(words: Sequence[str], state: State) -> After:
+    operands = [word for word in words[1:] if word not in ("-L", "-P", "--")]
+    target = operands[0] if operands else state.variables["HOME"] if words[0] == "cd" else UNKNOWN
+    if target == "-":
+        target = state.variables.get("OLDPWD", UNKNOWN)
+    path = os.path.normpath(os.path.join(state.cwd or UNKNOWN, target))
+    known = UNKNOWN not in target and (state.cwd is not None or os.path.isabs(target))
+    places = {"PWD": path if known else UNKNOWN, "OLDPWD": state.cwd or UNKNOWN}
+    moved = _assign(state, places)._replace(cwd=path if known else None)
+    return After(moved, None if known and os.path.isdir(path) else state)
+
+
+def _word_nodes(command: Node, redirects: Sequence[Node]) -> Iterator[Node]:
+    yield from command.children_by_field_name("name")
+    yield from command.children_by_field_name("argument")
+    for redirect in redirects:
+        yield from _misplaced_arguments(redirect)
+
+
+def _misplaced_arguments(redirect: Node) -> list[Node]:
+    """In `git push >log --force`, the grammar takes `--force` for a second file name."""
+    closes = _child(redirect, ">&-") or _child(redirect, "<&-")
+    nested = [
+        word for each in redirect.children_by_field_name("redirect") for word in _misplaced_arguments(each)
+    ]
+    extra = redirect.children_by_field_name("destination")[0 if closes else 1 :]
+    return [*extra, *nested, *redirect.children_by_field_name("argument")]
+
+
+def _child(node: Node, kind: str) -> Node | None:
+    return next((child for child in node.children if child.type == kind), None)
+
+
+def _is_expanded(heredoc: Node) -> bool:
+    start = _child(heredoc, "heredoc_start")
+    return start is not None and not re.search(r"""['"\\]""", source(start))

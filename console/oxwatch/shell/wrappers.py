@@ -1,0 +1,163 @@
+"""See through the programs that start other programs: `env`, `sudo`, `sh -c`, `xargs` and their kind."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from oxwatch.shell.words import UNKNOWN
+
+GUARDED = ("git", "oxy", "oxwatch")
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
+# They run a command in the same place, once.
+_TRANSPARENT = (
+    *(
+        "command",
+        "exec",
+        "time",
+        "nohup",
+        "nice",
+        "ionice",
+        "timeout",
+        "gtimeout",
+        "stdbuf",
+        "setsid",
+        "flock",
+    ),
+    *("sudo", "doas", "caffeinate", "chronic", "unbuffer", "noglob", "uv", "uvx", "pipx", "poetry", "pdm"),
+)
+_FEEDERS = ("xargs", "parallel", "find", "fd")
+# Their arguments are text, or a command for some other machine.
+_OPAQUE = (
+    *("echo", "printf", "grep", "rg", "man", "which", "type", "whereis", "cat", "ls", "test", "gh"),
+    *("ssh", "docker", "podman", "kubectl"),
+)
+_NOTED = (*GUARDED, *_SHELLS, *_TRANSPARENT, *_FEEDERS, *_OPAQUE, "env", "python")
+_MOVES = ("-C", "-D", "-i", "--chdir", "--directory", "--login")
+
+
+class Invocation(NamedTuple):
+    words: tuple[str, ...]
+    cwd: str | None
+    """None where it depends on how the line runs."""
+    env: Mapping[str, str]
+    """What the line adds to the environment."""
+    repeats: bool = False
+
+    @property
+    def program(self) -> str:
+        return _program(self.words[0]) if self.words else ""
+
+    def within(self, directory: str) -> "Invocation":
+        path = os.path.join(self.cwd or UNKNOWN, directory)
+        return self._replace(cwd=None if UNKNOWN in path else path)
+
+
+class Script(NamedTuple):
+    text: str
+    shell: Invocation
+
+
+def _program(word: str) -> str:
+    # macOS finds `GIT` too.
+    name = os.path.basename(word).lower()
+    # WSL runs `git.exe`, and uvx takes `oxwatch@latest`.
+    name = re.sub(r"\.exe$|@.*", "", name)
+    return "python" if re.fullmatch(r"python[\d.]*", name) else name
+
+
+def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
+    program, arguments = call.program, call.words[1:]
+    if program in _SHELLS:
+        yield Script(_script(arguments, stdin), call)
+    elif program in ("su", "flock", "script") and (inline := _inline_script(arguments)):
+        yield Script(inline, call if program != "su" else call._replace(cwd=None))
+    elif program == "env":
+        yield from _env(call, stdin)
+    elif program == "python":
+        if "-m" in arguments:
+            yield call._replace(words=arguments[arguments.index("-m") + 1 :])
+    elif program in ("trap", "watch"):
+        text = " ".join(
+            word for word in arguments if not re.fullmatch(r"-.*|[\d.]+", word) or word != arguments[0]
+        )
+        yield Script(re.sub(r"^[\d.]+ ", "", text), call._replace(repeats=True))
+    elif program in GUARDED or program in _OPAQUE or (start := _start(program, arguments)) is None:
+        yield call
+    else:
+        yield call
+        own, inner = arguments[:start], call._replace(words=arguments[start:])
+        if program in _FEEDERS:
+            inner = _fed(inner, own)
+        elif program not in _TRANSPARENT or any(word.partition("=")[0] in _MOVES for word in own):
+            inner = inner._replace(cwd=None)
+        assigned = dict(word.split("=", 1) for word in own if re.match(r"\w+=", word))
+        yield from unwrap(inner._replace(env={**inner.env, **assigned}), stdin)
+
+
+def _start(program: str, arguments: tuple[str, ...]) -> int | None:
+    """Where the wrapped command starts. This spares a table of each wrapper's options."""
+    only_options = program in _TRANSPARENT or program in _FEEDERS
+    for index, word in enumerate(arguments):
+        before, after = arguments[index - 1] if index else "", "".join(arguments[index + 1 : index + 2])
+        # Neither `pytest tests/oxy` nor `apt install git $MORE` runs the program that it names.
+        is_program = _program(word) in _NOTED and ("/" not in word or "bin/" in word)
+        if is_program and before not in ("-u", "--user", "--from") and (only_options or UNKNOWN not in after):
+            return index
+        only_options &= before.startswith("-") or bool(re.fullmatch(r"[-\d.].*|\w+=.*|run", word))
+    return None
+
+
+def _script(arguments: tuple[str, ...], stdin: str) -> str:
+    inline = False
+    words = iter(arguments)
+    for word in words:
+        if word[:1] not in ("-", "+"):
+            return word if inline else stdin if "-s" in arguments else ""
+        if word == "-n":
+            return ""
+        inline = inline or bool(re.fullmatch(r"-\w*c\w*", word))
+        if re.fullmatch(r"[-+]\w*[oO]|--rcfile|--init-file", word):
+            next(words, None)
+    return stdin
+
+
+def _inline_script(arguments: tuple[str, ...]) -> str | None:
+    """What follows a wrapper's own `-c`."""
+    for word, following in pairwise(arguments):
+        if _program(word) in _NOTED:
+            break
+        if re.fullmatch(r"-\w*c|--command", word):
+            return following
+    return None
+
+
+def _env(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
+    words = list(call.words[1:])
+    while words and (words[0].startswith("-") or "=" in words[0]):
+        word = words.pop(0)
+        if option := re.fullmatch(r"(?:-[iv0]*([CSuP])|--(c|s|u)[a-z-]*=?)(.*)", word, re.DOTALL):
+            value = option[3] or (words.pop(0) if words else "")
+            letter = (option[1] or option[2]).lower()
+            if letter == "c":
+                call = call.within(value)
+            elif letter == "s":
+                import shlex
+
+                words[:0] = shlex.split(value)
+        elif not word.startswith("-"):
+            name, _, value = word.partition("=")
+            call = call._replace(env={**call.env, name: value})
+    yield from unwrap(call._replace(words=tuple(words)), stdin)
+
+
+def _fed(inner: Invocation, own: tuple[str, ...]) -> Invocation:
+    """The command that xargs or find builds from its input."""
+    named = [word[2:] or own[index + 1] for index, word in enumerate(own[:-1]) if word == "-I"]
+    holes = ["{}", *named, *(word[2:] for word in own if word.startswith("-I") and word[2:])]
+    pattern = "|".join(map(re.escape, holes))
+    words = tuple(re.sub(pattern, UNKNOWN, word) for word in inner.words if word not in (";", "+"))
+    if UNKNOWN not in "".join(words):
+        words += (UNKNOWN,)
+    return inner._replace(words=words, cwd=None if "-execdir" in own else inner.cwd, repeats=True)

@@ -1,0 +1,175 @@
+"""The child servers that the configuration asks for: oxy for each agent and worktree, others per worktree."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+
+from oxkit import OxError
+from oxwatch.client.repository import agent_home
+from oxwatch.limits import SERVER_IDLE_SECONDS
+from oxwatch.programs import command_line
+from oxwatch.supervisor.children.child import Child, Slot
+from oxwatch.supervisor.children.process import Reaper
+from oxwatch.supervisor.children.tools import Tool
+from oxwatch.supervisor.config import LiveConfig, Server
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.policy import OXMUTATE, OXY
+from oxwatch.supervisor.records import Caller, Json, ServerHealth
+from oxwatch.supervisor.refusals import Refusal
+
+_BUILT_IN = {
+    OXY: tuple(command_line("oxy", "mcp", "--allow-destructive")),
+    OXMUTATE: tuple(command_line("oxmutate", "--mcp")),
+}
+_LISTING_PATIENCE = 20.0
+
+
+class Children:
+    def __init__(self, config: LiveConfig, environment: Mapping[str, str], feed: Feed) -> None:
+        self.on_new_tools: set[Callable[[], None]] = set()
+        self._config = config
+        self._environment = environment
+        self._feed = feed
+        self._reaper = Reaper()
+        self._children: dict[Slot, Child] = {}
+        self._servers = config.current.servers
+        self._identities: dict[Slot, float] = {}
+        self._retired: set[Child] = set()
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def route(self, caller: Caller, name: str) -> tuple[Child, Tool]:
+        for server in self._servers:
+            if name.startswith(f"{server}_"):
+                child = self._child(server, caller)
+                await child.ready()
+                if name not in child.tools:
+                    await child.list_again()
+                if name in child.tools:
+                    return child, child.tools[name]
+                break
+        raise Refusal(
+            "no-tool", f"there is no tool {name!r:.200}", "list the tools again, and call one of those"
+        )
+
+    async def tools(self, caller: Caller) -> list[Json]:
+        """A server that is broken or slow to start is left out; agents are told when it is up."""
+        children = [self._child(server, caller) for server in self._servers]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LISTING_PATIENCE):
+                await asyncio.gather(*map(self._list, children), return_exceptions=True)
+        return [tool.definition for child in children for tool in child.tools.values()]
+
+    async def instructions(self, caller: Caller) -> list[str]:
+        """oxy's first, with its identity line. It waits for no other server."""
+        if OXY in self._servers:
+            slot, stamp = Slot(OXY, caller.worktree, caller.agent), _identity_stamp(caller.agent)
+            if self._identities.setdefault(slot, stamp) != stamp:
+                self._retire(lambda other: other == slot)
+                self._identities[slot] = stamp
+        children = {server: self._child(server, caller) for server in self._servers}
+        for child in children.values():
+            child.wake()
+        if oxy := children.pop(OXY, None):
+            with suppress(OxError):
+                await oxy.ready()
+        others = [f"{name}_* tools: {c.instructions}" for name, c in children.items() if c.instructions]
+        return [oxy.instructions, *others] if oxy and oxy.instructions else others
+
+    def identity(self, caller: Caller) -> str | None:
+        oxy = self._children.get(Slot(OXY, caller.worktree, caller.agent))
+        line = oxy.instructions.partition("\n")[0] if oxy else ""
+        return line if line.endswith(f" via {caller.agent}") else None
+
+    def check_configured(self, worktree: str) -> None:
+        """Start the user's own servers ahead of any agent, so that a broken one shows at once."""
+        for server in self._servers.keys() - _BUILT_IN.keys():
+            self._child(server, Caller("", worktree)).wake()
+
+    def health(self) -> list[ServerHealth]:
+        return [child.health() for child in self._children.values()]
+
+    def reconfigure(self) -> None:
+        before, self._servers = self._servers, self._config.current.servers
+        if before != self._servers:
+            self._retire(lambda slot: before.get(slot.server) != self._servers.get(slot.server))
+            self._tell_of_new_tools()
+
+    def restart_oxy(self) -> None:
+        """For a new environment. It keeps no state, which cannot be said of other servers."""
+        self._retire(lambda slot: slot.server == OXY)
+
+    def keep_house(self, connected: Collection[Caller]) -> None:
+        """Keep the servers of connected agents up, and let the others go when they have long been idle."""
+        now = time.monotonic()
+        for caller in connected:
+            for server in self._servers:
+                child = self._child(server, caller)
+                child.last_used = now
+                child.wake()
+        self._retire(lambda slot: now - self._children[slot].last_used > SERVER_IDLE_SECONDS)
+        self._close_retired()
+
+    async def close(self) -> None:
+        children = [*self._children.values(), *self._retired]
+        self._servers = {}
+        await asyncio.gather(*(child.close() for child in children), *self._closing)
+        self._reaper.close()
+
+    async def _list(self, child: Child) -> None:
+        if child.broken:
+            child.wake()
+            return
+        was_running = child.running
+        await child.ready()
+        # Its word of a change may have been sent in the protocol era that we do not speak with it.
+        if was_running and child.slot.server not in _BUILT_IN:
+            await child.list_again()
+
+    def _child(self, server: str, caller: Caller) -> Child:
+        slot = Slot(server, caller.worktree, caller.agent if server == OXY else None)
+        if (child := self._children.get(slot)) is None:
+            declared = self._servers[server]
+            child = self._children[slot] = Child(
+                slot,
+                declared.command or _BUILT_IN[server],
+                lambda: self._environment_for(slot, declared),
+                self._reaper,
+                self._feed,
+                self._tell_of_new_tools,
+            )
+        return child
+
+    def _environment_for(self, slot: Slot, declared: Server) -> dict[str, str]:
+        environment = {**self._environment, **declared.env}
+        if slot.agent:
+            # Set even where that folder is missing: an agent never falls back to the human's identity.
+            environment["OXY_HOME"] = str(agent_home(slot.agent))
+        return environment
+
+    def _retire(self, which: Callable[[Slot], bool]) -> None:
+        """They take no new call, and end once they have answered those in flight."""
+        for slot in [slot for slot in self._children if which(slot)]:
+            self._retired.add(self._children.pop(slot))
+            self._identities.pop(slot, None)
+
+    def _close_retired(self) -> None:
+        for child in [child for child in self._retired if not child.busy]:
+            self._retired.remove(child)
+            closing = asyncio.create_task(child.close())
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+
+    def _tell_of_new_tools(self) -> None:
+        for listener in self.on_new_tools:
+            listener()
+
+
+def _identity_stamp(agent: str) -> float:
+    """oxy reads its identity line once, as it starts."""
+    try:
+        with os.scandir(agent_home(agent)) as entries:
+            return max((entry.stat().st_mtime for entry in entries if entry.is_file()), default=0)
+    except OSError:
+        return 0

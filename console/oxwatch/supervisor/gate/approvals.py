@@ -1,0 +1,314 @@
+"""The queue of requests: calls wait here, and humans decide.
+
+All of it runs on one event loop, and no move spans an await, so each is a compare-and-swap.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from oxkit import OxError
+from oxkit.durations import format_duration
+from oxwatch.limits import OPEN_REQUESTS_PER_AGENT
+from oxwatch.supervisor import refusals
+from oxwatch.supervisor.clock import Clock, Deadline
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.journal.writer import Journal, Precedent
+from oxwatch.supervisor.records import Call, Json, Request
+from oxwatch.supervisor.refusals import Refusal
+from oxwatch.supervisor.states import REQUEST_LIFETIME, CallState, RequestState
+
+_MOVED = "what it would change has moved since the preview"
+_RECENT = 86_400
+
+
+@dataclass(frozen=True)
+class Question:
+    """A call that needs a human."""
+
+    call: Call
+    arguments: Json
+    preview: Json | None
+    summary: str
+    identity: str | None
+    recheck: Callable[[], Awaitable[str | None]]
+    """The preview's `expect` as it is now, or an OxError if the call may no longer run."""
+
+    @property
+    def expect(self) -> str | None:
+        return self.preview["expect"] if self.preview else None
+
+    async def why_outdated(self) -> str | None:
+        try:
+            return None if await self.recheck() == self.expect else _MOVED
+        except OxError as failure:
+            return failure.reason if isinstance(failure, Refusal) else failure.message
+
+
+@dataclass(eq=False)
+class _Waiter:
+    question: Question
+    until: Deadline
+    outcome: asyncio.Future[Refusal | None]
+    """None is an offer of the approval."""
+
+
+@dataclass
+class _Open:
+    request: Request
+    call_key: str
+    question: Question
+    expires: Deadline
+    waiters: list[_Waiter] = field(default_factory=list)
+
+    @property
+    def next_to_run(self) -> Question:
+        return self.waiters[-1].question if self.waiters else self.question
+
+
+def key_of(call: Call, arguments: Json) -> str:
+    """The same for identical calls, whatever their previews."""
+    return _hash(call.agent, call.worktree, call.tool, arguments)
+
+
+class Approvals:
+    def __init__(
+        self, journal: Journal, feed: Feed, clock: Clock, announce: Callable[[Request], None]
+    ) -> None:
+        self._journal = journal
+        self._feed = feed
+        self._clock = clock
+        self._announce = announce
+        self._open: dict[int, _Open] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._closed = False
+
+    def open_requests(self) -> list[Request]:
+        self.sweep()
+        return [self._open[id].request for id in sorted(self._open)]
+
+    def request(self, id: int) -> Request:
+        self.sweep()
+        return self._open[id].request if id in self._open else history.request(self._journal.path, id)
+
+    async def hold(self, question: Question, until: Deadline) -> None:
+        """Returns once the call has used an approval and is journalled as running; else raises."""
+        entry = self._enter(question)
+        if entry.request.state is RequestState.APPROVED and not entry.waiters:
+            return self._use(entry, question.call.id)
+        waiter = _Waiter(question, until, asyncio.get_running_loop().create_future())
+        entry.waiters.append(waiter)
+        self._publish(entry)
+        self.sweep()
+        try:
+            refusal = await asyncio.shield(waiter.outcome)
+        except asyncio.CancelledError:
+            self._leave(entry, waiter)
+            raise
+        if refusal:
+            if refusal.state is CallState.DENIED:
+                self._journal.heard_denial(entry.request.id, question.call.id)
+            raise refusal
+        entry.waiters.remove(waiter)
+        return self._use(entry, question.call.id)
+
+    async def approve(self, id: int, digest: str, by: str) -> Request:
+        entry = self._undecided(id, RequestState.PENDING)
+        if digest != entry.request.digest:
+            message = f"request {id} is not the one that you were shown"
+            raise OxError("mismatch", message, fix="look at it again with `oxwatch pending`")
+        asked, outdated = None, None
+        # A shell command is checked by the hook that waits on it, and that one may leave meanwhile.
+        while not outdated and asked is not entry.next_to_run:
+            asked = entry.next_to_run
+            outdated = await asked.why_outdated()
+            self._undecided(id, RequestState.PENDING)
+        if outdated:
+            self._end(entry, RequestState.STALE, refusals.stale(outdated), reason=outdated)
+            fix = "if the agent calls again, you get a new request with a new preview"
+            raise OxError("stale", f"request {id} is stale: {outdated.rstrip('.')}. Nothing ran.", fix=fix)
+        expires = self._clock.after(REQUEST_LIFETIME[RequestState.APPROVED])
+        entry.request = self._journal.move_request(
+            entry.request,
+            RequestState.APPROVED,
+            decided=self._clock.now(),
+            decided_by=by,
+            expires=expires.wall,
+        )
+        entry.expires = expires
+        self._publish(entry)
+        self._offer(entry)
+        return entry.request
+
+    def deny(self, id: int, reason: str | None, by: str) -> Request:
+        entry = self._undecided(id, RequestState.PENDING, RequestState.APPROVED)
+        decision = {"decided": self._clock.now(), "decided_by": by, "reason": reason or None}
+        self._end(entry, RequestState.DENIED, refusals.denied(reason), **decision)
+        return entry.request
+
+    def sweep(self) -> None:
+        """Let go of callers and requests whose time is up."""
+        if self._timer:
+            self._timer.cancel()
+        for entry in list(self._open.values()):
+            if self._clock.left(entry.expires) <= 0:
+                self._end(entry, RequestState.EXPIRED, refusals.expired())
+                continue
+            for waiter in list(entry.waiters):
+                if self._clock.left(waiter.until) <= 0 and not waiter.outcome.done():
+                    entry.waiters.remove(waiter)
+                    waiter.outcome.set_result(refusals.deferred(entry.request.note))
+                    self._publish(entry)
+        if self._open:
+            # At least once a second, since the wall clock may jump.
+            waits = [self._clock.left(w.until) for entry in self._open.values() for w in entry.waiters]
+            self._timer = asyncio.get_running_loop().call_later(min([1.0, *waits]), self.sweep)
+
+    def close(self) -> None:
+        self._closed = True
+        for entry in list(self._open.values()):
+            refusal = refusals.stopping(CallState.CANCELLED)
+            self._end(entry, RequestState.EXPIRED, refusal, reason="the supervisor stopped")
+        self.sweep()
+
+    def warning_of_repeat(self, call_key: str) -> str | None:
+        precedent = self._journal.precedent(call_key)
+        return self._note(precedent) if precedent and precedent.request.state is RequestState.USED else None
+
+    def _enter(self, question: Question) -> _Open:
+        """Find or open the call's request, and mark the call as held."""
+        if self._closed:
+            raise refusals.stopping()
+        self.sweep()
+        call = question.call
+        call_key = key_of(call, question.arguments)
+        digest = _hash(call_key, question.expect)
+        entry = next((entry for entry in self._open.values() if entry.call_key == call_key), None)
+        if entry and entry.request.digest != digest:
+            was_approved = entry.request.state is RequestState.APPROVED
+            self._end(entry, RequestState.STALE, refusals.stale(_MOVED), reason=_MOVED)
+            if was_approved:
+                self._journal.move(call.id, CallState.HELD, request=entry.request.id)
+                raise refusals.stale(_MOVED)
+            entry = None
+        entry = entry or self._open_request(question, call_key, digest)
+        self._journal.move(call.id, CallState.HELD, request=entry.request.id)
+        return entry
+
+    def _open_request(self, question: Question, call_key: str, digest: str) -> _Open:
+        call = question.call
+        precedent = self._journal.precedent(call_key)
+        if precedent and precedent.last_call is None:
+            last = precedent.request
+            if last.state is RequestState.DENIED and last.digest == digest:
+                self._journal.move(call.id, CallState.HELD, request=last.id)
+                self._journal.heard_denial(last.id, call.id)
+                raise refusals.denied(last.reason)
+        if sum(entry.request.agent == call.agent for entry in self._open.values()) >= OPEN_REQUESTS_PER_AGENT:
+            raise refusals.too_many_requests()
+        expires = self._clock.after(REQUEST_LIFETIME[RequestState.PENDING])
+        request = Request(
+            id=call.id,
+            state=RequestState.PENDING,
+            agent=call.agent,
+            worktree=call.worktree,
+            tool=call.tool,
+            arguments=question.arguments,
+            preview=question.preview,
+            summary=question.summary,
+            digest=digest,
+            rule=call.rule or "",
+            identity=question.identity,
+            created=self._clock.now(),
+            expires=expires.wall,
+            note=self._note(precedent) if precedent else None,
+        )
+        self._journal.open_request(request, call_key)
+        entry = self._open[request.id] = _Open(request, call_key, question, expires)
+        self._announce(request)
+        return entry
+
+    def _note(self, precedent: Precedent) -> str | None:
+        last = precedent.request
+        age = self._clock.now() - (last.decided or last.created)
+        if age > _RECENT:
+            return None
+        if last.state is RequestState.USED:
+            outcome = f" ({precedent.last_call})" if precedent.last_call else ""
+            return f"The last identical request already ran {format_duration(age)} ago{outcome}."
+        if last.state is RequestState.DENIED:
+            said = f": {last.reason}" if last.reason else "."
+            return f"The last identical request was denied {format_duration(age)} ago{said}"
+        return "The last identical request went stale." if last.state is RequestState.STALE else None
+
+    def _offer(self, entry: _Open) -> None:
+        """To the newest caller: an older one may have given up without saying so."""
+        if entry.waiters and not any(waiter.outcome.done() for waiter in entry.waiters):
+            entry.waiters[-1].outcome.set_result(None)
+
+    def _use(self, entry: _Open, call: int) -> None:
+        request = entry.request
+        if request.state is RequestState.DENIED:
+            self._journal.heard_denial(request.id, call)
+            raise refusals.denied(request.reason)
+        if request.state is not RequestState.APPROVED:
+            raise refusals.stale(request.reason or f"it is {request.state}")
+        try:
+            entry.request = self._journal.use(request, call)
+        except OxError as failure:
+            self._end(entry, RequestState.WITHDRAWN, refusals.because_of(failure), reason=failure.message)
+            raise
+        self._close(entry, refusals.superseded())
+
+    def _leave(self, entry: _Open, waiter: _Waiter) -> None:
+        if waiter not in entry.waiters:
+            return
+        entry.waiters.remove(waiter)
+        if not entry.request.state.is_open:
+            return
+        if not entry.waiters:
+            self._end(entry, RequestState.WITHDRAWN, refusals.expired(), reason="its caller left")
+            return
+        self._publish(entry)
+        if entry.request.state is RequestState.APPROVED:
+            self._offer(entry)
+
+    def _end(self, entry: _Open, state: RequestState, refusal: Refusal, **changes: Any) -> None:
+        entry.request = self._journal.move_request(entry.request, state, **changes)
+        self._close(entry, refusal)
+
+    def _close(self, entry: _Open, refusal: Refusal) -> None:
+        del self._open[entry.request.id]
+        for waiter in entry.waiters:
+            if not waiter.outcome.done():
+                waiter.outcome.set_result(refusal)
+        self._publish(entry)
+
+    def _publish(self, entry: _Open) -> None:
+        waits = [waiter.until.wall for waiter in entry.waiters if entry.request.state.is_open]
+        entry.request = replace(entry.request, caller_waits_until=max(waits, default=None))
+        self._feed.publish(entry.request)
+
+    def _undecided(self, id: int, *states: RequestState) -> _Open:
+        request = self.request(id)
+        if id in self._open and request.state in states:
+            return self._open[id]
+        raise too_late(request)
+
+
+def too_late(request: Request) -> OxError:
+    state = "approved, and has run" if request.state is RequestState.USED else request.state
+    decider = f" (decided by {request.decided_by})" if request.decided_by else ""
+    reason = f": {request.reason}" if request.reason else ""
+    kind = "stale" if request.state is RequestState.STALE else "decided"
+    return OxError(
+        kind, f"request {request.id} is already {state}{decider}{reason}", fix="see `oxwatch pending`"
+    )
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The record of calls and requests, in SQLite."""

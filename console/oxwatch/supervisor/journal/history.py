@@ -1,0 +1,100 @@
+"""Questions to the journal. Each opens it anew, so any thread or process may ask."""
+
+import json
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from oxkit import OxError
+from oxwatch.client import lock
+from oxwatch.client.repository import Repository
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.journal.database import call_of, encode, reading, request_of
+from oxwatch.supervisor.journal.writer import Journal
+from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Result
+
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_SEARCHED = ("agent", "tool", "change", "reason", "arguments")
+
+
+def settle_after_crash(repository: Repository) -> None:
+    """With no supervisor, what the journal has as held or running is so no longer."""
+    if repository.journal.exists() and (held := lock.take(repository, lock.RUNNING)):
+        # On a full disk the journal can still be read as it is.
+        with held, suppress(OxError):
+            Journal(repository.journal, Feed(), Clock()).close()
+
+
+def calls(
+    journal: Path, matching: CallFilter, limit: int, before: int | None = None, after: int | None = None
+) -> CallPage:
+    """The newest calls below `before`, or with `after` the oldest above that."""
+    where, values = _where(matching)
+    order = "DESC" if after is None else "ASC"
+    with reading(journal) as database:
+        total = database.execute("SELECT count(*) FROM calls").fetchone()[0]
+        rows = database.execute(
+            f"SELECT * FROM calls WHERE {where} AND id > ? AND id < ? ORDER BY id {order} LIMIT ?",
+            [*values, after or 0, before or 2**63 - 1, limit],
+        ).fetchall()
+        if not values:
+            matched = total
+        elif not (before or after) and len(rows) < limit:
+            matched = len(rows)
+        else:
+            matched = database.execute(f"SELECT count(*) FROM calls WHERE {where}", values).fetchone()[0]
+    return CallPage([call_of(row) for row in (rows if after is None else reversed(rows))], matched, total)
+
+
+def detail(journal: Path, id: int) -> CallDetail:
+    with reading(journal) as database:
+        row = database.execute("SELECT * FROM calls WHERE id = ?", [id]).fetchone()
+        if row is None:
+            raise OxError("no-call", f"the journal has no call {id}", fix="see `oxwatch calls`")
+        kept = database.execute("SELECT * FROM results WHERE call = ?", [id]).fetchone()
+        result = kept and Result(json.loads(kept["structured"]), kept["text"], bool(kept["cut"]))
+        return CallDetail(call_of(row), result, _request(database, row["request"]))
+
+
+def request(journal: Path, id: int) -> Request:
+    with reading(journal) as database:
+        if found := _request(database, id):
+            return found
+    raise OxError("no-request", f"there is no request {id}", fix="see `oxwatch pending`")
+
+
+def calls_for_changes(journal: Path, changes: Sequence[str]) -> dict[str, int]:
+    query = f"SELECT change, max(id) FROM calls WHERE change {_IN_LIST} GROUP BY change"
+    with reading(journal) as database:
+        return dict(map(tuple, database.execute(query, [encode(changes)])))
+
+
+def _request(database: sqlite3.Connection, id: int | None) -> Request | None:
+    row = database.execute("SELECT * FROM requests WHERE id = ?", [id]).fetchone()
+    return request_of(row) if row else None
+
+
+def _where(matching: CallFilter) -> tuple[str, list[object]]:
+    clauses: list[str] = []
+    values: list[object] = []
+
+    def holds_any(parts: Sequence[tuple[str, str]]) -> None:
+        if parts:
+            clauses.append("(" + " OR ".join(f"{column} LIKE ? ESCAPE '!'" for column, _ in parts) + ")")
+            escaped = (part.replace("!", "!!").replace("%", "!%").replace("_", "!_") for _, part in parts)
+            values.extend(f"%{part}%" for part in escaped)
+
+    for column, wanted in (("id", matching.ids), ("agent", matching.agents), ("state", matching.states)):
+        if wanted:
+            clauses.append(f"{column} {_IN_LIST}")
+            values.append(encode(wanted))
+    if matching.since is not None:
+        clauses.append("started >= ?")
+        values.append(matching.since)
+    holds_any([("tool", part) for part in matching.tools])
+    holds_any([("worktree", part) for part in matching.worktrees])
+    for word in matching.words:
+        holds_any([(column, encode(word)[1:-1] if column == "arguments" else word) for column in _SEARCHED])
+    return " AND ".join(clauses) or "1", values

@@ -1,0 +1,272 @@
+"""The journal's one writer. Every move of a call or request goes through here, and out to the feed.
+
+A move toward running must be on disk first, or it raises. Any other move takes effect even on a full
+disk, and is written when there is room again.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from oxkit import OxError
+from oxwatch import limits
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.journal.database import encode, explained, open_for_writing, request_of
+from oxwatch.supervisor.masking import Excerpt, masked
+from oxwatch.supervisor.records import Call, Caller, Json, Notice, Problem, Progress, Request, Result
+from oxwatch.supervisor.states import CALL_AFTER_CRASH, CallState, RequestState
+
+Statement = tuple[str, Sequence[Any]]
+
+_LOST = "the supervisor ended without warning"
+_PRUNED_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """The last request for the same call, whatever its preview."""
+
+    request: Request
+    last_call: CallState | None
+    """The state of the call that used its approval or heard its denial, if one did."""
+
+
+class Journal:
+    def __init__(self, path: Path, feed: Feed, clock: Clock) -> None:
+        self.path = path
+        self.open_calls: dict[int, Call] = {}
+        self.open_per_agent: Counter[str] = Counter()
+        self.problem: Problem | None = None
+        self._feed = feed
+        self._clock = clock
+        self._unwritten: list[Statement] = []
+        self._database = open_for_writing(path)
+        try:
+            self._recover()
+        except OxError:
+            self._database.close()
+            raise
+        self.total, newest = self._database.execute("SELECT count(*), max(id) FROM calls").fetchone()
+        self.newest: int = newest or 0
+
+    def close(self) -> None:
+        self.catch_up()
+        self._database.close()
+
+    def begin(
+        self,
+        caller: Caller,
+        tool: str,
+        arguments: Json,
+        state: CallState,
+        *,
+        read_only: bool = False,
+        rule: str | None = None,
+        reason: str | None = None,
+    ) -> Call:
+        """A call that is judged at once is never written as received."""
+        assert state is CallState.RECEIVED or CallState.RECEIVED.may_become(state)
+        id, now = self.newest + 1, self._clock.now()
+        ended = None if state.is_open else now
+        tool, reason = tool[:200], _brief(reason)
+        kept = Excerpt(limits.ARGUMENT_CHARACTERS).of(arguments)
+        row = (
+            id,
+            state,
+            caller.agent,
+            caller.worktree,
+            tool,
+            now,
+            ended,
+            read_only,
+            rule,
+            reason,
+            encode(kept),
+        )
+        self._write([("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,NULL,?,?,?)", row)], required=True)
+        self.newest = id
+        self.total += 1
+        call = Call(
+            id, state, caller.agent, caller.worktree, tool, kept, now, ended, read_only, rule, None, reason
+        )
+        if state.is_open:
+            self.open_calls[id] = call
+            self.open_per_agent[caller.agent] += 1
+        self._feed.publish(call)
+        return call
+
+    def move(
+        self,
+        id: int,
+        state: CallState,
+        *,
+        request: int | None = None,
+        reason: str | None = None,
+        change: str | None = None,
+        result: Result | None = None,
+    ) -> None:
+        assert state is not CallState.RUNNING, "a held call starts only by using an approval"
+        call, update = self._moved(id, state, request, reason, change)
+        statements = [update]
+        if result:
+            row = (id, result.cut, encode(result.structured), result.text)
+            statements.append(("INSERT INTO results VALUES (?,?,?,?)", row))
+        self._write(statements)
+        self._settle(call)
+
+    def report(self, id: int, progress: Progress) -> None:
+        if call := self.open_calls.get(id):
+            self._settle(replace(call, progress=progress))
+
+    def open_request(self, request: Request, likeness: str) -> None:
+        row = {**vars(request), "likeness": likeness}
+        del row["caller_waits_until"]
+        row.update(arguments=encode(masked(request.arguments)), preview=encode(masked(request.preview)))
+        insert = f"INSERT INTO requests ({','.join(row)}) VALUES ({','.join('?' * len(row))})"
+        self._write([(insert, list(row.values()))], required=True, durable=True)
+
+    def move_request(self, request: Request, state: RequestState, **changes: Any) -> Request:
+        assert state is not RequestState.USED, "an approval is used only with its call"
+        moved, update = self._moved_request(request, state, changes)
+        self._write([update], required=state is RequestState.APPROVED, durable="decided" in changes)
+        return moved
+
+    def use(self, request: Request, id: int) -> Request:
+        """Spend an approval and start its call, both or neither."""
+        used, spend = self._moved_request(request, RequestState.USED, {})
+        call, start = self._moved(id, CallState.RUNNING, None, None, None)
+        self._write([spend, start, _last_call(request.id, id)], required=True, durable=True)
+        self._settle(call)
+        return used
+
+    def heard_denial(self, request: int, call: int) -> None:
+        self._write([_last_call(request, call)])
+
+    def precedent(self, likeness: str) -> Precedent | None:
+        self._write([], required=True)
+        with explained(self.path):
+            query = "SELECT * FROM requests WHERE likeness = ? ORDER BY id DESC LIMIT 1"
+            if (row := self._database.execute(query, [likeness]).fetchone()) is None:
+                return None
+            call = self._database.execute(
+                "SELECT state FROM calls WHERE id = ?", [row["last_call"]]
+            ).fetchone()
+        return Precedent(request_of(row), CallState(call[0]) if call else None)
+
+    def catch_up(self) -> None:
+        self._write([])
+
+    def prune(self, keep_from: int | None = None) -> None:
+        """A little at a time. The newest call always stays, so that no id is used twice."""
+        spared = min(self.newest, keep_from or self.newest, *self.open_calls)
+        oldest = "SELECT id, started FROM calls ORDER BY id LIMIT ?"
+        try:
+            last = 0
+            for id, started in self._database.execute(oldest, [_PRUNED_AT_ONCE]):
+                fresh = started > self._clock.now() - limits.KEPT_SECONDS
+                if id >= spared or (fresh and id > self.newest - limits.KEPT_CALLS):
+                    break
+                last = id
+            results = max(last, self.newest - limits.KEPT_RESULTS)
+            self._database.execute("DELETE FROM results WHERE call <= ?", [results])
+            self._database.execute("DELETE FROM requests WHERE id <= ?", [last])
+            self.total -= self._database.execute("DELETE FROM calls WHERE id <= ?", [last]).rowcount
+        except sqlite3.DatabaseError:
+            # The next call's write meets the same fault, and reports it.
+            return
+
+    def _recover(self) -> None:
+        end = "UPDATE calls SET state = ?, reason = ?, ended = ? WHERE state = ?"
+        statements: list[Statement] = [
+            (end, (after, _LOST, self._clock.now(), state)) for state, after in CALL_AFTER_CRASH.items()
+        ]
+        expire = "UPDATE requests SET state = ?, reason = ? WHERE state = ?"
+        statements += [(expire, (RequestState.EXPIRED, _LOST, s)) for s in RequestState if s.is_open]
+        self._write(statements, required=True)
+
+    def _moved(
+        self, id: int, state: CallState, request: int | None, reason: str | None, change: str | None
+    ) -> tuple[Call, Statement]:
+        call = self.open_calls[id]
+        if not call.state.may_become(state):
+            raise ValueError(f"call {id} is {call.state}, and cannot become {state}")
+        ended = None if state.is_open else self._clock.now()
+        request, reason = request or call.request, _brief(reason)
+        update = "UPDATE calls SET state=?, ended=?, request=?, reason=?, change=? WHERE id=? AND state=?"
+        moved = replace(call, state=state, ended=ended, request=request, reason=reason, change=change)
+        return moved, (update, (state, ended, request, reason, change, id, call.state))
+
+    def _moved_request(
+        self, request: Request, state: RequestState, changes: Json
+    ) -> tuple[Request, Statement]:
+        if not request.state.may_become(state):
+            raise ValueError(f"request {request.id} is {request.state}, and cannot become {state}")
+        moved = replace(request, state=state, **changes)
+        update = (
+            "UPDATE requests SET state=?, expires=?, decided=?, decided_by=?, reason=? WHERE id=? AND state=?"
+        )
+        values = (state, moved.expires, moved.decided, moved.decided_by, _brief(moved.reason))
+        return moved, (update, (*values, request.id, request.state))
+
+    def _settle(self, call: Call) -> None:
+        if call.state.is_open:
+            self.open_calls[call.id] = call
+        else:
+            del self.open_calls[call.id]
+            self.open_per_agent[call.agent] -= 1
+        self._feed.publish(call)
+
+    def _write(self, statements: list[Statement], *, required: bool = False, durable: bool = False) -> None:
+        if not (statements or self._unwritten):
+            return
+        try:
+            with explained(self.path):
+                self._commit(self._unwritten + statements, durable)
+        except OxError as failure:
+            if self.problem is None:
+                self.problem = Problem(f"{failure.message}; every call is refused", failure.fix)
+                self._feed.publish(Notice("journal", self.problem.message, failure.fix))
+            if required:
+                raise
+            self._unwritten += statements
+            return
+        self._unwritten = []
+        if self.problem:
+            self.problem = None
+            self._feed.publish(Notice("journal", "the journal can be written again"))
+
+    def _commit(self, statements: list[Statement], durable: bool) -> None:
+        execute = self._database.execute
+        if durable:
+            # Any commit survives a killed process; a decision must survive a power cut too.
+            execute("PRAGMA synchronous = FULL")
+        try:
+            execute("BEGIN IMMEDIATE")
+            for statement, values in statements:
+                try:
+                    execute(statement, values)
+                except UnicodeEncodeError:
+                    execute(statement, [_storable(value) for value in values])
+            execute("COMMIT")
+        finally:
+            if self._database.in_transaction:
+                execute("ROLLBACK")
+            if durable:
+                execute("PRAGMA synchronous = NORMAL")
+
+
+def _last_call(request: int, call: int) -> Statement:
+    return "UPDATE requests SET last_call = ? WHERE id = ?", (call, request)
+
+
+def _brief(reason: str | None) -> str | None:
+    return reason and Excerpt(limits.REASON_CHARACTERS).of(reason)
+
+
+def _storable(value: object) -> object:
+    """A file name that is not UTF-8 holds surrogates, which SQLite refuses."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -1,0 +1,133 @@
+"""The hook as Claude Code runs it, with a real supervisor."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from oxkit import OxError
+from tests.support.gateway import configure, is_alive, serving, until, watching
+from tests.support.hooks import denial, event, reason_in, start_hook
+from tests.support.programs import clone_with_remote, commit_file, git, run
+
+
+@pytest.fixture
+def clone(tmp_path):
+    clone = clone_with_remote(tmp_path)[0]
+    configure(clone, toy=None)
+    (clone / "README.md").write_text("an hour's work\n")
+    return clone
+
+
+def answer(hook):
+    return asyncio.to_thread(denial, hook)
+
+
+async def test_a_destructive_command_waits_for_the_human(clone):
+    async with watching(clone) as watched:
+        hook = start_hook("cd . && git reset --hard", clone, "--agent", "pair")
+        request = await watched.next_request()
+        assert (request.agent, request.tool) == ("pair", "shell")
+        assert request.arguments == {"command": "cd . && git reset --hard", "cwd": str(clone)}
+        assert request.preview["summary"] == "reset --hard, LOSES edits to 1 file"
+        assert hook.poll() is None
+        await watched.control.approve(request.id, request.digest)
+        assert await answer(hook) is None
+
+        # That approval is spent.
+        hook = start_hook("cd . && git reset --hard", clone, "--agent", "pair")
+        await watched.control.deny((await watched.next_request()).id, "I need that")
+        assert "I need that" in await answer(hook)
+
+        hook = start_hook("git checkout .", clone)
+        request = await watched.next_request()
+        (clone / "README.md").write_text("two hours' work\n")
+        with pytest.raises(OxError, match="stale"):
+            await watched.control.approve(request.id, request.digest)
+        assert "stale" in await answer(hook)
+
+        with start_hook("git restore .", clone) as hook:
+            request = await watched.next_request()
+            hook.kill()
+
+        async def withdrawn():
+            return (await watched.control.request(request.id)).state == "withdrawn"
+
+        await until(withdrawn)
+
+        assert "only the user" in await answer(start_hook("oxwatch approve 1", clone))
+        assert (await watched.states())[-1] == "refused"
+
+        hook = start_hook("git reset --hard", clone)
+        await watched.next_request()
+        await watched.kill()
+        assert "Not executed" in await answer(hook)
+
+
+async def test_an_absent_human_defers_it_and_a_later_approval_lets_it_run(clone):
+    commit_file(clone, "a.txt", "a\n")
+    git(clone, "push", "-q")
+    git(clone, "reset", "-q", "--soft", "HEAD~1")
+    async with serving(clone, "--hold", 1) as served:
+        assert "waiting for approval" in await answer(start_hook("git push -f", clone))
+        assert (await served.approve_next()).preview["totals"]["lost"] == 1
+        assert await answer(start_hook("git push -f", clone)) is None
+
+
+def test_harmless_commands_print_nothing_and_start_nothing(clone):
+    for line in ("ls", "git push origin main", "git clean -fd"):
+        assert denial(start_hook(line, clone)) is None
+    edit = json.dumps({"tool_name": "Edit", "tool_input": {"command": "git reset --hard"}})
+    assert run("oxwatch", "hook", "claude", input=edit).stdout == ""
+    assert os.listdir(clone / ".git/oxwatch") == ["config.toml"]
+
+
+@pytest.mark.parametrize(
+    ("line", "spared"),
+    [("git status", {"tree_sitter", "typing"}), ("git push", {"oxkit", "dataclasses", "pathlib"})],
+)
+def test_a_harmless_command_imports_little(clone, line, spared):
+    done = run("oxwatch", "hook", "claude", input=event(line, clone), env={"PYTHONPROFILEIMPORTTIME": 1})
+    ours = done.stderr.partition("| oxwatch\n")[2]
+    imported = {row.rpartition("|")[2].strip() for row in ours.splitlines()}
+    assert "oxwatch.guards.prefilter" in imported
+    assert not imported & spared
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", '{"tool_name": "Bash", "tool_input": {}}', "[" * 100_000, " " * 5_000_000], ids=len
+)
+def test_an_unreadable_event_is_denied(text):
+    done = run("oxwatch", "hook", "claude", input=text)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "fix:" in reason_in(done.stdout)
+
+
+def test_a_broken_config_denies(clone):
+    configure(clone, "nonsense = 1\n")
+    assert "nonsense" in denial(start_hook("git reset --hard", clone))
+
+
+def test_a_crash_in_native_code_denies():
+    crash = "lambda: os.kill(os.getpid(), 9)"
+    code = f"import os; from oxwatch.hook.watchdog import guarded; print(guarded({crash}, 60))"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "the hook crashed" in done.stdout
+
+
+async def test_a_remote_that_never_answers_is_denied_in_time(clone, tmp_path):
+    pid = tmp_path / "pid"
+    git(clone, "config", "remote.origin.receivepack", f"echo $$ > {pid}; exec sleep 600; :")
+    code = "from oxwatch.hook.main import main; main('claude', None, seconds=5)"
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        input=event("git push -f", clone),
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "still unknown after 5 seconds" in reason_in(done.stdout)
+    await until(lambda: not (pid.exists() and is_alive(pid.read_text().strip())))

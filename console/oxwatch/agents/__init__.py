@@ -1,0 +1,13 @@
+"""The coding agents' clients, one adapter and one file each. `adapter.Adapter` says what an adapter does."""
+
+from __future__ import annotations
+
+from oxwatch.agents.adapter import Adapter
+
+NAMES = ("claude",)
+
+
+def adapter_for(name: str) -> Adapter:
+    """Imports that one alone, since an agent waits on the hook."""
+    adapter: Adapter = __import__(f"{__name__}.{name}", fromlist=["ADAPTER"]).ADAPTER
+    return adapter

@@ -35,7 +35,7 @@ def op_log(
     limit: Annotated[int, Option("At most this many.", short="-n", minimum=1, maximum=1000)] = 20,
 ) -> list[Operation]:
     """List oxy's operations in every worktree, newest first: who moved which refs."""
-    from oxy.operations.journal import reading
+    from oxy.operations.op_log import reading
 
-    with reading(Repository.open(ctx.cwd)) as journal:
-        return journal.latest(limit)
+    with reading(Repository.open(ctx.cwd)) as op_log:
+        return op_log.latest(limit)

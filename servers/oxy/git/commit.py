@@ -30,6 +30,8 @@ class Stamp:
 
 @dataclass(frozen=True)
 class RawCommit:
+    """A commit's headers and message, as git stores them."""
+
     headers: tuple[tuple[bytes, bytes], ...]
     """In order. A value of several lines has lost the space that starts each continuation line."""
     message: bytes

@@ -26,6 +26,8 @@ _MANY_PATHS = 200
 
 @dataclass(frozen=True)
 class Draft:
+    """A commit that git has prepared and not recorded."""
+
     commit: RawCommit
     hook_output: str
 

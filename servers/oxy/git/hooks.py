@@ -5,12 +5,14 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from oxkit import OxError
+from oxkit import OxError, git
 from oxy.git import process
 from oxy.git.repository import Repository
 
 
 class Hooks:
+    """The scripts in a repository's hooks folder."""
+
     def __init__(self, repo: Repository) -> None:
         self._root = repo.root
         self._folder = repo.root / repo.text("rev-parse", "--git-path", "hooks")
@@ -28,7 +30,7 @@ class Hooks:
             done = subprocess.run(
                 command,
                 cwd=self._root,
-                env=process.environment(),
+                env=git.environment(process.variables()),
                 input=input,
                 stdout=output,
                 stderr=output,

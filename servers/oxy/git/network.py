@@ -3,14 +3,12 @@
 import os
 import re
 import selectors
-import signal
 import subprocess
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from oxkit import OxError
+from oxkit import OxError, git
 from oxkit.durations import parse_duration
 from oxy.git import process
 
@@ -29,14 +27,14 @@ def attempt(cwd: Path, args: Sequence[str], patience: float) -> subprocess.Compl
     setting = os.environ.get(_SILENCE_VARIABLE) or "20s"
     silence = patience * parse_duration(f"{setting}s" if setting.isdigit() else setting)
     # In a session of its own, ssh has no terminal to ask on.
-    with process.start(cwd, args, env=_NO_PROMPTS, own_session=True) as git:
+    with git.start(cwd, args, env=process.variables(_NO_PROMPTS), own_session=True) as child:
         try:
-            out, err = _listen(git, silence)
+            out, err = _listen(child, silence)
         except BaseException:
-            _end(git)
+            git.stop(child)
             raise
     lines = (line for line in err.splitlines() if not _PROGRESS.match(line))
-    return subprocess.CompletedProcess(args, git.returncode, out, b"\n".join(lines))
+    return subprocess.CompletedProcess(args, child.returncode, out, b"\n".join(lines))
 
 
 def failure(remote: str, stderr: bytes) -> OxError:
@@ -47,15 +45,15 @@ def failure(remote: str, stderr: bytes) -> OxError:
     return OxError("remote", f"{remote}: {message}", fix="check the remote's address and what it reports")
 
 
-def _listen(git: subprocess.Popen[bytes], silence: float) -> tuple[bytes, bytes]:
-    assert git.stdout and git.stderr
+def _listen(child: subprocess.Popen[bytes], silence: float) -> tuple[bytes, bytes]:
+    assert child.stdout and child.stderr
     out, err = bytearray(), bytearray()
     heard = time.monotonic()
     with selectors.DefaultSelector() as pipes:
-        pipes.register(git.stdout, selectors.EVENT_READ, out)
-        pipes.register(git.stderr, selectors.EVENT_READ, err)
+        pipes.register(child.stdout, selectors.EVENT_READ, out)
+        pipes.register(child.stderr, selectors.EVENT_READ, err)
         while pipes.get_map():
-            ended = git.poll() is not None
+            ended = child.poll() is not None
             ready = pipes.select(0 if ended else 0.2)
             for pipe, _ in ready:
                 heard = time.monotonic()
@@ -71,11 +69,3 @@ def _listen(git: subprocess.Popen[bytes], silence: float) -> tuple[bytes, bytes]
                 fix = f"check the network and the address; if it is only slow, set {_SILENCE_VARIABLE}=5m"
                 raise OxError("timeout", f"the remote did not answer for {silence:g} seconds", fix=fix)
     return bytes(out), bytes(err)
-
-
-def _end(git: subprocess.Popen[bytes]) -> None:
-    """Politely first, so that git removes its lock files."""
-    for request in (signal.SIGTERM, signal.SIGKILL):
-        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-            os.killpg(git.pid, request)
-            git.wait(2)

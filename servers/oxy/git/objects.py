@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from oxkit import Exit, OxError
+from oxkit import Exit, OxError, git
 from oxy.git import process
 from oxy.git.commit import RawCommit
 
@@ -20,6 +19,8 @@ _CACHED_COMMITS = 4_096
 
 @dataclass(frozen=True)
 class GitObject:
+    """What `git cat-file` says of one object."""
+
     id: str
     kind: str
     size: int
@@ -71,27 +72,16 @@ class Objects:
         return [known[id] for id in ids]
 
     def write(self, kind: str, data: bytes) -> str:
-        return self._hash(["-t", kind, "--stdin"], data)[0]
-
-    def write_many(self, kind: str, objects: Sequence[bytes]) -> list[str]:
-        with TemporaryDirectory() as folder:
-            paths = [Path(folder, str(number)) for number in range(len(objects))]
-            for path, data in zip(paths, objects, strict=True):
-                path.write_bytes(data)
-            listing = b"".join(bytes(path) + b"\n" for path in paths)
-            return self._hash(["-t", kind, "--no-filters", "--stdin-paths"], listing)
+        done = process.attempt(self._root, ["hash-object", "-w", "-t", kind, "--stdin"], input=data)
+        if done.returncode:
+            raise process.failure(done.args, done.stderr)
+        return done.stdout.decode().strip()
 
     def close(self) -> None:
         """The next read starts a new reader."""
         if self._reader:
             self._stop()
             self._reader = None
-
-    def _hash(self, args: list[str], input: bytes) -> list[str]:
-        done = process.attempt(self._root, ["hash-object", "-w", *args], input=input)
-        if done.returncode:
-            raise process.failure(done.args, done.stderr)
-        return done.stdout.decode().split()
 
     def _ask(self, verb: bytes, names: Sequence[str]) -> list[GitObject | None]:
         answers: list[GitObject | None] = []
@@ -115,7 +105,9 @@ class Objects:
         if not self._reader or self._reader.poll() is not None:
             self.close()
             args = ["cat-file", "--batch-command"]
-            self._reader = process.start(self._root, args, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            self._reader = git.start(
+                self._root, args, env=process.variables(), stdin=git.PIPE, stderr=git.DEVNULL
+            )
             self._stop = weakref.finalize(self, _stop, self._reader)
         requests, replies = self._reader.stdin, self._reader.stdout
         assert requests and replies

@@ -31,6 +31,8 @@ class RefUpdate:
 
 @dataclass(frozen=True)
 class Head:
+    """Where a worktree stands."""
+
     bookmark: str | None
     """None when HEAD is detached."""
     commit: str | None
@@ -43,6 +45,8 @@ class Head:
 
 
 class Refs:
+    """A repository's refs. Listings are kept until one changes."""
+
     def __init__(self, repo: "Repository") -> None:
         self._repo = repo
         self._listings: dict[str, tuple[object, dict[str, str], dict[str, str]]] = {}

@@ -17,6 +17,8 @@ _HOOK_PATIENCE = 45
 
 @dataclass(frozen=True)
 class Remote:
+    """A remote that the repository has configured."""
+
     repo: Repository
     name: str
     settings: dict[str, str]

@@ -22,6 +22,8 @@ _CONFLICT_KINDS = {
 
 @dataclass
 class WorkingCopy:
+    """What `git status` reports."""
+
     upstream: Upstream | None = None
     staged: list[FileChange] = field(default_factory=list)
     unstaged: list[FileChange] = field(default_factory=list)

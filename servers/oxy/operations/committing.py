@@ -10,8 +10,8 @@ from oxy.git import Head, RawCommit, Repository, diffs, drafts, index
 from oxy.git.hooks import Hooks
 from oxy.git.paths import pathspec_file, within
 from oxy.operations import guards, merges
-from oxy.operations.journal import writing
 from oxy.operations.landing import Landing, land, report_hook
+from oxy.operations.op_log import writing
 from oxy.results import Diff, Written
 from oxy.seals import Signer, check_may_seal, seal_commit
 
@@ -30,7 +30,7 @@ def commit(
 ) -> Written:
     """`paths` None takes every change in the working copy."""
     kind = "amend" if amend else "commit"
-    with writing(repo) as journal:
+    with writing(repo) as op_log:
         head = repo.refs.head()
         check_may_seal(signer, head.bookmark)
         merges.refuse_in_progress(repo, kind, but=() if amend else merges.CONCLUDED_BY_COMMIT)
@@ -53,7 +53,7 @@ def commit(
         # The index goes first: a crash between the two leaves the changes staged, which harms nothing.
         _stage(repo, id, paths, diffs.between(repo, old.id, id) if old else diff)
         landing = Landing(kind, head, id, draft.commit.subject, change, sealed=[id], rewrites=amend)
-        operation = land(repo, journal, signer, landing, warnings)
+        operation = land(repo, op_log, signer, landing, warnings)
         warnings += merges.conclude(repo)
     warnings += _embedded_repositories(repo, diff)
     hooks = Hooks(repo)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from oxy import tlog
 from oxy.git import Head, RefUpdate, Repository
-from oxy.operations.journal import Journal
+from oxy.operations.op_log import OpLog
 from oxy.seals import Signer
 
 _HOOK_OUTPUT = 2_000
@@ -13,6 +13,8 @@ _HOOK_OUTPUT = 2_000
 
 @dataclass(frozen=True)
 class Landing:
+    """New commits, and the bookmark that is to move to them."""
+
     kind: str
     head: Head
     tip: str
@@ -22,12 +24,12 @@ class Landing:
     rewrites: bool
 
 
-def land(repo: Repository, journal: Journal, signer: Signer, landing: Landing, warnings: list[str]) -> int:
+def land(repo: Repository, op_log: OpLog, signer: Signer, landing: Landing, warnings: list[str]) -> int:
     """Returns the operation's id."""
     head = landing.head
     move = RefUpdate(head.ref, head.commit, landing.tip)
     kept = [repo.refs.keeping(head.commit)] if landing.rewrites and head.commit else []
-    with journal.recording(
+    with op_log.recording(
         landing.kind, landing.description, signer, [move], change_id=landing.change_id
     ) as id:
         # A crash may leave a logged seal that never reached a bookmark, but never the reverse.

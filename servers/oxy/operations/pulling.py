@@ -8,8 +8,8 @@ from oxy.git import RefUpdate, Repository, history, index, process
 from oxy.git.refs import REMOTES, TAGS, short_name
 from oxy.git.remotes import Remote
 from oxy.operations import merges
-from oxy.operations.journal import Journal, writing
 from oxy.operations.landing import report_hook
+from oxy.operations.op_log import OpLog, writing
 from oxy.results import Fetch, Pull, RefMove
 from oxy.seals import Signer
 
@@ -18,14 +18,14 @@ _LISTED = 50
 
 def fetch(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Fetch:
     remote = Remote.choose(repo, name, repo.refs.head().bookmark)
-    with writing(repo) as journal:
-        moves = _fetch(repo, journal, signer, remote, warnings)
+    with writing(repo) as op_log:
+        moves = _fetch(repo, op_log, signer, remote, warnings)
     summary = f"Fetched {remote.name}: " + (f"{count(len(moves), 'ref')} moved" if moves else "nothing new")
     return Fetch(summary, remote.name, [RefMove(**vars(move)) for move in moves])
 
 
 def pull(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Pull:
-    with writing(repo) as journal:
+    with writing(repo) as op_log:
         merges.refuse_in_progress(repo, "pull")
         bookmark = repo.refs.head().bookmark
         if bookmark is None:
@@ -33,7 +33,7 @@ def pull(repo: Repository, signer: Signer | None, name: str | None, warnings: li
                 "detached", "HEAD is detached, so no bookmark can move", fix="run `git switch BOOKMARK`"
             )
         remote = Remote.choose(repo, name, bookmark)
-        _fetch(repo, journal, signer, remote, warnings)
+        _fetch(repo, op_log, signer, remote, warnings)
         head, upstream = repo.refs.head(), remote.upstream_of(bookmark)
         if head.bookmark != bookmark:
             raise OxError("stale", "HEAD moved during the fetch; no file changed", fix="pull again")
@@ -53,7 +53,7 @@ def pull(repo: Repository, signer: Signer | None, name: str | None, warnings: li
         refuse_overwriting(repo, before, after, "the pull")
         arrived = list(history.walk(repo, [after], [before] if before else []))
         description = f"{count(len(arrived), 'change')} from {source}"
-        with journal.recording("pull", description, signer, [RefUpdate(head.ref, before, after)]):
+        with op_log.recording("pull", description, signer, [RefUpdate(head.ref, before, after)]):
             _fast_forward(repo, after, warnings)
     changes = changes_of(repo, arrived[:_LISTED])
     return Pull(f"Pulled {description}", remote.name, bookmark, before, after, len(arrived), changes)
@@ -81,17 +81,17 @@ def _fast_forward(repo: Repository, commit: str, warnings: list[str]) -> None:
 
 
 def _fetch(
-    repo: Repository, journal: Journal, signer: Signer | None, remote: Remote, warnings: list[str]
+    repo: Repository, op_log: OpLog, signer: Signer | None, remote: Remote, warnings: list[str]
 ) -> list[RefUpdate]:
     before = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     remote.fetch(repo.refs.head().bookmark)
-    journal.settle(fetched=remote.name)
+    op_log.settle(fetched=remote.name)
     after = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     changed = sorted({ref for ref, _ in before.items() ^ after.items()})
     moves = [RefUpdate(ref, before.get(ref), after.get(ref)) for ref in changed]
     if moves:
         # Only the remote knew what would move, so this one record follows its effect.
-        with journal.recording("fetch", f"{count(len(moves), 'ref')} from {remote.name}", signer, moves):
+        with op_log.recording("fetch", f"{count(len(moves), 'ref')} from {remote.name}", signer, moves):
             pass
     warnings += tlog.fetch_logs(repo, remote.name)
     return moves

@@ -9,7 +9,7 @@ from oxy import tlog
 from oxy.git import RefUpdate, Repository
 from oxy.git.refs import HEADS
 from oxy.git.remotes import Remote
-from oxy.operations.journal import UNCONFIRMED, Journal, writing
+from oxy.operations.op_log import UNCONFIRMED, OpLog, writing
 from oxy.operations.push_preview import Comparison, Target, compare, report
 from oxy.results import Push
 from oxy.seals import Signer, check_push
@@ -17,6 +17,8 @@ from oxy.seals import Signer, check_push
 
 @dataclass(frozen=True)
 class PushRequest:
+    """The arguments of `oxy push`."""
+
     remote: str | None
     bookmark: str | None
     force: bool
@@ -25,7 +27,7 @@ class PushRequest:
 
 
 def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings: list[str]) -> Push:
-    with nullcontext() if request.dry_run else writing(repo) as journal:
+    with nullcontext() if request.dry_run else writing(repo) as op_log:
         target = _target(repo, request)
         if request.expect not in (None, target.expect):
             message = f"{target.name} or {target.bookmark} has moved since that preview; nothing was pushed"
@@ -37,9 +39,9 @@ def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings
         check_push(repo, signer, target.remote.name, target.bookmark, found.forced, outgoing)
         # Made first, so that nothing is left that could fail once the remote has changed.
         result = report(repo, target, found, request.force, request.dry_run)
-        if journal:
+        if op_log:
             if target.before != target.after:
-                _send(repo, journal, signer, target, found.forced, exact=request.expect is not None)
+                _send(repo, op_log, signer, target, found.forced, exact=request.expect is not None)
             warnings += tlog.record_push(
                 repo, signer, target.remote.name, target.bookmark, target.before, target.after, found.forced
             )
@@ -84,13 +86,13 @@ def _check_force(repo: Repository, request: PushRequest, target: Target, found: 
 
 
 def _send(
-    repo: Repository, journal: Journal, signer: Signer | None, target: Target, forced: bool, exact: bool
+    repo: Repository, op_log: OpLog, signer: Signer | None, target: Target, forced: bool, exact: bool
 ) -> None:
     remote, bookmark = target.remote, target.bookmark
     if forced and target.before:
         repo.refs.swap([repo.refs.keeping(target.before)], f"keep {target.name} before a forced push")
     move = RefUpdate(remote.tracking_ref(bookmark), target.before, target.after)
-    with journal.recording("push", f"{bookmark} to {remote.name}{', forced' * forced}", signer, [move]):
+    with op_log.recording("push", f"{bookmark} to {remote.name}{', forced' * forced}", signer, [move]):
         try:
             remote.push(bookmark, target.after, (target.before or "") if forced or exact else None)
         except OxError as error:

@@ -9,8 +9,8 @@ from oxy.changes import changes_of, seals_of
 from oxy.git import Head, RawCommit, Repository, diffs, drafts, history, hooks
 from oxy.operations import guards, merges
 from oxy.operations.committing import announce_rewrite, written
-from oxy.operations.journal import writing
 from oxy.operations.landing import Landing, land, report_hook
+from oxy.operations.op_log import writing
 from oxy.results import Resealed, Written
 from oxy.revsets import select, select_one
 from oxy.seals import Signer, check_may_seal, seal_commit, sealed_by
@@ -19,7 +19,7 @@ _SIGNATURES = (b"gpgsig", b"gpgsig-sha256")
 
 
 def describe(repo: Repository, signer: Signer, change: str, message: str, warnings: list[str]) -> Written:
-    with writing(repo) as journal:
+    with writing(repo) as op_log:
         head = repo.refs.head()
         merges.refuse_in_progress(repo, "describe a change")
         target = select_one(repo, change)
@@ -33,14 +33,14 @@ def describe(repo: Repository, signer: Signer, change: str, message: str, warnin
         tip, change_id = successors[chain[-1].id], change_ids.change_id(target)
         sealed = [new for old, new in successors.items() if old in to_seal]
         landing = Landing("describe", head, tip, described.subject, change_id, sealed, True)
-        operation = land(repo, journal, signer, landing, warnings)
+        operation = land(repo, op_log, signer, landing, warnings)
     announce_rewrite(repo, scripts, successors, warnings)
     id = successors[target.id]
     return written(repo, id, operation, diffs.of_commit(repo, id), target.id, resealed=len(sealed) - 1)
 
 
 def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> Resealed:
-    with writing(repo) as journal:
+    with writing(repo) as op_log:
         head = repo.refs.head()
         merges.refuse_in_progress(repo, "seal")
         named = repo.objects.commits(select(repo, revset))
@@ -56,7 +56,7 @@ def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> 
         landing = Landing(
             "seal", head, successors[chain[-1].id], count(len(sealed), "change"), None, sealed, True
         )
-        operation = land(repo, journal, signer, landing, warnings)
+        operation = land(repo, op_log, signer, landing, warnings)
     announce_rewrite(repo, hooks.Hooks(repo), successors, warnings)
     return Resealed(operation, changes_of(repo, reversed(sealed)))
 

@@ -5,26 +5,26 @@ from oxy.git import RefUpdate, Repository, history, index, process
 from oxy.git.refs import REMOTES, short_name
 from oxy.git.worktrees import worktree_id
 from oxy.operations import guards, merges
-from oxy.operations.journal import Journal, reading, writing
+from oxy.operations.op_log import OpLog, reading, writing
 from oxy.operations.pulling import refuse_overwriting
 from oxy.results import Operation, RefMove, Undo
 from oxy.seals import Signer
 
 
 def undo(repo: Repository, signer: Signer | None, dry_run: bool, expect: str | None) -> Undo:
-    with reading(repo) if dry_run else writing(repo) as journal:
-        operation, move, expectation = _plan(repo, journal, expect)
+    with reading(repo) if dry_run else writing(repo) as op_log:
+        operation, move, expectation = _plan(repo, op_log, expect)
         if not dry_run:
             description = f"{operation.kind} {operation.description}"
-            with journal.recording(
+            with op_log.recording(
                 "undo", description, signer, [move], change_id=operation.change_id, undoes=operation.id
             ):
                 _put_back(repo, operation, move)
     return Undo(_summary(operation, move, dry_run), expectation, dry_run, operation, [RefMove(**vars(move))])
 
 
-def _plan(repo: Repository, journal: Journal, expect: str | None) -> tuple[Operation, RefUpdate, str]:
-    operation, head = journal.next_to_undo(), repo.refs.head()
+def _plan(repo: Repository, op_log: OpLog, expect: str | None) -> tuple[Operation, RefUpdate, str]:
+    operation, head = op_log.next_to_undo(), repo.refs.head()
     expectation = guards.expectation(
         "undo", worktree_id(repo), operation and operation.id, head.ref, head.commit
     )

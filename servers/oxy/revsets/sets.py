@@ -39,6 +39,8 @@ Commits = Walk | frozenset[str]
 
 
 class Algebra:
+    """Operations on sets of one repository's commits."""
+
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
         self._listed: list[Walk] = []

@@ -10,6 +10,8 @@ MAX_LENGTH = 10_000
 
 @dataclass(frozen=True)
 class Symbol:
+    """A name or a string in a revset."""
+
     name: str
     remote: str | None = None
     kind: str | None = None
@@ -18,6 +20,8 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Call:
+    """A function or an operator, with its arguments."""
+
     name: str
     arguments: tuple["Node", ...] = ()
 

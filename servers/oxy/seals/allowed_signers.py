@@ -16,6 +16,8 @@ _CHUNK = 1_000
 
 @dataclass(frozen=True)
 class AllowedSigner:
+    """One line of an allowed_signers file."""
+
     principal: str
     via: str | None
     fingerprint: str

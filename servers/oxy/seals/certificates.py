@@ -24,6 +24,8 @@ class Terms:
 
 @dataclass(frozen=True)
 class Certificate:
+    """A parsed certificate. Only `check` says that its issuer signed it."""
+
     blob: bytes
     key: PublicKey
     terms: Terms

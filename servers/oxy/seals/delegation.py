@@ -17,6 +17,8 @@ _YEAR_9999 = 253_402_214_400
 
 @dataclass(frozen=True)
 class Delegation:
+    """A certificate that its issuer signed, and the scope that it grants."""
+
     certificate: Certificate
     scope: Scope
 

@@ -26,17 +26,23 @@ _DATE = re.compile(rb"\ncommitter .*> *([0-9]{1,18})")
 
 @dataclass(frozen=True)
 class Unsealed:
+    """A commit with no SSH signature."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class Broken:
+    """A commit whose signature or certificate does not hold."""
+
     reason: str
     fix: str = "do not build on it: ask its author to check its contents and seal it again"
 
 
 @dataclass(frozen=True)
 class Signed:
+    """A commit with a valid signature, whether or not anyone trusts the key."""
+
     key: PublicKey
     delegation: Delegation | None
     date: int

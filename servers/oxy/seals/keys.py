@@ -23,6 +23,8 @@ FIELD_COUNTS = {
 
 @dataclass(frozen=True)
 class PublicKey:
+    """A key, as its type and its fields in SSH's encoding."""
+
     kind: bytes
     fields: tuple[bytes, ...]
 

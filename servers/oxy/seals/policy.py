@@ -20,6 +20,8 @@ _SIZE_LIMIT = 4 * 2**20
 
 @dataclass(frozen=True)
 class Trustee:
+    """A person whom the policy lists."""
+
     name: str
     email: str
     keys: tuple[PublicKey, ...]
@@ -31,6 +33,8 @@ class Trustee:
 
 @dataclass(frozen=True)
 class Policy:
+    """One copy of the trust policy."""
+
     source: str | None = None
     """Where it was read, such as `origin/main`. None stands for no policy."""
     people: tuple[Trustee, ...] = ()

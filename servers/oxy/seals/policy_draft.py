@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oxkit import Exit, OxError
+from oxkit import Exit, OxError, files
 from oxy.seals.keys import PublicKey
 from oxy.seals.policy import POLICY_PATH, Policy, parse_policy
 from oxy.seals.stored import VERSION
@@ -29,7 +29,9 @@ revoked = []
 
 
 @dataclass(frozen=True)
-class Draft:
+class PolicyDraft:
+    """The working copy's policy, open for editing."""
+
     document: Any
 
     def include(self, key: str, value: str) -> None:
@@ -62,7 +64,7 @@ def read_draft(root: Path) -> Policy | None:
 
 
 @contextmanager
-def editing(root: Path, *, new: bool = False) -> Iterator[Draft]:
+def editing(root: Path, *, new: bool = False) -> Iterator[PolicyDraft]:
     """Nothing is written unless the result is a valid policy."""
     import tomlkit
 
@@ -79,12 +81,12 @@ def editing(root: Path, *, new: bool = False) -> Iterator[Draft]:
     _parse(before)
     # tomlkit would join what it adds to a last line that has no line break.
     text = before.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n") + "\n"
-    draft = Draft(tomlkit.parse(text))
+    draft = PolicyDraft(tomlkit.parse(text))
     yield draft
     after = tomlkit.dumps(draft.document).replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
     parse_policy(after, "this edit", "nothing was changed; see `oxy trust show`")
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(after)
+    files.write_atomic(path, after)
 
 
 def _parse(data: bytes) -> Policy:

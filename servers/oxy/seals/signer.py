@@ -20,6 +20,8 @@ LOG_KEY_FILE = "log-key"
 
 @dataclass(frozen=True)
 class Signer:
+    """The identity in one `OXY_HOME`."""
+
     home: Path
     name: str
     email: str

@@ -14,6 +14,8 @@ from oxy.seals.signer import find_signer
 
 @dataclass(frozen=True)
 class Trust:
+    """The people whose seals count here, and the keys that no longer do."""
+
     policy: Policy
     people: Mapping[PublicKey, Trustee]
     revoked_here: frozenset[str]

@@ -8,13 +8,15 @@ from typing import Literal
 from oxkit.text import count
 from oxy.git import RefUpdate, Repository
 from oxy.tlog.history import History, Unreadable, read_history
-from oxy.tlog.pins import LOGS, REMOTE_LOGS, SUPERSEDED, Memory, Pin, locate, recall, remembering
+from oxy.tlog.pins import LOGS, REMOTE_LOGS, SUPERSEDED, LogState, Pin, editing_state, locate, read_state
 
 Kind = Literal["altered", "truncated", "forked", "vanished", "newer"]
 
 
 @dataclass(frozen=True)
 class Problem:
+    """What is wrong with one copy of a log."""
+
     kind: Kind
     log: str
     remote: str | None
@@ -67,6 +69,8 @@ class Copy:
 
 @dataclass(frozen=True)
 class Audit:
+    """The outcome of checking every copy."""
+
     histories: dict[str, History]
     """The longest readable copy of each log, by name."""
     problems: list[Problem]
@@ -80,9 +84,9 @@ def short_name(name: str) -> str:
 def audit(repo: Repository) -> Audit:
     """Offline. It writes only to pin a sound checkpoint that it sees for the first time."""
     # Refs move before their pins do, so reading pins first never sees a truncation that is not there.
-    memory = recall(repo)
-    copies = _read_copies(repo, memory)
-    problems = dict(_problems(copies, memory))
+    state = read_state(repo)
+    copies = _read_copies(repo, state)
+    problems = dict(_problems(copies, state))
     histories: dict[str, History] = {}
     fresh = []
     for copy in copies.values():
@@ -94,52 +98,52 @@ def audit(repo: Repository) -> Audit:
                 fresh.append((copy, copy.history.latest))
     if fresh:
         # A repository that cannot be written can still be verified.
-        with suppress(OSError), remembering(repo) as memory:
-            memory.pins |= {copy.ref: pin for copy, pin in fresh if memory.pins.get(copy.ref) == copy.pin}
+        with suppress(OSError), editing_state(repo) as state:
+            state.pins |= {copy.ref: pin for copy, pin in fresh if state.pins.get(copy.ref) == copy.pin}
     return Audit(histories, list(problems.values()))
 
 
 def repin(repo: Repository) -> list[Problem]:
     """Take the logs as they now are. No entry is thrown away. Returns what was accepted."""
-    with remembering(repo) as memory:
-        copies = _read_copies(repo, memory)
-        problems = dict(_problems(copies, memory))
+    with editing_state(repo) as state:
+        copies = _read_copies(repo, state)
+        problems = dict(_problems(copies, state))
         for ref, problem in problems.items():
-            _accept(repo, memory, copies[ref], problem)
+            _accept(repo, state, copies[ref], problem)
         # What is left cannot be pinned: an altered copy, or two remotes that disagree.
-        copies = _read_copies(repo, memory)
-        memory.accepted |= {ref: tip for ref, _ in _problems(copies, memory) if (tip := copies[ref].tip)}
+        copies = _read_copies(repo, state)
+        state.accepted |= {ref: tip for ref, _ in _problems(copies, state) if (tip := copies[ref].tip)}
     return list(problems.values())
 
 
-def _accept(repo: Repository, memory: Memory, copy: Copy, problem: Problem) -> None:
-    memory.pins.pop(copy.ref, None)
+def _accept(repo: Repository, state: LogState, copy: Copy, problem: Problem) -> None:
+    state.pins.pop(copy.ref, None)
     if isinstance(copy.history, History):
-        memory.pins[copy.ref] = copy.history.latest
+        state.pins[copy.ref] = copy.history.latest
     own_ref = LOGS + copy.name
     if problem.remote and problem.kind in ("truncated", "vanished"):
         return
     # This clone must not sign on top of the damage, or sign a second future for what was cut off.
-    if copy.name in memory.written:
-        memory.written.remove(copy.name)
-        memory.start_new_logs()
+    if copy.name in state.written:
+        state.written.remove(copy.name)
+        state.start_new_logs()
     own = repo.refs.get(own_ref)
     if problem.remote and isinstance(copy.history, History) and own != copy.tip:
         updates = [RefUpdate(own_ref, own, copy.tip)]
         if own and not repo.refs.get(kept := f"{SUPERSEDED}{copy.name}/{own}"):
             updates.append(RefUpdate(kept, None, own))
         repo.refs.swap(updates, "accept a forked log")
-        memory.pins[own_ref] = copy.history.latest
+        state.pins[own_ref] = copy.history.latest
 
 
-def _read_copies(repo: Repository, memory: Memory) -> dict[str, Copy]:
+def _read_copies(repo: Repository, state: LogState) -> dict[str, Copy]:
     """This clone's own copies come first."""
     tips = {**repo.refs.under(LOGS), **repo.refs.under(REMOTE_LOGS)}
     remotes = {None, *repo.text("remote").splitlines()}
     read: dict[tuple[str, str], History | Unreadable] = {}
     copies = {}
-    for ref in sorted({*tips, *memory.pins}, key=lambda ref: (not ref.startswith(LOGS), ref)):
-        (remote, name), tip, pin = locate(ref), tips.get(ref), memory.pins.get(ref)
+    for ref in sorted({*tips, *state.pins}, key=lambda ref: (not ref.startswith(LOGS), ref)):
+        (remote, name), tip, pin = locate(ref), tips.get(ref), state.pins.get(ref)
         if remote not in remotes:
             continue
         if tip and (name, tip) not in read:
@@ -148,9 +152,9 @@ def _read_copies(repo: Repository, memory: Memory) -> dict[str, Copy]:
     return copies
 
 
-def _problems(copies: dict[str, Copy], memory: Memory) -> Iterator[tuple[str, Problem]]:
+def _problems(copies: dict[str, Copy], state: LogState) -> Iterator[tuple[str, Problem]]:
     for ref, copy in copies.items():
-        if copy.tip and memory.accepted.get(ref) == copy.tip:
+        if copy.tip and state.accepted.get(ref) == copy.tip:
             continue
         problem = copy.problem()
         own = copies.get(LOGS + copy.name)

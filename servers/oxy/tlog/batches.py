@@ -58,6 +58,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class Owner:
+    """Whose log it is."""
+
     key: PublicKey
     """Signs the checkpoints."""
     person: PublicKey
@@ -66,6 +68,8 @@ class Owner:
 
 @dataclass(frozen=True)
 class Batch:
+    """The entries of one append, with the checkpoint after them."""
+
     parent: str | None
     credential: str
     leaves: tuple[bytes, ...]

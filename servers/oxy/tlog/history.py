@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oxkit import OxError
 from oxy.git import Repository
+from oxy.seals.stored import NEWER
 from oxy.seals.wire import encode_base64
 from oxy.tlog.batches import Batch, Entry, Owner, log_name, origin_of, owner_of
 from oxy.tlog.merkle import Frontier
@@ -16,6 +17,8 @@ _CHUNK = 500
 
 
 class PlacedEntry(NamedTuple):
+    """An entry, and where in which log it stands."""
+
     log: str
     position: int
     entry: Entry
@@ -23,6 +26,8 @@ class PlacedEntry(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
+    """A copy of a log whose entries all match their checkpoints."""
+
     name: str
     owner: Owner
     checkpoints: dict[int, Pin]
@@ -46,6 +51,8 @@ class History:
 
 @dataclass(frozen=True)
 class Unreadable:
+    """Why a copy of a log is no `History`."""
+
     cause: str
     newer: bool = False
 
@@ -64,7 +71,7 @@ def read_history(
     except (ValueError, RecursionError) as problem:
         return Unreadable(str(problem))
     except OxError as error:
-        if error.kind != "version":
+        if error.kind != NEWER:
             raise
         return Unreadable(error.message, newer=True)
 

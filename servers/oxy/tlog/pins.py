@@ -30,13 +30,17 @@ def locate(ref: str) -> tuple[str | None, str]:
 
 @dataclass(frozen=True)
 class Pin:
+    """A checkpoint that this clone has seen, which a log must go on holding."""
+
     size: int
     root: str
     commit: str
 
 
 @dataclass
-class Memory:
+class LogState:
+    """This clone's pins, and which logs are its own."""
+
     folder: str = ""
     clone: str = ""
     written: list[str] = field(default_factory=list)
@@ -50,21 +54,21 @@ class Memory:
         self.clone = secrets.token_hex(6)
 
 
-def recall(repo: Repository) -> Memory:
-    def build(record: Any) -> Memory:
+def read_state(repo: Repository) -> LogState:
+    def build(record: Any) -> LogState:
         pins = {ref: Pin(int(pin["size"]), pin["root"], pin["commit"]) for ref, pin in record["pins"].items()}
-        return Memory(record["folder"], record["clone"], [*record["written"]], pins, {**record["accepted"]})
+        return LogState(record["folder"], record["clone"], [*record["written"]], pins, {**record["accepted"]})
 
     fix = "delete it; this clone then forgets its pins, and pins the logs as it next finds them"
-    return read_record(repo.state_dir / "tlog.json", build, fix=fix) or Memory()
+    return read_record(repo.state_dir / "tlog.json", build, fix=fix) or LogState()
 
 
 @contextmanager
-def remembering(repo: Repository) -> Iterator[Memory]:
+def editing_state(repo: Repository) -> Iterator[LogState]:
     """Saves what changed. It has its own lock, because `tlog verify` pins without the write lock."""
     with locked(repo.state_dir):
-        memory = recall(repo)
-        before = asdict(memory)
-        yield memory
-        if (after := asdict(memory)) != before:
+        state = read_state(repo)
+        before = asdict(state)
+        yield state
+        if (after := asdict(state)) != before:
             write_record(repo.state_dir / "tlog.json", after)

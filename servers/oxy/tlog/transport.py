@@ -9,7 +9,7 @@ from oxy.seals.signer import Signer
 from oxy.tlog.audit import Copy
 from oxy.tlog.batches import Entry
 from oxy.tlog.history import History, read_history
-from oxy.tlog.pins import LOGS, Memory, copies_from, locate, recall, remembering
+from oxy.tlog.pins import LOGS, LogState, copies_from, editing_state, locate, read_state
 from oxy.tlog.writer import append
 
 _PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
@@ -47,20 +47,20 @@ def fetch_logs(repo: Repository, remote: str) -> list[str]:
         done = repo.network(*_FETCH, "--", remote, f"+{LOGS}*:{prefix}*")
         if done.returncode:
             raise network.failure(remote, done.stderr)
-        with remembering(repo) as memory:
+        with editing_state(repo) as state:
             tips = repo.refs.under(prefix)
-            refs = sorted({*tips, *(ref for ref in memory.pins if ref.startswith(prefix))})
-            problems = [problem for ref in refs if (problem := _take(repo, memory, ref, tips.get(ref)))]
+            refs = sorted({*tips, *(ref for ref in state.pins if ref.startswith(prefix))})
+            problems = [problem for ref in refs if (problem := _take(repo, state, ref, tips.get(ref)))]
     except (OxError, OSError) as error:
         return [f"the logs were not fetched from {remote}: {_cause(error)}"]
     more = f" (and {len(problems) - 1:,} more)" if len(problems) > 1 else ""
     return [f"{problems[0]}{more}; run `oxy tlog verify`"] if problems else []
 
 
-def _take(repo: Repository, memory: Memory, ref: str, tip: str | None) -> str | None:
+def _take(repo: Repository, state: LogState, ref: str, tip: str | None) -> str | None:
     """Pin a fetched copy and bring this clone's own up to it, or say what is wrong with it."""
-    name, pin = locate(ref)[1], memory.pins.get(ref)
-    if tip and memory.accepted.get(ref) == tip:
+    name, pin = locate(ref)[1], state.pins.get(ref)
+    if tip and state.accepted.get(ref) == tip:
         return None
     if not pin or pin.commit != tip:
         history = read_history(repo, name, tip, pin, whole=False) if tip else None
@@ -68,22 +68,22 @@ def _take(repo: Repository, memory: Memory, ref: str, tip: str | None) -> str | 
             return problem.message
         assert isinstance(history, History)
         pin = history.latest
-    own, own_pin = repo.refs.get(LOGS + name), memory.pins.get(LOGS + name)
+    own, own_pin = repo.refs.get(LOGS + name), state.pins.get(LOGS + name)
     known = {own, own_pin.commit if own_pin else None} - {pin.commit}
     if all(repo.is_ancestor(commit, pin.commit) for commit in known if commit):
         if own != pin.commit:
             repo.refs.swap([RefUpdate(LOGS + name, own, pin.commit)], "fetch a log")
-        memory.pins[LOGS + name] = pin
+        state.pins[LOGS + name] = pin
     elif own_pin and not repo.is_ancestor(pin.commit, own_pin.commit):
         return Copy(ref, tip, None, None).disagreement().message
-    memory.pins[ref] = pin
+    state.pins[ref] = pin
     return None
 
 
 def _push_logs(repo: Repository, remote: str) -> list[str]:
-    memory, prefix = recall(repo), copies_from(remote)
+    state, prefix = read_state(repo), copies_from(remote)
     # The pinned commit, not the ref: damage to a ref here must not spread.
-    pins = {name: pin for name in memory.written if (pin := memory.pins.get(LOGS + name))}
+    pins = {name: pin for name in state.written if (pin := state.pins.get(LOGS + name))}
     due = {name: pin for name, pin in pins.items() if repo.refs.get(prefix + name) != pin.commit}
     refspecs = [f"{pin.commit}:{LOGS}{name}" for name, pin in due.items() if repo.objects.info(pin.commit)]
     if not refspecs:
@@ -97,8 +97,8 @@ def _push_logs(repo: Repository, remote: str) -> list[str]:
     ):
         updates = [RefUpdate(prefix + name, repo.refs.get(prefix + name), due[name].commit) for name in sent]
         repo.refs.swap(updates, "push the logs")
-        with remembering(repo) as memory:
-            memory.pins |= {prefix + name: due[name] for name in sent}
+        with editing_state(repo) as state:
+            state.pins |= {prefix + name: due[name] for name in sent}
     if not done.returncode:
         return []
     refusal = next((summary for flag, _, summary in rows if flag == "!"), None)

@@ -9,7 +9,7 @@ from oxy.tlog.batches import Batch, Entry, log_name, origin_of
 from oxy.tlog.history import History, pin_of, read_history
 from oxy.tlog.merkle import Frontier
 from oxy.tlog.notes import checkpoint_text, sign_note
-from oxy.tlog.pins import LOGS, Pin, remembering
+from oxy.tlog.pins import LOGS, Pin, editing_state
 
 
 def record_seals(
@@ -25,19 +25,19 @@ def append(repo: Repository, signer: Signer, entries: Sequence[Entry]) -> list[s
     warnings = []
     key = signer.log_key
     # Saved first, so that a crash cannot leave a log that this clone does not know as its own.
-    with remembering(repo) as memory:
+    with editing_state(repo) as state:
         # A copy of a clone must not sign a second future for the original's logs.
-        if memory.folder != str(repo.common_dir):
-            memory.folder = str(repo.common_dir)
-            memory.start_new_logs()
-        name = log_name(key.public, memory.clone)
+        if state.folder != str(repo.common_dir):
+            state.folder = str(repo.common_dir)
+            state.start_new_logs()
+        name = log_name(key.public, state.clone)
         tip = repo.refs.get(LOGS + name)
-        if not _intact(repo, name, tip, memory.pins.get(LOGS + name)):
+        if not _intact(repo, name, tip, state.pins.get(LOGS + name)):
             warnings.append("this clone's log is damaged, so a new one was started: run `oxy tlog verify`")
-            memory.start_new_logs()
-            name, tip = log_name(key.public, memory.clone), None
-        if name not in memory.written:
-            memory.written.append(name)
+            state.start_new_logs()
+            name, tip = log_name(key.public, state.clone), None
+        if name not in state.written:
+            state.written.append(name)
     last = Batch.parse(repo.objects.commit(tip).data) if tip else None
     logged = {e.commit for e in map(Entry.decode, last.leaves if last else ()) if e.kind == "seal"}
     leaves = tuple(e.encode() for e in entries if e.kind != "seal" or e.commit not in logged)
@@ -51,8 +51,8 @@ def append(repo: Repository, signer: Signer, entries: Sequence[Entry]) -> list[s
     batch = Batch(tip, signer.log_credential, leaves, frontier, note)
     id = repo.objects.write("commit", batch.encode(empty_tree, entries[-1].time))
     repo.refs.swap([RefUpdate(LOGS + name, tip, id)], "append to the log")
-    with remembering(repo) as memory:
-        memory.pins[LOGS + name] = pin_of(frontier, id)
+    with editing_state(repo) as state:
+        state.pins[LOGS + name] = pin_of(frontier, id)
     return warnings
 
 

@@ -73,7 +73,7 @@ def delete(dev, remote):
 def fork(dev, remote):
     """The key's owner signs a different and longer past."""
     ref = log_ref(remote)
-    with dev.acting() as repo, tlog.pins.remembering(repo) as memory:
+    with dev.acting() as repo, tlog.pins.editing_state(repo) as memory:
         memory.pins.clear()
     dev.git("update-ref", ref, ref + "~2")
     dev.log(*IDS[3:])
@@ -139,7 +139,7 @@ def test_an_altered_log_fails_in_a_clone_that_has_no_pin_and_its_owner_starts_af
 def test_a_fork_shows_against_a_copy_that_came_from_another_remote(dev, teammate, remote):
     teammate.git("remote", "rename", "origin", "old")
     teammate.git("remote", "add", "origin", remote)
-    with teammate.acting() as repo, tlog.pins.remembering(repo) as memory:
+    with teammate.acting() as repo, tlog.pins.editing_state(repo) as memory:
         del memory.pins[f"refs/oxy/remotes/origin/{log_ref(remote).rpartition('/')[2]}"]
     fork(dev, remote)
     assert "disagrees" in fetch(teammate)[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 
-from oxkit import Exit, OxError
+from oxkit import Exit, OxError, files
 from oxy.git import RefUpdate, Repository
 from oxy.git.refs import REMOTES
 from oxy.git.worktrees import worktree_id
@@ -31,7 +31,9 @@ COMMIT;
 """
 
 
-class Journal:
+class OpLog:
+    """The op log, open in one worktree."""
+
     def __init__(self, repo: Repository, database: sqlite3.Connection) -> None:
         self._repo = repo
         self._database = database
@@ -133,25 +135,25 @@ class Journal:
 
 
 @contextmanager
-def writing(repo: Repository) -> Iterator[Journal]:
+def writing(repo: Repository) -> Iterator[OpLog]:
     """Every write runs inside this."""
-    with write_lock(repo), _opened(repo, create=True) as journal:
-        journal.settle()
-        yield journal
+    with write_lock(repo), _opened(repo, create=True) as op_log:
+        op_log.settle()
+        yield op_log
 
 
 @contextmanager
-def reading(repo: Repository) -> Iterator[Journal]:
-    with _opened(repo, create=False) as journal:
-        if journal.unsettled():
+def reading(repo: Repository) -> Iterator[OpLog]:
+    with _opened(repo, create=False) as op_log:
+        if op_log.unsettled():
             # If the lock is taken, the operation is not interrupted but still running.
             with suppress(OxError, OSError), write_lock(repo, wait=0):
-                journal.settle()
-        yield journal
+                op_log.settle()
+        yield op_log
 
 
 @contextmanager
-def _opened(repo: Repository, create: bool) -> Iterator[Journal]:
+def _opened(repo: Repository, create: bool) -> Iterator[OpLog]:
     path = repo.state_dir / "operations.sqlite"
     try:
         with closing(
@@ -159,11 +161,10 @@ def _opened(repo: Repository, create: bool) -> Iterator[Journal]:
         ) as database:
             (version,) = database.execute("PRAGMA user_version").fetchone()
             if version > VERSION:
-                message = f"{path} has format version {version}, and this oxy reads only {VERSION}"
-                raise OxError("newer-format", message, fix="upgrade oxwatch", code=Exit.PROJECT)
+                raise files.newer_format(path, version, VERSION, kind="newer-format")
             if version == 0:
                 database.executescript(_SCHEMA)
-            yield Journal(repo, database)
+            yield OpLog(repo, database)
     except sqlite3.Error as problem:
         fix = "check the disk for room; if the file is damaged, move it aside, and undo starts afresh"
         raise OxError("op-log", f"{path}: {problem}", fix=fix, code=Exit.PROJECT) from None

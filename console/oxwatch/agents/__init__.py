@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from oxwatch.agents.adapter import Adapter
 
-NAMES = ("claude",)
+NAMES = ("claude", "codex", "cursor", "vscode", "gemini")
 
 
 def adapter_for(name: str) -> Adapter:
     """Imports that one alone, since an agent waits on the hook."""
     adapter: Adapter = __import__(f"{__name__}.{name}", fromlist=["ADAPTER"]).ADAPTER
     return adapter
+
+
+def adapters() -> list[Adapter]:
+    return [adapter_for(name) for name in NAMES]

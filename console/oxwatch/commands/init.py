@@ -9,12 +9,17 @@ from oxkit import Context, Effect, Option
 from oxkit.errors import usage_error
 from oxkit.output import display
 from oxkit.text import literal, literal_block
+from oxwatch.agents import NAMES
 from oxwatch.app import app
 
 if TYPE_CHECKING:
     from oxwatch.onboarding.steps import Step
 
-_CLIENTS = "claude, codex, cursor, vscode or gemini. By default, each one that is installed."
+    ClientName = str
+else:
+    ClientName = Literal[NAMES]
+
+_CLIENTS = f"{', '.join(NAMES[:-1])} or {NAMES[-1]}. By default, each one that is installed."
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,7 @@ def _show(setup: Setup) -> str:
 )
 def init(
     ctx: Context,
-    clients: Annotated[
-        Sequence[Literal["claude", "codex", "cursor", "vscode", "gemini"]],
-        Option(_CLIENTS, positional=True, metavar="CLIENT"),
-    ] = (),
+    clients: Annotated[Sequence[ClientName], Option(_CLIENTS, positional=True, metavar="CLIENT")] = (),
     yes: Annotated[bool, Option("Make every edit without asking.", short="-y")] = False,
     keep_prompts: Annotated[bool, Option("Leave the client asking about each of our tools.")] = False,
 ) -> Setup:

@@ -2,20 +2,21 @@
 
 import asyncio
 import re
-import subprocess
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from oxkit import OxError
+from oxkit import OxError, git
 from oxkit.declare import VERSION
 from oxkit.errors import explain
 from oxkit.text import count
+from oxwatch.agents import adapters
+from oxwatch.agents.adapter import Adapter
+from oxwatch.agents.config.documents import Document
+from oxwatch.agents.config.launches import Launch, server_launch
 from oxwatch.client.launch import is_running, reach
 from oxwatch.client.repository import Repository, check_agent_name
 from oxwatch.control.blocking import ask
-from oxwatch.onboarding.clients import CLIENTS, Client, Launch, installed_hook, server_launch
-from oxwatch.onboarding.documents import Document
 from oxwatch.onboarding.findings import Check
 from oxwatch.onboarding.identities import Identity, read_identity
 from oxwatch.onboarding.probes import greet, trial_seal
@@ -32,7 +33,7 @@ class Doctor:
         self._repository = repository
         self._root = repository.worktree
         self._identity: Identity | None = None
-        self._agents: dict[str, Client] = {}
+        self._agents: dict[str, Adapter] = {}
         self._servers: list[str] | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -40,7 +41,7 @@ class Doctor:
         yield from _tried("git", _git)
         yield from _tried("config", self._config)
         yield from _tried("identity", self._own_identity)
-        clients = [check for client in CLIENTS.values() for check in self._client_checks(client)]
+        clients = [check for client in adapters() for check in self._client_checks(client)]
         fix = "run `oxwatch init`"
         yield from clients or [Check("clients", "error", "no agent's client is set up in this worktree", fix)]
         for agent, client in self._agents.items() if self._identity else ():
@@ -68,39 +69,43 @@ class Doctor:
             fix = "ask someone whom it trusts to add your key; `oxy identity show` prints it"
             yield Check("identity", "warning", f"the trust policy does not name {identity.label}", fix)
 
-    def _client_checks(self, client: Client) -> Iterator[Check]:
+    def _client_checks(self, client: Adapter) -> Iterator[Check]:
         yield from _tried(client.name, partial(self._client, client))
-        if client.name == "claude" and client in self._agents.values():
-            yield from _tried("claude hook", self._hook)
+        if client.has_hook and client in self._agents.values():
+            yield from _tried(f"{client.name} hook", partial(self._hook, client))
 
-    def _client(self, client: Client) -> Iterator[Check]:
-        document = Document.open(self._root / client.file)
-        if (entry := document.get(client.key, dict)) is None:
+    def _client(self, client: Adapter) -> Iterator[Check]:
+        document = Document.open(self._root / client.server_file)
+        if (entry := document.get(client.server_key, dict)) is None:
             return
         again = f"run `oxwatch init {client.name}`"
         if (launch := server_launch(client, document)) is None:
-            yield Check(client.name, "error", f"its server in {client.file} is not `oxwatch connect`", again)
+            yield Check(
+                client.name, "error", f"its server in {client.server_file} is not `oxwatch connect`", again
+            )
             return
         agent = check_agent_name(launch.agent("agent"))
         self._agents.setdefault(agent, client)
-        yield _program(client.name, launch, again, f"{client.file} runs oxwatch as {agent}")
+        yield _program(client.name, launch, again, f"{client.server_file} runs oxwatch as {agent}")
         if entry.get("enabled") is False or entry.get("disabled") is True:
-            yield Check(client.name, "error", "the server is switched off", f"switch it on in {client.file}")
-        if client.name == "codex" and "tool_timeout_sec" not in entry:
-            yield Check(client.name, "warning", "Codex would give up on a mutation run after a minute", again)
+            yield Check(
+                client.name, "error", "the server is switched off", f"switch it on in {client.server_file}"
+            )
+        if warning := client.server_warning(entry):
+            yield Check(client.name, "warning", warning, again)
 
-    def _hook(self) -> Iterator[Check]:
-        name, again = "claude hook", "run `oxwatch init claude`"
-        if (found := installed_hook(self._root)) is None:
+    def _hook(self, client: Adapter) -> Iterator[Check]:
+        name, again = f"{client.name} hook", f"run `oxwatch init {client.name}`"
+        if (found := client.installed_hook(self._root)) is None:
             message = "it is missing or disabled, so plain `git push --force` is not held"
             yield Check(name, "warning", message, f"{again}, and leave `disableAllHooks` off")
-        elif isinstance(seconds := found[1].get("timeout"), int | float) and seconds < 60:
+        elif isinstance(seconds := found[1].get((*found[0].key, "timeout")), int | float) and seconds < 60:
             message = f"after its timeout of {seconds} seconds a held command would run unapproved"
-            yield Check(name, "error", message, "raise the hook's `timeout` to 120 in Claude Code's settings")
+            yield Check(name, "error", message, f"raise the hook's `timeout` to 120 in {found[1].path}")
         else:
             yield _program(name, found[0], again, "holds destructive git and oxy commands")
 
-    def _seal(self, agent: str, client: Client) -> Iterator[Check]:
+    def _seal(self, agent: str, client: Adapter) -> Iterator[Check]:
         assert self._identity
         name, delegation = f"{agent} seal", self._identity.delegations.get(agent)
         if delegation is None or delegation.status != "active":
@@ -165,7 +170,7 @@ def _tried(name: str, check: Callable[[], Iterator[Check]]) -> Iterator[Check]:
 
 
 def _git() -> Iterator[Check]:
-    said = subprocess.run(["git", "--version"], capture_output=True, text=True, check=True).stdout.strip()
+    said = git.run("/", ["--version"]).stdout.decode().strip()
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
         raise OxError("git", f"{said} is too old", fix="install git {}.{} or later".format(*_OLDEST_GIT))
     yield Check("git", "ok", said)

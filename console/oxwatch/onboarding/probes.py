@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 
-from oxkit import OxError
-from oxwatch.client.repository import agent_home, plain_environment
+from oxkit import OxError, git
+from oxwatch.client.repository import agent_home
 from oxwatch.onboarding.identities import Delegation
 from oxwatch.programs import ask_oxy, command_line
 
@@ -37,8 +36,7 @@ def trial_seal(agent: str, delegation: Delegation) -> str:
     """Whom a commit by this agent is sealed as."""
     with tempfile.TemporaryDirectory(prefix="oxwatch-doctor-") as folder:
         # No template, so that none of the user's hooks runs here.
-        start = ["git", "init", "-q", "--template=", "-b", _example(delegation.bookmarks), folder]
-        subprocess.run(start, env=plain_environment(), capture_output=True, check=True)
+        git.run(folder, ["init", "-q", "--template=", "-b", _example(delegation.bookmarks)])
         path = Path(folder, _example(delegation.paths))
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("A trial of the seal.\n")

@@ -1,17 +1,19 @@
 """What `oxwatch init` proposes, in order. A step that is already done is not proposed."""
 
 import difflib
-import subprocess
+import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from oxkit import Exit, OxError
+from oxkit import Exit, OxError, git
+from oxwatch.agents import NAMES, adapter_for, adapters
+from oxwatch.agents.adapter import Adapter
+from oxwatch.agents.config.documents import Document
+from oxwatch.agents.config.wiring import Edit, Wiring, keep_out_of_commits
 from oxwatch.client.repository import Repository, agent_home
-from oxwatch.onboarding.clients import CLIENTS, Client
-from oxwatch.onboarding.documents import Document
-from oxwatch.onboarding.edits import Edit, Wiring, keep_out_of_commits
 from oxwatch.onboarding.identities import read_identity
 from oxwatch.programs import ask_oxy
 
@@ -25,19 +27,21 @@ class Step:
     diff: Sequence[str] = ()
 
 
-def chosen_clients(names: Sequence[str]) -> list[Client]:
+def chosen_clients(names: Sequence[str]) -> list[Adapter]:
     if names:
-        return [client for name in dict.fromkeys(names) for client in CLIENTS.values() if client.name == name]
-    if found := [client for client in CLIENTS.values() if client.is_installed()]:
+        return [adapter_for(name) for name in dict.fromkeys(names)]
+    if found := [
+        each for each in adapters() if shutil.which(each.program) or (Path.home() / each.folder).is_dir()
+    ]:
         return found
-    fix = f"name yours, as in `oxwatch init claude`; the clients are {', '.join(CLIENTS)}"
+    fix = f"name yours, as in `oxwatch init claude`; the clients are {', '.join(NAMES)}"
     raise OxError("usage", "no agent's client was found on this machine", fix=fix, code=Exit.USAGE)
 
 
-def steps(repository: Repository, clients: Sequence[Client], allow: bool) -> Iterator[Step]:
+def steps(repository: Repository, clients: Sequence[Adapter], allow: bool) -> Iterator[Step]:
     """Each is worked out when its turn comes, from whatever became of those before it."""
     wirings = [Wiring(repository, client) for client in clients]
-    edits = [edit for wiring in wirings for edit in wiring.edits() if allow or not edit.allows]
+    edits = [edit for wiring in wirings for edit in wiring.client.edits(wiring) if allow or not edit.allows]
     # A file that cannot be edited stops everything before anything has changed.
     for edit in edits:
         _edited(repository, edit)
@@ -69,8 +73,7 @@ def _identity_steps(repository: Repository, agents: list[str]) -> Iterator[Step]
 
 
 def _from_git(repository: Repository, key: str) -> str:
-    reading = ["git", "-C", str(repository.worktree), "config", f"user.{key}"]
-    if value := subprocess.run(reading, capture_output=True, text=True, check=False).stdout.strip():
+    if value := os.fsdecode(git.run(repository.worktree, ["config", f"user.{key}"]).stdout).strip():
         return value
     fix = 'run `git config --global user.name "Your Name"` and the same for user.email, then this again'
     raise OxError(

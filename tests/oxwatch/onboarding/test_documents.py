@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oxkit import OxError
-from oxwatch.onboarding.documents import Document
+from oxwatch.agents.config.documents import Document
 
 
 def edited(path, content, change=lambda document: document.set(("servers", "new", "args"), ["a", "é"])):

@@ -3,7 +3,9 @@ import tomllib
 
 import pytest
 
-from oxwatch.onboarding.clients import CLIENTS, has_shell_hook, own_script, set_up_clients
+from oxwatch.agents import NAMES, adapters
+from oxwatch.agents.config.launches import own_script
+from oxwatch.onboarding.clients import has_shell_hook, set_up_clients
 from tests.support.programs import commit_file, git, run, run_json
 
 
@@ -23,13 +25,13 @@ def read(path):
 
 def test_it_sets_up_every_client_and_is_safe_to_repeat(repo, home):
     (repo / "deep").mkdir()
-    done = run("oxwatch", "init", *CLIENTS, "--yes", cwd=repo / "deep")
+    done = run("oxwatch", "init", *NAMES, "--yes", cwd=repo / "deep")
     assert done.returncode == 0, done.stderr
     assert '+      "args": ["connect", "--agent", "claude"]' in done.stdout
 
     identity = run_json("oxy", "identity", "show", cwd=repo)
     assert identity["identity"] == "Test User <user@example.com>"
-    assert {each["name"] for each in identity["delegations"]} == set(CLIENTS)
+    assert {each["name"] for each in identity["delegations"]} == set(NAMES)
     assert read(repo / ".mcp.json")["mcpServers"]["oxwatch"]["command"] == str(own_script())
     assert read(repo / ".claude/settings.local.json")["permissions"]["allow"] == ["mcp__oxwatch"]
     assert read(repo / ".vscode/mcp.json")["servers"]["oxwatch"]["type"] == "stdio"
@@ -38,13 +40,13 @@ def test_it_sets_up_every_client_and_is_safe_to_repeat(repo, home):
     codex = tomllib.loads((repo / ".codex/config.toml").read_text())["mcp_servers"]["oxwatch"]
     assert codex["tool_timeout_sec"] == 3600
     assert "SSH_AUTH_SOCK" in codex["env_vars"]
-    assert set_up_clients(repo) == list(CLIENTS.values())
+    assert set_up_clients(repo) == adapters()
     assert has_shell_hook(repo, "claude")
     assert not has_shell_hook(repo, "codex")
     assert git(repo, "status", "--porcelain") == ""
 
     before = files(repo, home)
-    assert run_json("oxwatch", "init", *CLIENTS, cwd=repo)["data"]["steps"] == []
+    assert run_json("oxwatch", "init", *NAMES, cwd=repo)["data"]["steps"] == []
     assert files(repo, home) == before
 
 

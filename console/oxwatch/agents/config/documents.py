@@ -1,9 +1,7 @@
 """Edit a client's JSON or TOML file in place, leaving every other byte of it alone."""
 
 import json
-import os
 import re
-import tempfile
 import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oxkit import Exit, OxError
+from oxkit.files import write_atomic
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -77,17 +76,9 @@ class Document(ABC):
             self.data = self._load()
 
     def save(self) -> None:
-        content = (self._bom + self.text).encode()
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        if self.is_new:
-            target.write_bytes(content)
-            return
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            draft.write_bytes(content)
-            draft.chmod(target.stat().st_mode)
-            os.replace(draft, target)
+        write_atomic(target, (self._bom + self.text).encode())
 
     @abstractmethod
     def _load(self) -> Any: ...

@@ -1,0 +1,1 @@
+"""The machinery with which adapters read and edit their clients' settings. The hook never imports it."""

@@ -1,0 +1,210 @@
+"""For each client: how to point it at the scripted model, and what it calls each step."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import tomlkit
+
+from tests.support.real_clients.protocols import AnthropicMessages, GoogleContent, OpenAiChat, OpenAiResponses
+from tests.support.real_clients.steps import Edit, Mcp, Read, Shell, ToolCall, Write
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """One client, working in `folder`.
+
+    `prepare` makes it trust the folder and returns its arguments and variables.
+    `spell` gives a step as its tool call.
+    """
+
+    folder: Path
+    home: Path
+
+    def absolute(self, path):
+        return str(self.folder / path)
+
+    def user_settings(self, name):
+        path = self.home / name
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        return path
+
+
+class Claude(Launcher):
+    package = "@anthropic-ai/claude-code"
+    protocol = AnthropicMessages()
+
+    def prepare(self, url, prompt):
+        return ["--dangerously-skip-permissions", "--print", prompt], {
+            "ANTHROPIC_API_KEY": "unused",
+            "ANTHROPIC_BASE_URL": url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "ENABLE_TOOL_SEARCH": "false",
+            # The namespace makes it root, and root may otherwise not skip permissions.
+            "IS_SANDBOX": "1",
+        }
+
+    def spell(self, step):
+        match step:
+            case Shell(command):
+                return ToolCall("Bash", {"command": command})
+            case Write(path, content):
+                return ToolCall("Write", {"file_path": self.absolute(path), "content": content})
+            case Edit(path, old, new):
+                return ToolCall(
+                    "Edit", {"file_path": self.absolute(path), "old_string": old, "new_string": new}
+                )
+            case Read(path):
+                return ToolCall("Read", {"file_path": self.absolute(path)})
+            case Mcp(tool, arguments, server):
+                return ToolCall(f"mcp__{server}__{tool}", arguments)
+        return step
+
+
+class Codex(Launcher):
+    package = "@openai/codex"
+    protocol = OpenAiResponses()
+
+    def prepare(self, url, prompt):
+        path = self.user_settings(".codex/config.toml")
+        settings = tomlkit.parse(path.read_text()).unwrap()
+        settings.setdefault("projects", {})[str(self.folder)] = {"trust_level": "trusted"}
+        settings.update(
+            # A model that it knows, or it offers no apply_patch.
+            model="gpt-5.5",
+            model_provider="script",
+            model_providers={"script": {"name": "script", "wire_api": "responses", "base_url": f"{url}/v1"}},
+            analytics={"enabled": False},
+        )
+        path.write_text(tomlkit.dumps(settings))
+        return [
+            "exec",
+            "--dangerously-bypass-hook-trust",
+            "--dangerously-bypass-approvals-and-sandbox",
+            prompt,
+        ], {}
+
+    def spell(self, step):
+        match step:
+            case Shell(command):
+                return ToolCall("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+            case Write(path, content):
+                return _patch(f"*** Add File: {path}", *_marked("+", content))
+            case Edit(path, old, new):
+                return _patch(f"*** Update File: {path}", "@@", *_marked("-", old), *_marked("+", new))
+            case Read(path):
+                return self.spell(Shell(f"cat {shlex.quote(path)}"))
+            case Mcp(tool, arguments, server):
+                return ToolCall(tool, arguments, namespace=f"mcp__{server}")
+        return step
+
+
+class Gemini(Launcher):
+    package = "@google/gemini-cli"
+    protocol = GoogleContent()
+
+    def prepare(self, url, prompt):
+        path = self.user_settings(".gemini/settings.json")
+        settings = json.loads(path.read_text() or "{}")
+        settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
+        settings.setdefault("privacy", {})["usageStatisticsEnabled"] = False
+        path.write_text(json.dumps(settings))
+        return ["--yolo", "--model", "gemini-2.5-pro", "--prompt", prompt], {
+            "GEMINI_API_KEY": "unused",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GOOGLE_GEMINI_BASE_URL": url,
+        }
+
+    def spell(self, step):
+        match step:
+            case Shell(command):
+                return ToolCall("run_shell_command", {"command": command})
+            case Write(path, content):
+                return ToolCall("write_file", {"file_path": self.absolute(path), "content": content})
+            case Edit(path, old, new):
+                change = {"old_string": old, "new_string": new, "instruction": "Replace it."}
+                return ToolCall("replace", {"file_path": self.absolute(path), **change})
+            case Read(path):
+                return ToolCall("read_file", {"file_path": self.absolute(path)})
+            case Mcp(tool, arguments, server):
+                return ToolCall(f"mcp_{server}_{tool}", arguments)
+        return step
+
+
+class Copilot(Launcher):
+    package = "@github/copilot"
+    protocol = OpenAiChat()
+
+    def prepare(self, url, prompt):
+        return ["--allow-all", "--prompt", prompt], {
+            # Unlike the flag, this also trusts the folder.
+            "COPILOT_ALLOW_ALL": "true",
+            "COPILOT_MODEL": "script",
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+        }
+
+    def spell(self, step):
+        match step:
+            case Shell(command):
+                return ToolCall("bash", {"command": command, "description": "Run it"})
+            case Write(path, content):
+                return ToolCall("create", {"path": self.absolute(path), "file_text": content})
+            case Edit(path, old, new):
+                return ToolCall("edit", {"path": self.absolute(path), "old_str": old, "new_str": new})
+            case Read(path):
+                return ToolCall("view", {"path": self.absolute(path)})
+            case Mcp(tool, arguments, server):
+                return ToolCall(f"{server}-{tool}", arguments)
+        return step
+
+
+class OpenCode(Launcher):
+    package = "opencode-ai"
+    protocol = OpenAiChat()
+
+    def prepare(self, url, prompt):
+        script = {
+            "npm": "@ai-sdk/openai-compatible",
+            "models": {"script": {}},
+            "options": {"baseURL": f"{url}/v1"},
+        }
+        settings = {
+            "autoupdate": False,
+            "model": "script/script",
+            "permission": "allow",
+            "provider": {"script": script},
+        }
+        return ["run", prompt], {
+            "OPENCODE_CONFIG_CONTENT": json.dumps(settings),
+            "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            # Before it loads a plugin it tries to install a package, and would go on trying for a minute.
+            "npm_config_fetch_retries": "0",
+        }
+
+    def spell(self, step):
+        match step:
+            case Shell(command):
+                return ToolCall("bash", {"command": command, "description": "Run it"})
+            case Write(path, content):
+                return ToolCall("write", {"filePath": self.absolute(path), "content": content})
+            case Edit(path, old, new):
+                return ToolCall("edit", {"filePath": self.absolute(path), "oldString": old, "newString": new})
+            case Read(path):
+                return ToolCall("read", {"filePath": self.absolute(path)})
+            case Mcp(tool, arguments, server):
+                return ToolCall(f"{server}_{tool}", arguments)
+        return step
+
+
+def _marked(mark, text):
+    return [mark + line for line in text.splitlines()]
+
+
+def _patch(*lines):
+    return ToolCall("apply_patch", "\n".join(["*** Begin Patch", *lines, "*** End Patch", ""]))
+
+
+CLIENTS = {"claude": Claude, "codex": Codex, "gemini": Gemini, "copilot": Copilot, "opencode": OpenCode}

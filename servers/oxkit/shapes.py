@@ -1,25 +1,40 @@
 """Results as JSON, and the JSON Schema of that JSON.
 
 A result is a dataclass, or a list of them. A field whose default is None is left out while it is None;
-any other field is always there. `field(metadata={"alias": "coveredBy"})` renames a key.
+one with `metadata=SPARSE` while it is empty; any other field is always there.
+`field(metadata={"alias": "coveredBy"})` renames a key.
 """
 
 import dataclasses
 import json
-from collections.abc import Mapping
-from enum import Enum
+import typing
+from collections.abc import Callable, Mapping
+from enum import Enum, EnumType
 from functools import cache
 from pathlib import PurePath
-from typing import Any
+from types import UnionType
+from typing import Any, TypeVar
 
 from oxkit.text import literal_json
+
+T = TypeVar("T")
+
+SPARSE = {"sparse": True}
 
 _SCALARS = {int, float, bool, type(None)}
 
 
 @cache
-def _layout(shape: Any) -> list[tuple[str, str, bool]]:
-    return [(f.name, f.metadata.get("alias", f.name), f.default is None) for f in dataclasses.fields(shape)]
+def _layout(shape: Any) -> list[tuple[str, str, object]]:
+    """Each field's name, its key, and the value at which it is left out."""
+    return [
+        (
+            f.name,
+            f.metadata.get("alias", f.name),
+            [] if "sparse" in f.metadata else None if f.default is None else ...,
+        )
+        for f in dataclasses.fields(shape)
+    ]
 
 
 def to_json(value: Any) -> Any:
@@ -33,8 +48,8 @@ def to_json(value: Any) -> Any:
     if hasattr(kind, "__dataclass_fields__"):
         return {
             key: to_json(item)
-            for name, key, optional in _layout(kind)
-            if (item := getattr(value, name)) is not None or not optional
+            for name, key, absent in _layout(kind)
+            if (item := getattr(value, name)) != absent
         }
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
@@ -45,6 +60,41 @@ def to_json(value: Any) -> Any:
     if isinstance(value, str | PurePath):
         return to_json(str(value))
     raise TypeError(f"a {kind.__name__} has no JSON form")
+
+
+def decode(shape: type[T], document: Any) -> T:
+    """Back from `to_json`, without the start-up cost of pydantic. A class may have its own `from_json`."""
+    return typing.cast(T, _decoder(typing.cast(Any, shape))(document))
+
+
+def decode_fields(shape: type[T], record: Mapping[str, Any]) -> T:
+    """A key that we do not know comes from a newer writer. A missing one that may be null is."""
+    decoders, nulls = _fields(typing.cast(Any, shape))
+    return shape(**nulls | {key: decoders[key](value) for key, value in record.items() if key in decoders})
+
+
+@cache
+def _fields(shape: Any) -> tuple[dict[str, Callable[[Any], Any]], dict[str, None]]:
+    hints = typing.get_type_hints(shape)
+    required = (f.name for f in dataclasses.fields(shape) if f.default is f.default_factory)
+    nulls = dict.fromkeys(name for name in required if type(None) in typing.get_args(hints[name]))
+    return {name: _decoder(hint) for name, hint in hints.items()}, nulls
+
+
+@cache
+def _decoder(shape: Any) -> Callable[[Any], Any]:
+    origin = typing.get_origin(shape)
+    if origin is UnionType:
+        present = _decoder(typing.get_args(shape)[0])
+        return lambda value: None if value is None else present(value)
+    if origin in (list, tuple):
+        item = _decoder(typing.get_args(shape)[0])
+        return lambda values: origin(map(item, values))
+    if isinstance(shape, EnumType):
+        return shape
+    if isinstance(shape, type) and dataclasses.is_dataclass(shape):
+        return getattr(shape, "from_json", None) or (lambda record: decode_fields(shape, record))
+    return lambda value: value
 
 
 def dumps(document: Any) -> str:

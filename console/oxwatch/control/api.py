@@ -9,8 +9,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route, Router
 
 from oxkit.errors import explain
-from oxkit.shapes import to_json
-from oxwatch.control.wire import decode
+from oxkit.shapes import decode, to_json
 from oxwatch.limits import REASON_CHARACTERS
 from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.feed import Changes

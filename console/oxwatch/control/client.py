@@ -11,11 +11,10 @@ from typing import Any, Self
 import httpx
 
 from oxkit import Exit, OxError
-from oxkit.shapes import to_json
+from oxkit.shapes import decode, to_json
 from oxwatch.client import launch
 from oxwatch.client.environment import HANDED_OVER
 from oxwatch.client.repository import Repository
-from oxwatch.control.wire import decode
 from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Status, Update
 
 _EVERY_CALL = CallFilter()

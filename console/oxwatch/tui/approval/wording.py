@@ -3,8 +3,8 @@
 from rich.text import Text
 
 from oxkit.durations import format_duration
+from oxkit.shapes import decode
 from oxkit.text import count
-from oxwatch.control.wire import decode
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.drawing.text import line, with_code

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 from oxkit import OxError
 from oxkit.errors import explain
+from oxkit.shapes import decode
 from oxwatch.client.repository import plain_environment
-from oxwatch.control.wire import decode
 from oxwatch.programs import command_line
 
 T = TypeVar("T")

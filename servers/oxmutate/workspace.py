@@ -13,16 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from oxkit import git
 from oxmutate import reaper
 from oxmutate.copies import Copy, Tree
 
 # The child enrols itself before it runs, so there is no moment at which a killed run could lose it.
 _ENROL = ': > "$1/$$" || exit 125; ulimit -c 0; ulimit -d "$2" 2>/dev/null; shift 2; exec "$@"'
 _OUTPUT_KEPT = 16_384
-
-REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
-"""A git hook sets these. They would lead a test's git commands from the copy to the user's repository."""
-_WITHHELD = ("OXMUTATE_", *REPOSITORY_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,13 @@ class Ended:
     seconds: float
 
 
+def inherited_environment() -> dict[str, str]:
+    """What tests get of ours. A git hook's variables would lead their git commands out of the copy."""
+    return {name: value for name, value in git.environment().items() if not name.startswith("OXMUTATE_")}
+
+
 class Workspace:
-    """Every method may be called from any thread."""
+    """Makes copies and starts processes. Every method may be called from any thread."""
 
     def __init__(self, folder: Path, tree: Tree) -> None:
         self.folder = folder
@@ -73,7 +75,7 @@ class Workspace:
         """
         argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
         limit = str(memory_mb * 1024) if memory_mb else "hard"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+        inherited = inherited_environment()
         for stream in ("stdin", "stdout", "stderr"):
             streams.setdefault(stream, subprocess.DEVNULL)
         return subprocess.Popen(

@@ -75,8 +75,8 @@ def run(
     Writes the report that `survivors` reads. After adding a test for a survivor, re-check just that one by
     its id. The project's own files are never changed.
     """
-    from oxmutate.engine.request import Request, Shard
-    from oxmutate.engine.run import execute
+    from oxmutate.engine.options import RunOptions, Shard
+    from oxmutate.engine.run import run_and_report
 
     started = time.monotonic()
     flagged = {name for name, origin in ctx.origins.items() if origin.source == "flag"}
@@ -102,7 +102,7 @@ def run(
 
     folder = locate(ctx, report_dir)
     narrowed = bool(mutate) and "mutate" in flagged and since is None and shard is None
-    request = Request(
+    options = RunOptions(
         root=ctx.cwd.resolve(),
         folder=folder,
         mutate=mutate,
@@ -117,7 +117,7 @@ def run(
         frozen_oracle=frozen_oracle,
         shard=None if shard is None else Shard.parse(shard),
     )
-    done = execute(request, ctx)
+    done = run_and_report(options, ctx)
     verdicts = [
         Rechecked(m.id, m.source.path, m.source.line_of(m.start), m.replacement, verdict.status)
         for verdict in (done.verdicts if id_ else ())

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from oxkit import Context, OxError
 from oxmutate.copies import Tree
+from oxmutate.engine.options import RunOptions
 from oxmutate.engine.project import Language
-from oxmutate.engine.request import Request
 from oxmutate.language import Job, Layout, Suite
 from oxmutate.mutants import Case, Mutant, Status, Verdict
 from oxmutate.workspace import open_workspace
@@ -50,10 +50,10 @@ class Meter:
 
 
 @dataclass(frozen=True)
-class Bench:
-    """Where mutants are decided."""
+class Decider:
+    """Has a runner decide mutants, in a workspace of their own."""
 
-    request: Request
+    options: RunOptions
     ctx: Context
     meter: Meter
 
@@ -68,7 +68,7 @@ class Bench:
         verdicts: dict[str, Verdict] = {}
         phase, stop = ["starting"], threading.Event()
         outcome: list[Suite | BaseException] = []
-        request, runner = self.request, language.runner
+        options, runner = self.options, language.runner
 
         def work(job: Job) -> None:
             try:
@@ -78,14 +78,14 @@ class Bench:
 
         with open_workspace(tree) as workspace:
             job = Job(
-                root=request.root,
+                root=options.root,
                 layout=layout,
                 workspace=workspace,
                 mutants=mutants,
-                workers=request.workers or _cores(),
-                python=request.python,
-                test_command=request.test_command,
-                memory_mb=request.memory_mb,
+                workers=options.workers or _cores(),
+                python=options.python,
+                test_command=options.test_command,
+                memory_mb=options.memory_mb,
                 set_aside_failures=old,
                 report=lambda verdict: verdicts.__setitem__(verdict.mutant.id, verdict),
                 announce=phase.append,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from oxkit import OxError
 from oxmutate.engine import git
-from oxmutate.engine.deciding import Bench, Decided
+from oxmutate.engine.deciding import Decided, Decider
 from oxmutate.engine.project import Language, Project
 from oxmutate.engine.runner_settings import holds_settings, runner_settings
 from oxmutate.mutants import DETECTED, UNDETECTED, Case, Mutant, Verdict
@@ -69,15 +69,15 @@ def with_abandoned_sources(project: Project, old: OldTests) -> Project:
 
 
 def decide_with_old_tests(
-    bench: Bench, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+    decider: Decider, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
 ) -> Decided:
     swaps = old.swaps[language]
 
     def attempt(chosen: Swaps, some: Sequence[Mutant]) -> Decided | None:
-        return _attempt(bench, project, language, chosen, {}, some)
+        return _attempt(decider, project, language, chosen, {}, some)
 
     if not old.paths[language]:
-        return bench.uncovered(mutants)
+        return decider.uncovered(mutants)
     if decided := attempt(swaps, mutants):
         return decided
     # A test command only passes or fails, so the most that can be set aside is a file.
@@ -87,7 +87,7 @@ def decide_with_old_tests(
         if content is None:
             continue
         if attempt({**usable, path: content}, mutants[:1]):
-            bench.meter.total += 1
+            decider.meter.total += 1
             usable[path] = content
         else:
             failing.append(Case(path, "(the whole file)"))
@@ -98,28 +98,33 @@ def decide_with_old_tests(
 
 
 def detect_with_old_settings(
-    bench: Bench, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+    decider: Decider, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
 ) -> dict[str, Verdict]:
     """A second try, apart from the first, since today's code may not load under the old settings."""
     settings = old.settings[language]
-    decided = _attempt(bench, project, language, old.swaps[language], settings, mutants)
+    decided = _attempt(decider, project, language, old.swaps[language], settings, mutants)
     if decided is None:
-        bench.warn(f"the old {', '.join(sorted(settings))} was set aside: today's code fails with it")
+        decider.warn(f"the old {', '.join(sorted(settings))} was set aside: today's code fails with it")
         return {}
     return {id_: verdict for id_, verdict in decided.verdicts.items() if verdict.status in DETECTED}
 
 
 def _attempt(
-    bench: Bench, project: Project, language: Language, swaps: Swaps, settings: Swaps, some: Sequence[Mutant]
+    decider: Decider,
+    project: Project,
+    language: Language,
+    swaps: Swaps,
+    settings: Swaps,
+    some: Sequence[Mutant],
 ) -> Decided | None:
     """None if the suite fails as a whole."""
     today, tree = project.layouts[language], project.tree.changed({**swaps, **settings})
     tests = [path for path in sorted({*today.tests, *swaps}) if swaps.get(path, b"") is not None]
     try:
-        return bench.decide(language, replace(today, tests=tests), tree, some, old=True)
+        return decider.decide(language, replace(today, tests=tests), tree, some, old=True)
     except OxError as error:
         if error.kind == "no-tests":
-            return bench.uncovered(some)
+            return decider.uncovered(some)
         if (error.kind == "suite" and swaps) or (error.kind != "cancelled" and settings):
             return None
         raise

@@ -6,23 +6,19 @@ import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
-from oxkit import Exit, OxError
+from oxkit import Exit, OxError, git
 from oxkit.errors import usage_error
-from oxmutate.workspace import REPOSITORY_VARIABLES
 
 _HUNK = re.compile(rb"^@@ -[0-9,]+ \+([0-9]+)(?:,([0-9]+))? @@", re.MULTILINE)
 _DIFF = ("diff-index", "--relative", "--find-renames", "--ignore-submodules")
 
 
 def _try(root: Path, *args: str) -> subprocess.CompletedProcess[bytes]:
-    command = ["git", "--literal-pathspecs", *args]
-    env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     try:
-        return subprocess.run(
-            command, cwd=root, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=False
-        )
-    except FileNotFoundError:
-        return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
+        return git.run(root, ["--literal-pathspecs", *args])
+    except OxError as missing:
+        # Only --since and --frozen-oracle need git.
+        return subprocess.CompletedProcess(args, 127, b"", missing.message.encode())
 
 
 def _git(root: Path, *args: str) -> bytes:

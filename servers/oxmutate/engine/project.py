@@ -12,7 +12,7 @@ from oxkit import Exit, OxError
 from oxkit.errors import usage_error
 from oxmutate.copies import Tree, scan
 from oxmutate.engine import git
-from oxmutate.engine.request import Request
+from oxmutate.engine.options import RunOptions
 from oxmutate.globs import from_root, matching
 from oxmutate.language import Finder, Layout, Runner
 from oxmutate.mutants import Mutant
@@ -64,10 +64,10 @@ class Project:
         return (self.tree.root / path).read_bytes() if pinned is None else pinned
 
 
-def open_project(request: Request) -> Project:
-    root = request.root
-    reports = [request.folder.resolve() / name for name in (REPORT, PAGE, HISTORY)]
-    tree = scan(root, [*reports, *(root / from_root(path, root) for path in request.no_copy)])
+def open_project(options: RunOptions) -> Project:
+    root = options.root
+    reports = [options.folder.resolve() / name for name in (REPORT, PAGE, HISTORY)]
+    tree = scan(root, [*reports, *(root / from_root(path, root) for path in options.no_copy)])
     unignored = git.unignored_files(root)
     # A project outside git, or inside an ignored folder, has no list but its own.
     files = [path for path in tree.files if path in unignored] or tree.files
@@ -80,7 +80,7 @@ def open_project(request: Request) -> Project:
         if each.owns(path)
     }
     pinned = {path: (root / path).read_bytes() for path in code}
-    return Project(tree.changed(pinned | git.borrowed_repository(root)), files, layouts, request.python)
+    return Project(tree.changed(pinned | git.borrowed_repository(root)), files, layouts, options.python)
 
 
 def choose_sources(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oxkit import Context, OxError
 from oxkit.shapes import to_json
-from oxmutate.engine.deciding import Bench, Decided, Meter
+from oxmutate.engine.deciding import Decided, Decider, Meter
 from oxmutate.engine.frozen import (
     OldTests,
     compare,
@@ -14,8 +14,8 @@ from oxmutate.engine.frozen import (
     with_abandoned_sources,
 )
 from oxmutate.engine.lock import only_run
+from oxmutate.engine.options import RunOptions
 from oxmutate.engine.project import Project, open_project
-from oxmutate.engine.request import Request
 from oxmutate.engine.selection import Selection, select
 from oxmutate.mutants import UNDETECTED, Status, Verdict
 from oxmutate.reports import folder
@@ -32,45 +32,45 @@ class Finished:
     oracle: Oracle | None
 
 
-def execute(request: Request, ctx: Context) -> Finished:
-    if request.shard:
-        folder.create(request.folder)
+def run_and_report(options: RunOptions, ctx: Context) -> Finished:
+    if options.shard:
+        folder.create(options.folder)
     # Shards are parts of one run, so they may share a project, though not a report folder.
-    with only_run(request.folder if request.shard else request.root):
-        bench = Bench(request, ctx, Meter(ctx))
-        project = open_project(request)
-        last = _last_report(request, ctx) if request.updates else None
-        old = None if request.frozen_oracle is None else read_old_tests(project, request.frozen_oracle)
+    with only_run(options.folder if options.shard else options.root):
+        decider = Decider(options, ctx, Meter(ctx))
+        project = open_project(options)
+        last = _last_report(options, ctx) if options.updates else None
+        old = None if options.frozen_oracle is None else read_old_tests(project, options.frozen_oracle)
         project = with_abandoned_sources(project, old) if old else project
-        selection = select(request, project, last, old, bench.warn)
+        selection = select(options, project, last, old, decider.warn)
         # What would stop the report from being saved should stop the run now, not in an hour.
-        folder.create(request.folder)
-        folder.read_history(request.folder)
+        folder.create(options.folder)
+        folder.read_history(options.folder)
 
-        today = _decide_today(bench, project, selection, old)
-        oracle = _consult(bench, project, selection, old, today) if old else None
-        bench.check_cancelled()
+        today = _decide_today(decider, project, selection, old)
+        oracle = _consult(decider, project, selection, old, today) if old else None
+        decider.check_cancelled()
 
         verdicts = [today.verdicts[mutant.id] for mutant in selection.reported]
         if last:
-            document = update(last, request.root, selection.found, today.verdicts, today.cases)
+            document = update(last, options.root, selection.found, today.verdicts, today.cases)
         else:
             document = build(verdicts, today.cases)
-        if base := selection.base or (last["oxmutate"].get("since") if last and request.ids else None):
+        if base := selection.base or (last["oxmutate"].get("since") if last and options.ids else None):
             document["oxmutate"]["since"] = base
         if selection.shard:
             document["oxmutate"]["shard"] = selection.shard
         if oracle:
             document["oxmutate"]["frozenOracle"] = to_json(oracle)
-        if not (base or selection.shard or (request.ids and not last)):
-            folder.extend_history(request.folder, count_report(document).score, repeats=not request.updates)
-        folder.save(request.folder, document)
+        if not (base or selection.shard or (options.ids and not last)):
+            folder.extend_history(options.folder, count_report(document).score, repeats=not options.updates)
+        folder.save(options.folder, document)
         return Finished(document, verdicts, oracle)
 
 
-def _last_report(request: Request, ctx: Context) -> Document | None:
+def _last_report(options: RunOptions, ctx: Context) -> Document | None:
     """Only a sound report of ours can be updated: another tool's ids mean nothing here."""
-    path = request.folder / folder.REPORT
+    path = options.folder / folder.REPORT
     shown = folder.shown_path(ctx, path)
     try:
         with reading(path, shown) as last:
@@ -91,38 +91,40 @@ def _last_report(request: Request, ctx: Context) -> Document | None:
         return None
 
 
-def _decide_today(bench: Bench, project: Project, selection: Selection, old: OldTests | None) -> Decided:
+def _decide_today(decider: Decider, project: Project, selection: Selection, old: OldTests | None) -> Decided:
     mutants = [*selection.reported, *selection.watched]
     today = Decided(
         {m.id: Verdict(m, Status.IGNORED, reason=m.ignored) for m in mutants if m.ignored is not None}
     )
     live = [mutant for mutant in mutants if mutant.ignored is None]
-    bench.meter.total += len(live)
+    decider.meter.total += len(live)
     for language, layout in project.layouts.items():
         if not (own := [mutant for mutant in live if language.owns(mutant.source.path)]):
             continue
         try:
-            today.add(bench.decide(language, layout, project.tree, own))
+            today.add(decider.decide(language, layout, project.tree, own))
         except OxError as error:
             # Deleting every test is the worst weakening, not a reason to give no answer.
             if not (error.kind == "no-tests" and old and old.paths[language] and old.differ(language)):
                 raise
-            today.add(bench.uncovered(own))
+            today.add(decider.uncovered(own))
     return today
 
 
-def _consult(bench: Bench, project: Project, selection: Selection, old: OldTests, today: Decided) -> Oracle:
+def _consult(
+    decider: Decider, project: Project, selection: Selection, old: OldTests, today: Decided
+) -> Oracle:
     suspects = [mutant for mutant in selection.watched if today.verdicts[mutant.id].status in UNDETECTED]
     live = [mutant for mutant in (*selection.reported, *suspects) if mutant.ignored is None]
     before = Decided()
     for language in project.layouts:
         own = [mutant for mutant in live if language.owns(mutant.source.path)]
         if own and old.swaps[language]:
-            bench.meter.total += len(own)
-            before.add(decide_with_old_tests(bench, project, old, language, own))
+            decider.meter.total += len(own)
+            before.add(decide_with_old_tests(decider, project, old, language, own))
         verdicts = today.verdicts | before.verdicts
         left = [mutant for mutant in own if verdicts[mutant.id].status in UNDETECTED]
         if left and old.settings[language] and old.paths[language]:
-            bench.meter.total += len(left)
-            before.verdicts |= detect_with_old_settings(bench, project, old, language, left)
+            decider.meter.total += len(left)
+            before.verdicts |= detect_with_old_settings(decider, project, old, language, left)
     return compare(old, before, today, selection.reported)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from oxkit.errors import usage_error
 from oxmutate.engine import git
 from oxmutate.engine.frozen import OldTests
+from oxmutate.engine.options import RunOptions
 from oxmutate.engine.project import Project, choose_sources, find_mutants
-from oxmutate.engine.request import Request
 from oxmutate.mutants import Mutant
 from oxmutate.reports.document import Document, ShardEntry
 from oxmutate.source import Source
@@ -27,20 +27,20 @@ class Selection:
 
 
 def select(
-    request: Request,
+    options: RunOptions,
     project: Project,
     last: Document | None,
     old: OldTests | None,
     warn: Callable[[str], None],
 ) -> Selection:
     tested = [each for each, layout in project.layouts.items() if layout.tests or (old and old.paths[each])]
-    if request.ids:
+    if options.ids:
         return _by_id(
-            request, project, last, lambda: choose_sources(project, request.mutate, tested, warn), warn
+            options, project, last, lambda: choose_sources(project, options.mutate, tested, warn), warn
         )
-    paths = choose_sources(project, request.mutate, tested, warn)
-    base = None if request.since is None else git.merge_base(request.root, request.since)
-    changed = git.changed_lines(request.root, base, paths) if base else None
+    paths = choose_sources(project, options.mutate, tested, warn)
+    base = None if options.since is None else git.merge_base(options.root, options.since)
+    changed = git.changed_lines(options.root, base, paths) if base else None
     guarded = [each for each in project.layouts if old and old.differ(each) and old.paths[each]]
 
     def is_guarded(path: str) -> bool:
@@ -56,9 +56,9 @@ def select(
                 reported.append(mutant)
             elif is_guarded(source.path):
                 watched.append(mutant)
-    if not request.shard:
+    if not options.shard:
         return Selection(found, reported, watched, base)
-    index, count = request.shard.index, request.shard.count
+    index, count = options.shard.index, options.shard.count
     fingerprint = _fingerprint(project, [base or "", old.commit if old else ""], reported)
     shard: ShardEntry = {"index": index, "count": count, "fingerprint": fingerprint}
     # Dealt like cards, since neighbours tend to cost the same.
@@ -66,13 +66,13 @@ def select(
 
 
 def _by_id(
-    request: Request,
+    options: RunOptions,
     project: Project,
     last: Document | None,
     all_sources: Callable[[], list[str]],
     warn: Callable[[str], None],
 ) -> Selection:
-    ids = set(request.ids)
+    ids = set(options.ids)
     files = last["files"] if last else {}
     homes = {e["id"]: path for path, file in files.items() for e in file["mutants"] if e["id"] in ids}
     paths = {path for path in project.files if path in homes.values()}

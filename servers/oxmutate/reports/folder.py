@@ -5,10 +5,12 @@ import os
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from oxkit import Context
 from oxkit.errors import usage_error
-from oxmutate.reports.document import Document, newer_format
+from oxkit.files import read_versioned, write_atomic, write_versioned
+from oxmutate.reports.document import Document
 
 DEFAULT_FOLDER = "reports/mutation"
 REPORT, PAGE, HISTORY = "mutation.json", "mutation.html", "history.json"
@@ -61,19 +63,19 @@ def save(folder: Path, document: Document) -> None:
 
     create(folder)
     encoded = json.dumps(document, separators=(",", ":"), check_circular=False).encode()
-    _replace(folder / PAGE, render(encoded))
-    _replace(folder / REPORT, encoded + b"\n")
+    write_atomic(folder / PAGE, render(encoded))
+    write_atomic(folder / REPORT, encoded + b"\n")
 
 
 def read_history(folder: Path) -> list[PastScore]:
     """Oldest first. A damaged history starts afresh: it is only a trend."""
-    try:
-        stored = json.loads((folder / HISTORY).read_bytes())
-        if stored["version"] > _HISTORY_FORMAT:
-            raise newer_format(str(folder / HISTORY), stored["version"])
+
+    def scores(stored: Any) -> list[PastScore]:
         return [PastScore(str(past["time"]), float(past["score"])) for past in stored["scores"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+
+    return (
+        read_versioned(folder / HISTORY, _HISTORY_FORMAT, scores, fix=None, newer_kind="newer-format") or []
+    )
 
 
 def extend_history(folder: Path, score: float | None, *, repeats: bool = True) -> None:
@@ -82,18 +84,7 @@ def extend_history(folder: Path, score: float | None, *, repeats: bool = True) -
     if score is None or (not repeats and history and history[-1].score == score):
         return
     history.append(PastScore(datetime.now(UTC).isoformat(timespec="seconds"), score))
-    stored = {"version": _HISTORY_FORMAT, "scores": [asdict(past) for past in history[-_HISTORY_KEPT:]]}
     create(folder)
-    _replace(folder / HISTORY, json.dumps(stored).encode() + b"\n")
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A reader, or a killed run, leaves the old file or the new one whole. The run lock makes one writer."""
-    draft = path.with_name(f".{path.name}.new")
-    draft.unlink(missing_ok=True)
-    try:
-        with draft.open("xb") as file:
-            file.write(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_versioned(
+        folder / HISTORY, _HISTORY_FORMAT, {"scores": list(map(asdict, history[-_HISTORY_KEPT:]))}
+    )

@@ -24,7 +24,7 @@ def decide(root, command, edits, workers=1):
     with open_workspace(scan(root)) as workspace:
         job = Job(
             root, Layout([], []), workspace, mutants, workers, None, None, 256, False,
-            verdicts.append, print, warnings.append, threading.Event(),
+            verdicts.append, print, warnings.append, threading.Event(), lambda observation: mutants, {}, (),
         )  # fmt: skip
         plain.PlainRunner(job, command).decide()
     assert not workspace.folder.exists()

@@ -23,7 +23,9 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Request:
+class RunOptions:
+    """The flags and settings of one `oxmutate run`."""
+
     root: Path
     folder: Path
     mutate: Sequence[str]

@@ -1,7 +1,9 @@
 """What a release stored opens whole, and goes on working, under today's programs."""
 
 import json
+import shlex
 import time
+import tomllib
 from contextlib import suppress
 
 import httpx
@@ -11,6 +13,14 @@ from tests.released.release import RELEASES, cells, databases, edit_cells
 from tests.released.user import HELLO
 from tests.support.terminal import terminal
 
+CLIENT_FILES = {
+    "claude": (".mcp.json", "mcpServers"),
+    "codex": (".codex/config.toml", "mcp_servers"),
+    "gemini": (".gemini/settings.json", "mcpServers"),
+    "cursor": (".cursor/mcp.json", "mcpServers"),
+    "vscode": (".vscode/mcp.json", "servers"),
+}
+NO_SERVERS = "servers.oxy.enabled = false\nservers.oxmutate.enabled = false\n"
 NORD_BACKGROUND = b"48;2;46;52;64"
 # Advice may be reworded.
 PROSE = ("fix", "hint")
@@ -128,15 +138,23 @@ def test_a_new_mutation_run_extends_the_history(release, user):
     assert narrowed(now["history"][:-1], then["history"]) == then["history"]
 
 
-def test_the_clients_that_init_set_up_still_reach_oxwatch(user):
-    report = user.ask("oxwatch doctor")["data"]["checks"]
-    well = {check["name"] for check in report if check["status"] == "ok"}
-    for client in ("claude", "codex", "gemini", "cursor", "vscode"):
-        assert {client, f"{client} seal", f"{client} tools"} <= well
+def test_doctor_knows_the_clients_that_init_set_up(user):
+    # With no servers and no identity it skips its trials, which are slow and read no client's file.
+    user.write(".git/oxwatch/config.toml", NO_SERVERS)
+    report = json.loads(user.attempt("OXY_HOME=~/nobody oxwatch doctor --json").stdout)["data"]["checks"]
+    assert CLIENT_FILES.keys() <= {check["name"] for check in report if check["status"] == "ok"}
 
+
+def test_the_command_lines_that_init_wrote_still_work(user):
+    user.write(".git/oxwatch/config.toml", NO_SERVERS)
     settings = json.loads((user.project / ".claude/settings.local.json").read_text())
     hook = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
     with user.serve():
+        for file, key in CLIENT_FILES.values():
+            parse = tomllib.loads if file.endswith(".toml") else json.loads
+            server = parse((user.project / file).read_text())[key]["oxwatch"]
+            with user.connect(shlex.join([server["command"], *server["args"]])) as connection:
+                assert connection.request("ping", {}) == {}
         assert user.hook("git status", hook) is None
         assert user.hook("git stash drop", hook)["hookSpecificOutput"]["permissionDecision"] == "deny"
 

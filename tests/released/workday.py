@@ -39,7 +39,7 @@ reason = "open a pull request instead"
 """
 HELD_COMMANDS = (
     "git push -f",
-    "git push origin +main:retry",
+    "git push origin +HEAD~1:retry",
     "git push origin :retry",
     "git reset --hard HEAD~1",
     "git clean -fd",

@@ -2,8 +2,8 @@
 
     python tests/benchmarks/mutation_javascript.py TOOLS [PROJECT...]
 
-TOOLS is a folder in which Stryker and vitest are installed on first use; Stryker needs Node 22 on the PATH.
-A PROJECT is a checkout whose tests need only vitest or node:test. The default is fast-content-type-parse.
+TOOLS is a folder in which Stryker is installed on first use; it needs Node 22 on the PATH.
+A PROJECT is a checkout with the packages that its tests need. The default is fast-content-type-parse.
 Both tools get two workers and per-test coverage, the same files, and a new copy for each run.
 """
 
@@ -24,7 +24,8 @@ from pathlib import Path
 
 from oxmutate.runners.javascript.command import find_command
 
-PACKAGES = ("@stryker-mutator/core@10", "@stryker-mutator/vitest-runner@10", "@stryker-mutator/tap-runner@10")
+RUNNERS = {"vitest": "vitest", "node": "tap", "jest": "jest", "mocha": "mocha"}
+PACKAGES = ("@stryker-mutator/core@10", *(f"@stryker-mutator/{name}-runner@10" for name in RUNNERS.values()))
 PR_SET_CHILD_SUBREAPER = 36
 DEFAULT_PROJECT = "fast-content-type-parse@4.0.1"
 
@@ -33,7 +34,7 @@ def install(tools):
     if not (tools / "node_modules/@stryker-mutator/core").exists():
         tools.mkdir(parents=True, exist_ok=True)
         (tools / "package.json").write_text('{"private": true}')
-        command = ["npm", "install", "--legacy-peer-deps", *PACKAGES, "vitest@4", "vite@7", "typescript@5"]
+        command = ["npm", "install", "--legacy-peer-deps", *PACKAGES, "typescript@5"]
         subprocess.run(command, cwd=tools, check=True)
 
 
@@ -60,12 +61,18 @@ def timed(project, tools, command, stryker_settings=None):
         root = Path(scratch, "project")
         shutil.copytree(project, root, ignore=shutil.ignore_patterns("node_modules", "reports", ".git"))
         (root / "node_modules").mkdir()
-        for package in (tools / "node_modules").iterdir():
+        for package in project.glob("node_modules/*"):
             (root / "node_modules" / package.name).symlink_to(package)
+        for runner in ("mocha", "vitest"):
+            # Stryker's plugins look for these next to themselves.
+            (tools / "node_modules" / runner).unlink(missing_ok=True)
+            (tools / "node_modules" / runner).symlink_to(project / "node_modules" / runner)
         if stryker_settings:
             (root / "stryker.conf.json").write_text(json.dumps(stryker_settings))
         started, spent = time.monotonic(), processor_seconds()
-        done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+        # Jest and Node keep compiled code in the temporary folder, and oxmutate must find no stored verdict.
+        env = {**os.environ, "TMPDIR": scratch, "HOME": scratch}
+        done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=False)
         seconds = time.monotonic() - started, processor_seconds() - spent
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
@@ -86,7 +93,7 @@ def identity(path, mutant):
 
 
 def compare(project, tools, rounds):
-    runner = {"vitest": "vitest", "node": "tap"}[find_command(project).runner]
+    runner = RUNNERS[find_command(project).runner]
     ours_command = [sys.executable, "-m", "oxmutate", "run", "--concurrency", "2"]
     ours_seconds, their_seconds = [], []
     for _ in range(rounds):

@@ -1,7 +1,8 @@
-"""JavaScript projects for oxmutate's tests, which run under either vitest or node:test."""
+"""JavaScript projects for oxmutate's tests, which run under any of the four runners."""
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -12,34 +13,44 @@ from tests.support.mutation import read_report, write
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 PACKAGES = FIXTURES / "node_modules"
-SCRIPTS = {"vitest": "vitest run", "node": "node --test"}
+SCRIPTS = {
+    "vitest": "vitest run",
+    "node": "node --test",
+    "jest": "node --experimental-vm-modules node_modules/.bin/jest --transform={}",
+    "mocha": "mocha",
+}
+_IMPORTS = {
+    "vitest": rb"import {\1} from 'vitest'",
+    "jest": rb"import {\1} from '@jest/globals'",
+    "mocha": rb"const { describe, it: test } = globalThis",
+}
 HEADER = "import assert from 'node:assert/strict'\nimport { describe, test } from 'node:test'\n"
 
 
-def require_node(vitest=False):
+def require_node(runner="node"):
     if not shutil.which("node"):
         missing = "Node is not installed"
-    elif vitest and not (PACKAGES / "vitest").exists():
-        missing = "vitest is not installed: run `npm ci --prefix tests/fixtures`"
+    elif runner != "node" and not (PACKAGES / runner).exists():
+        missing = f"{runner} is not installed: run `npm ci --prefix tests/fixtures`"
     else:
         return
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(missing)
 
 
 def project(root, runner, files=None, fixture=None, script=None):
-    """Tests are written for node:test, and turned to vitest by changing their import."""
-    require_node(vitest=runner == "vitest")
+    """Tests are written for node:test, and turned to another runner by changing their import."""
+    require_node(runner)
     if fixture:
         shutil.copytree(FIXTURES / "javascript" / fixture, root, dirs_exist_ok=True)
     package = {"type": "module", "scripts": {"test": script or SCRIPTS[runner]}}
     write(root, {"package.json": json.dumps(package), **(files or {})})
     if (root / "packages").exists():
         (root / "packages").rename(root / "node_modules")
-    if runner == "vitest":
+    if runner != "node":
         for test in root.rglob("*.test.js"):
-            test.write_bytes(test.read_bytes().replace(b"'node:test'", b"'vitest'"))
-        (root / "node_modules").mkdir(exist_ok=True)
-        for name in (".bin", "vitest"):
+            test.write_bytes(re.sub(rb"import {(.*)} from 'node:test'", _IMPORTS[runner], test.read_bytes()))
+        (root / "node_modules/.bin").mkdir(parents=True, exist_ok=True)
+        for name in (f".bin/{runner}", runner, *(("ts-jest", "typescript") if runner == "jest" else ())):
             (root / "node_modules" / name).symlink_to(PACKAGES / name)
     return root
 

@@ -14,16 +14,12 @@ from typing import TypeVar
 from oxmutate.copies import Copy
 from oxmutate.language import Job, Suite, suite_fails
 from oxmutate.mutants import Case, Mutant, Status, Verdict
+from oxmutate.timing import time_limit
 from oxmutate.workspace import Ended
 
 T = TypeVar("T")
 
 _UNPARSEABLE = ")("
-
-
-def time_limit(clean_seconds: float) -> float:
-    """How long a suite may take with a mutant in it, given its time with none."""
-    return 3 + 4 * clean_seconds
 
 
 def _in_parallel(workers: int, tasks: Sequence[Callable[[], T]]) -> list[T]:
@@ -34,7 +30,8 @@ def _in_parallel(workers: int, tasks: Sequence[Callable[[], T]]) -> list[T]:
 class PlainRunner:
     """`env` gives the variables that make the command test the copy at that path.
 
-    `clean_seconds` is the suite's time with no mutant, if the caller has already measured it.
+    `clean_seconds` is the suite's time with no mutant, if the caller has already measured it. `shown` is the
+    command as the user knows it.
     """
 
     def __init__(
@@ -43,23 +40,28 @@ class PlainRunner:
         command: str | Sequence[str],
         env: Callable[[Path], Mapping[str, str]] = lambda copy: {},
         clean_seconds: float | None = None,
+        shown: str | None = None,
     ) -> None:
         self._job, self._command, self._env = job, command, env
         self._clean_seconds = clean_seconds
-        self._shown = command if isinstance(command, str) else shlex.join(command)
+        self._shown = shown or (command if isinstance(command, str) else shlex.join(command))
         self._whole = Case("", self._shown)
         self._idle: queue.SimpleQueue[Copy] = queue.SimpleQueue()
         self._loaded: dict[str, bool] = {}
         self._locks = {mutant.source.path: threading.Lock() for mutant in job.mutants}
 
-    def decide(self) -> Suite:
-        """The whole job: two dry runs, then every mutant. The command counts as one test."""
+    def decide(self, without_failures: str | None = None) -> Suite:
+        """The whole job: two dry runs, then every mutant. The command counts as one test.
+
+        If the suite fails, `without_failures` is offered as the way out, provided that it passes.
+        """
         job = self._job
         job.announce("dry run")
         runs = _in_parallel(job.workers, [partial(self._run, {}, None)] * 2)
         passed = sum(run.code == 0 for run in runs)
         if not passed and (job.workers == 1 or self._run({}, None).code != 0):
-            raise suite_fails(self._shown, runs[0].output)
+            helps = without_failures and self._run({}, None, without_failures).code == 0
+            raise suite_fails(self._shown, runs[0].output, without_failures if helps else None)
         workers = job.workers
         if passed < 2 and workers > 1:
             # The two may have wanted one port or file, and so would two mutants.
@@ -70,7 +72,8 @@ class PlainRunner:
         self._clean_seconds = max(run.seconds for run in runs)
 
         job.announce("mutants")
-        tasks: list[Callable[[], object]] = [partial(self._settle, m, passed == 1) for m in job.mutants]
+        mutants = sorted(job.mutants, key=lambda mutant: mutant.id not in job.urgent)
+        tasks: list[Callable[[], object]] = [partial(self._settle, m, passed == 1) for m in mutants]
         if len(tasks) < workers:
             # A re-check leaves workers idle, and they can answer what a survivor would ask next.
             tasks += [partial(self._is_loaded, path) for path in self._locks]
@@ -105,7 +108,7 @@ class PlainRunner:
             self._job.report(Verdict(mutant, Status.NO_COVERAGE, flaky=flaky))
             return
         killer = self._whole if status is Status.KILLED else None
-        self._job.report(Verdict(mutant, status, (self._whole,), killer, flaky))
+        self._job.report(Verdict(mutant, status, (self._whole,), killer, flaky, coverage_unknown=True))
 
     def _is_loaded(self, path: str) -> bool:
         """A suite that passes with the file broken never runs it, which settles all its mutants at once."""
@@ -115,14 +118,14 @@ class PlainRunner:
                 self._loaded[path] = self._run({path: _UNPARSEABLE}, limit).code != 0
             return self._loaded[path]
 
-    def _run(self, edits: Mapping[str, str], seconds: float | None) -> Ended:
+    def _run(self, edits: Mapping[str, str], seconds: float | None, command: str | None = None) -> Ended:
         job = self._job
         with self._borrow() as copy:
             for path, text in edits.items():
                 copy.write(path, text)
             env = self._env(copy.root)
             return job.workspace.run(
-                self._command, cwd=copy.root, env=env, memory_mb=job.memory_mb, seconds=seconds
+                command or self._command, cwd=copy.root, env=env, memory_mb=job.memory_mb, seconds=seconds
             )
 
     @contextmanager

@@ -1,47 +1,70 @@
 """Decide JavaScript and TypeScript mutants with the project's own Node and test runner."""
 
 import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from oxkit import Exit, OxError
 from oxmutate.language import Job, Suite, no_tests
 from oxmutate.languages.javascript.layout import SCRIPT
 from oxmutate.runners.javascript.campaign import Campaign
-from oxmutate.runners.javascript.command import SuiteCommand, find_command
+from oxmutate.runners.javascript.command import SuiteCommand, find_command, given_command, installed
+from oxmutate.runners.javascript.environment import suite_env
+from oxmutate.runners.javascript.jest import JestSlot
+from oxmutate.runners.javascript.leaving_out import without
+from oxmutate.runners.javascript.mocha import MochaSlot
 from oxmutate.runners.javascript.node_test import NodeTestSlot
-from oxmutate.runners.javascript.runs import Unsupported
-from oxmutate.runners.javascript.slot import Cancelled, suite_env
+from oxmutate.runners.javascript.runs import Failing, Unsupported
+from oxmutate.runners.javascript.slot import Cancelled, Slot
 from oxmutate.runners.javascript.vitest import VitestSlot
 from oxmutate.runners.plain import PlainRunner
 
-_SLOTS = {"vitest": VitestSlot, "node": NodeTestSlot}
+_SLOTS: dict[str, Callable[[Job, SuiteCommand], Slot]] = {
+    "vitest": VitestSlot,
+    "node": NodeTestSlot,
+    "jest": JestSlot,
+    "mocha": MochaSlot,
+}
 
 
 def decide(job: Job) -> Suite:
-    env = partial(suite_env, job)
     if job.test_command:
-        return PlainRunner(job, job.test_command, env).decide()
-    command = find_command(job.root, job.workspace.tree.contents.get("package.json"))
-    _require_runner(job, command)
-    plain = PlainRunner(job, command.shell, env)
+        command = given_command(job.test_command)
+    else:
+        command = find_command(job.root, job.workspace.tree.contents.get("package.json"))
+        _require_runner(job, command)
+    env = partial(suite_env, job, variables=command.env)
+    plain = PlainRunner(job, command.line, env, shown=job.test_command or command.shell)
     if command.runner == "other":
         return plain.decide()
-    try:
-        with Campaign(job, partial(_SLOTS[command.runner], job, command), plain) as campaign:
-            try:
-                suite = campaign.dry_run()
-            except Unsupported as unsupported:
-                why = str(unsupported)
-            else:
-                campaign.decide()
-                return suite
-    except Cancelled:
-        return Suite([])
-    if not any(SCRIPT.search(path) for path in job.layout.tests):
+    for attempt in _attempts(job, command):
+        try:
+            with Campaign(job, partial(_SLOTS[command.runner], job, attempt), plain) as campaign:
+                try:
+                    suite = campaign.dry_run()
+                except Unsupported as unsupported:
+                    why = unsupported
+                else:
+                    campaign.decide()
+                    return suite
+        except Cancelled:
+            return Suite([])
+        if not isinstance(why, Failing):
+            break
+    if not job.test_command and not any(SCRIPT.search(path) for path in job.layout.tests):
         raise no_tests("JavaScript", "test/index.test.js")
-    suite = plain.decide()
+    suite = plain.decide(without(command, why.files, why.tests) if isinstance(why, Failing) else None)
     job.warn(f"each mutant ran the whole of `{command.shell}`, which is slow, because the suite {why}")
     return suite
+
+
+def _attempts(job: Job, command: SuiteCommand) -> Iterator[SuiteCommand]:
+    """TypeScript compiles much faster one file at a time, but a few programs then break."""
+    compiles = any(installed(job.root, compiler) for compiler in ("ts-jest", "ts-node"))
+    if compiles and command.runner in ("jest", "mocha") and not job.set_aside_failures:
+        yield replace(command, env={"TS_NODE_TRANSPILE_ONLY": "true", **command.env})
+    yield command
 
 
 def _require_runner(job: Job, command: SuiteCommand) -> None:
@@ -51,6 +74,7 @@ def _require_runner(job: Job, command: SuiteCommand) -> None:
         raise OxError(
             "no-node", "JavaScript's tests need `node`, which is not on the PATH", fix=fix, code=Exit.PROJECT
         )
-    if command.runner == "vitest" and not shutil.which("vitest", path=path):
+    if command.runner not in ("node", "other") and not shutil.which(command.runner, path=path):
         fix = "run `npm install`, or name the command that runs the tests with --test-command"
-        raise OxError("no-runner", "the project's vitest is not installed", fix=fix, code=Exit.PROJECT)
+        message = f"the project's {command.runner} is not installed"
+        raise OxError("no-runner", message, fix=fix, code=Exit.PROJECT)

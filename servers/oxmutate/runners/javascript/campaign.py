@@ -14,7 +14,7 @@ from oxmutate.runners.javascript.dry_run import Baseline, DryRun
 from oxmutate.runners.javascript.judge import Detection, Judge, Target
 from oxmutate.runners.javascript.loop_guards import guard_loops
 from oxmutate.runners.javascript.probes import Probes
-from oxmutate.runners.javascript.runs import Request, Result, Run, Unit, Unsupported
+from oxmutate.runners.javascript.runs import Failing, Result, Run, Trial, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Slot
 from oxmutate.runners.plain import PlainRunner
 
@@ -59,15 +59,21 @@ class Campaign:
         self._each(units, lambda slot, unit: firsts.update({unit: self._dry_runs[slot].first(unit)}))
         baselines: dict[Unit, Baseline] = {}
         set_aside: list[Case] = []
+        failing: dict[Unit, Baseline | None] = {}
         for unit in units:
             run = firsts[unit]
-            dry_run = self._dry_runs[self._slots[0]]
             baseline = (
-                Baseline(unit, run) if run.passed else dry_run.recover(unit, run, job.set_aside_failures)
+                Baseline(unit, run) if run.passed else self._dry_runs[self._slots[0]].recover(unit, run)
             )
-            set_aside += [_case(unit, name) for name in (sorted(baseline.skip) if baseline else [""])]
+            if not baseline or baseline.skip:
+                failing[unit] = baseline
+            set_aside += [unit.case(name) for name in (sorted(baseline.skip) if baseline else [""])]
             if baseline:
                 baselines[unit] = baseline
+        if failing and not job.set_aside_failures:
+            files = sorted({unit.path for unit, baseline in failing.items() if not baseline})
+            tests = [Unit(it.unit.path).case(name) for it in failing.values() if it for name in it.skip]
+            raise Failing(next(iter(failing)), files, tests)
         self._wants_port = {unit for unit, baseline in baselines.items() if "port" in baseline.run.uses}
         self._baselines = self._repeat(baselines)
         self._early.update(probe for it in self._baselines for probe in it.run.probes if probe < 0)
@@ -79,9 +85,9 @@ class Campaign:
     def decide(self) -> None:
         self._job.announce("mutants")
         files_seconds = sum(baseline.run.seconds for baseline in self._baselines) / len(self._slots)
-        self._judge = Judge(
-            self._run, min(self._slots[0].startup + files_seconds, _LONGEST_SUITE), self._reloads
-        )
+        suite_seconds = min(self._slots[0].startup + files_seconds, _LONGEST_SUITE)
+        lingers = any("lingers" in baseline.run.uses for baseline in self._baselines)
+        self._judge = Judge(self._run, suite_seconds, self._reloads, lingers)
         self._reaching: dict[int, list[Baseline]] = defaultdict(list)
         for baseline in self._baselines:
             for probe in baseline.run.probes:
@@ -148,10 +154,10 @@ class Campaign:
         with ThreadPoolExecutor(len(self._slots)) as pool:
             list(pool.map(drain, self._slots))
 
-    def _run(self, slot: Slot, request: Request) -> Run:
-        with self._port if request.unit in self._wants_port else nullcontext():
-            run = slot.run(request)
-            if request.unit in self._wants_port and not run.passed:
+    def _run(self, slot: Slot, trial: Trial) -> Run:
+        with self._port if trial.unit in self._wants_port else nullcontext():
+            run = slot.run(trial)
+            if trial.unit in self._wants_port and not run.passed:
                 slot.renew()
         return run
 
@@ -174,7 +180,7 @@ class Campaign:
                 return self._report(target, self._judge.fresh(slot, target))
         slot.close()
         status = self._plain.judge(target.mutant)
-        return self._job.report(Verdict(target.mutant, status, self._cases))
+        return self._job.report(Verdict(target.mutant, status, self._cases, coverage_unknown=True))
 
     def _report(self, target: Target, detection: Detection | None) -> None:
         probe = target.probe
@@ -186,7 +192,7 @@ class Campaign:
             for name in _names(baseline)
             if baseline.blind or static or probe in baseline.run.tests[name].probes
         ]
-        covered_by = self._cases if static else tuple(_case(it.unit, name) for it, name in covering)
+        covered_by = self._cases if static else tuple(it.unit.case(name) for it, name in covering)
         flaky = any(name in baseline.flaky or "" in baseline.flaky for baseline, name in covering)
         status, killer, reason = Status.SURVIVED if covered_by else Status.NO_COVERAGE, None, None
         if detection and detection.run.result is Result.TIMED_OUT:
@@ -195,7 +201,7 @@ class Campaign:
             failure, baseline = detection.run.failures[0], detection.baseline
             status, reason = Status.KILLED, failure.reason
             # A file that does not load fails each of its tests.
-            killer = _case(baseline.unit, failure.test or next(iter(_names(baseline)), ""))
+            killer = baseline.unit.case(failure.test or next(iter(_names(baseline)), ""))
             flaky = flaky or failure.test in baseline.flaky
         self._job.report(Verdict(target.mutant, status, covered_by, killer, flaky, static, reason))
 
@@ -207,9 +213,4 @@ def _names(baseline: Baseline) -> Sequence[str]:
 
 
 def _cases(baseline: Baseline) -> list[Case]:
-    return [_case(baseline.unit, name) for name in _names(baseline)]
-
-
-def _case(unit: Unit, name: str) -> Case:
-    name = name or unit.path
-    return Case(unit.path, f"{name} [{unit.project}]" if unit.project else name)
+    return [baseline.unit.case(name) for name in _names(baseline)]

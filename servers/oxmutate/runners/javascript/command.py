@@ -3,46 +3,71 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 _RUNS_SCRIPT = re.compile(
-    r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? (\S+)(?: --)?(.*)|node --run (\S+)"
+    r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? (\S+)(?: --(?!\S))?(.*)|node --run (\S+)"
 )
+_WORD = re.compile(r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+""")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _WRAPPERS = {"npx", "cross-env", "env", "pnpm", "yarn", "exec"}
 _COVERAGE_TOOLS = {"c8", "nyc"}
+_RUNNER = re.compile(r"(?:.*node_modules/.*/)?_?(jest|mocha|vitest)(?:\.m?js)?")
+_STARTS_TESTS = re.compile(rf"node|ava|tape|tsx|npm|pnpm|yarn|{_RUNNER.pattern}")
 # These judge the code's looks or types. They would fail mutants that no test does.
-_CHECKERS = {
-    *("attw", "biome", "dprint", "echo", "eslint", "knip", "oxfmt", "oxlint", "prettier", "publint"),
-    *("semistandard", "snazzy", "standard", "ts-standard", "tsd", "tstyche", "xo"),
-}
+_CHECKERS = {"echo", *json.loads((Path(__file__).with_name("node") / "checkers.json").read_bytes())}
+_CHECKING_SCRIPT = re.compile(r"(?:^|:)(?:lint|type-?check|check-?types)(?::|$)")
 _COMPILERS = {"tsc", "tsgo", "vue-tsc"}
-_SHELL_ONLY = re.compile(r"[|;<>`$]|(?<!&)&(?!&)")
+_SHELL_ONLY = re.compile(r"[|;<>`$\n]|(?<!&)&(?!&)")
+_BESIDE_THE_TESTS = {
+    "jest": re.compile(r"--watch(All)?(=.*)?"),
+    "mocha": re.compile(r"--watch|-w|--parallel|-p"),
+    "node": re.compile(r"--experimental-test-coverage|--test-coverage-\w+=.*"),
+    "vitest": re.compile(r"--(run|watch|coverage|typecheck|ui)|--coverage\.\S*=.*"),
+}
 
 
 @dataclass(frozen=True)
 class SuiteCommand:
-    runner: Literal["vitest", "node", "other"]
-    shell: str
-    """The command that runs the whole suite, with node_modules/.bin on the PATH."""
+    """How a project's tests are started."""
+
+    runner: Literal["vitest", "node", "jest", "mocha", "other"]
+    line: str
+    """The shell command that runs the whole suite, given `env` and node_modules/.bin on the PATH."""
     arguments: tuple[str, ...] = ()
     """What follows `vitest run` or `node`."""
     env: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def shell(self) -> str:
+        """The line with its variables."""
+        return _assignments(self.env) + self.line
+
 
 @dataclass(frozen=True)
 class _Step:
-    words: list[str]
-    text: str
+    """One command of a script, from its program on."""
+
+    typed: Sequence[str]
+    """Its words with their quotes, since the shell expands a pattern that has none."""
     env: Mapping[str, str]
+    text: str
+    """The whole of it, wrappers included."""
+    nyc: str = ""
+    """The call of nyc that stood in front of it."""
+
+    @property
+    def words(self) -> list[str]:
+        return [shlex.split(word)[0] for word in self.typed]
 
 
 def find_command(root: Path, manifest: bytes | None = None) -> SuiteCommand:
     """`manifest` stands in for the package.json on disk."""
-    package = _read_package(root, manifest)
+    package = _read_object(root / "package.json", manifest)
     given = package.get("scripts")
     scripts = (
         {name: text for name, text in given.items() if isinstance(text, str)}
@@ -57,23 +82,19 @@ def find_command(root: Path, manifest: bytes | None = None) -> SuiteCommand:
         steps = []
     if not steps:
         return SuiteCommand("other", "npm test")
-    shell = " && ".join(step.text for step in steps)
-    program, *arguments = steps[0].words
-    if len(steps) == 1 and program == "vitest":
-        rest = [
-            word
-            for word in arguments[arguments[:1] in (["run"], ["watch"]) :]
-            if not _is_beside_the_tests(word)
-        ]
-        settings = [f"{name}={shlex.quote(value)}" for name, value in steps[0].env.items()]
-        shell = " ".join([*settings, shlex.join(["vitest", "run", *rest, "--coverage.enabled=false"])])
-        return SuiteCommand("vitest", shell, tuple(rest), steps[0].env)
-    # Given no pattern, tsx looks for more files than Node does.
-    is_node = program == "node" or (program == "tsx" and any(word[:1] != "-" for word in arguments))
-    if len(steps) == 1 and is_node and "--test" in arguments:
-        loader = ["--import=tsx"] if program == "tsx" else []
-        return SuiteCommand("node", shell, (*loader, *arguments), steps[0].env)
-    return SuiteCommand("other", shell)
+    command = _recognise(steps[0]) if len(steps) == 1 else None
+    if command and command.runner == "mocha" and steps[0].nyc:
+        command = replace(command, line=command.line + _nyc_preloads(root, package, steps[0]))
+    return command or SuiteCommand("other", " && ".join(step.text for step in steps))
+
+
+def given_command(line: str) -> SuiteCommand:
+    """A command that the user typed. It runs warm only if it is one call of a runner that we know."""
+    try:
+        steps = [_unwrap(text) for text in _split(line)]
+    except ValueError:
+        steps = []
+    return (_recognise(steps[0]) if len(steps) == 1 else None) or SuiteCommand("other", line)
 
 
 def installed(root: Path, package: str) -> Path | None:
@@ -82,19 +103,59 @@ def installed(root: Path, package: str) -> Path | None:
     return next((folder.resolve() for folder in folders if (folder / "package.json").is_file()), None)
 
 
-def _read_package(root: Path, manifest: bytes | None) -> dict[str, Any]:
+def _assignments(env: Mapping[str, str]) -> str:
+    return "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
+
+
+def _recognise(step: _Step) -> SuiteCommand | None:
+    program, *arguments = words = step.words
+
+    def without_extras(runner: str) -> list[str]:
+        return [it for it in step.typed if not _BESIDE_THE_TESTS[runner].fullmatch(it)]
+
+    # Given no pattern, tsx looks for more files than Node does.
+    is_node = program == "node" or (program == "tsx" and any(word[:1] != "-" for word in arguments))
+    if is_node and "--test" in arguments:
+        loader = ["--import=tsx"] if program == "tsx" else []
+        return SuiteCommand("node", " ".join(without_extras("node")), (*loader, *arguments), step.env)
+    script = next((word for word in arguments if word[:1] != "-"), "") if program == "node" else program
+    match (named := _RUNNER.fullmatch(script)) and named[1]:
+        case "vitest" if program != "node":
+            given = words[1 + (arguments[:1] in (["run"], ["watch"])) :]
+            rest = [word for word in given if not _BESIDE_THE_TESTS["vitest"].fullmatch(word)]
+            line = shlex.join(["vitest", "run", *rest, "--coverage.enabled=false"])
+            return SuiteCommand("vitest", line, tuple(rest), step.env)
+        case "jest":
+            return SuiteCommand("jest", " ".join(without_extras("jest")), env=step.env)
+        case "mocha":
+            return SuiteCommand("mocha", " ".join(without_extras("mocha")), env=step.env)
+    return None
+
+
+def _nyc_preloads(root: Path, package: Mapping[str, Any], step: _Step) -> str:
+    """Flags for mocha to load what nyc would have, such as a compiler."""
+    modules = re.findall(r"(?:--require|-i)[ =](\S+)", step.nyc)
+    for settings in (package.get("nyc"), _read_object(root / ".nycrc"), _read_object(root / ".nycrc.json")):
+        named = settings.get("require", []) if isinstance(settings, dict) else []
+        modules += [shlex.quote(str(it)) for it in (named if isinstance(named, list) else [named])]
+    return "".join(f" --require {module}" for module in modules)
+
+
+def _read_object(path: Path, content: bytes | None = None) -> dict[str, Any]:
     """Empty where it is missing or broken: Node itself explains a broken one when the tests run."""
     try:
-        package = json.loads((root / "package.json").read_bytes() if manifest is None else manifest)
+        found = json.loads(path.read_bytes() if content is None else content)
     except (OSError, ValueError):
         return {}
-    return package if isinstance(package, dict) else {}
+    return found if isinstance(found, dict) else {}
 
 
 def _by_dependencies(root: Path, dependencies: str) -> SuiteCommand:
-    for name in ("jest", "mocha"):
-        if repr(name) in dependencies and "'vitest'" not in dependencies:
-            return SuiteCommand("other", name)
+    if "'vitest'" not in dependencies:
+        if "'jest'" in dependencies:
+            return SuiteCommand("jest", "jest")
+        if "'mocha'" in dependencies:
+            return SuiteCommand("mocha", "mocha")
     if (
         "'vitest'" in dependencies
         or any(root.glob("vitest.config.*"))
@@ -110,38 +171,45 @@ def _steps(scripts: Mapping[str, str], name: str, extra: str, callers: tuple[str
         raise ValueError(name)
     lines = [scripts.get(f"pre{name}", ""), scripts[name] + extra, scripts.get(f"post{name}", "")]
     for line in filter(None, lines):
-        if _SHELL_ONLY.search(line.replace("| snazzy", "")):
-            raise ValueError(line)
-        for text in map(str.strip, line.split("&&")):
-            call = _RUNS_SCRIPT.fullmatch(text)
-            if call and (called := call[1] or call[3]) in scripts:
-                yield from _steps(scripts, called, call[2] or "", (*callers, name))
-            else:
-                yield _unwrap(text)
+        for text in _split(line.replace("| snazzy", "")):
+            step = _unwrap(text)
+            call = _RUNS_SCRIPT.fullmatch(text) or _RUNS_SCRIPT.fullmatch(" ".join(step.typed))
+            if not call or (called := call[1] or call[3]) not in scripts:
+                yield step
+            elif not _CHECKING_SCRIPT.search(called):
+                for inner in _steps(scripts, called, call[2] or "", (*callers, name)):
+                    whole = _assignments(step.env) + inner.text
+                    yield _Step(inner.typed, {**step.env, **inner.env}, whole, step.nyc or inner.nyc)
+
+
+def _split(line: str) -> list[str]:
+    """The commands on either side of each `&&`."""
+    masked = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), line)
+    if _SHELL_ONLY.search(masked) or "'" in masked or '"' in masked:
+        raise ValueError(line)
+    return [line[part.start() : part.end()].strip() for part in re.finditer(r"[^&]+", masked)]
 
 
 def _unwrap(text: str) -> _Step:
-    words, env = shlex.split(text), {}
-    while words[1:] and (words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0])):
-        name, assigns, value = words.pop(0).partition("=")
+    typed, env = _WORD.findall(text), {}
+    while typed[1:] and (typed[0] in _WRAPPERS or _ASSIGNMENT.match(typed[0])):
+        name, assigns, value = shlex.split(typed.pop(0))[0].partition("=")
         if assigns:
             env[name] = value
-    if not words:
+    if not typed:
         raise ValueError(text)
-    if words[0] in _COVERAGE_TOOLS and (
-        runner := re.search(r"\s((?:node|mocha|jest|ava|tape|tsx)(?:\s.*)?)$", text)
-    ):
-        # A coverage threshold fails any mutant that makes a line unreachable.
-        settings = "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
-        return _Step(shlex.split(runner[1]), settings + runner[1], env)
-    return _Step(words, text, env)
+    start = next((at for at, word in enumerate(typed) if _STARTS_TESTS.fullmatch(word)), 0)
+    if typed[0] in _COVERAGE_TOOLS and start:
+        # Measuring coverage only costs time.
+        bare = _assignments(env) + " ".join(typed[start:])
+        return _Step(typed[start:], env, bare, " ".join(typed[:start]) if typed[0] == "nyc" else "")
+    return _Step(typed, env, text)
 
 
 def _only_checks(words: list[str]) -> bool:
-    return words[0] in _CHECKERS or (words[0] in _COMPILERS and "--noEmit" in words)
-
-
-def _is_beside_the_tests(word: str) -> bool:
-    return word in ("--run", "--watch", "--coverage", "--typecheck", "--ui") or (
-        word.startswith("--coverage.") and "=" in word
+    program = words[0]
+    return (
+        program in _CHECKERS
+        or (program in _COMPILERS and "--noEmit" in words)
+        or (program in _COVERAGE_TOOLS and words[1:2] in (["report"], ["check-coverage"]))
     )

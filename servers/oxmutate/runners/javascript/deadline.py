@@ -2,7 +2,8 @@
 
 import time
 from dataclasses import dataclass
-from hashlib import sha256
+
+from oxmutate.timing import slowdown
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,9 @@ class Limit:
     @classmethod
     def of(cls, seconds: float) -> "Limit":
         return cls(seconds, seconds)
+
+    def longer(self, seconds: float) -> "Limit":
+        return Limit(self.seconds + seconds, self.unloaded + seconds)
 
 
 class Deadline:
@@ -30,12 +34,3 @@ class Deadline:
             return False
         self._stretched = self._stretched or self._limit.unloaded * slowdown()
         return self.elapsed >= self._stretched
-
-
-def slowdown() -> float:
-    """How many times longer work takes now than it would with a processor to itself."""
-    started, spent, block = time.monotonic(), time.thread_time(), bytes(1 << 22)
-    while time.thread_time() - spent < 0.05:
-        # Hashing lets other threads run, so this measures the machine and not the interpreter's lock.
-        sha256(block)
-    return (time.monotonic() - started) / (time.thread_time() - spent)

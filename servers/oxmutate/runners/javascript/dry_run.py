@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from oxmutate.runners.javascript.deadline import Limit
-from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
+from oxmutate.runners.javascript.runs import Run, Trial, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Slot
 
 _WARM_LIMIT = 10
@@ -32,13 +32,13 @@ class Baseline:
 
 
 class DryRun:
-    def __init__(self, slot: Slot, probed: Mapping[str, str], run: Callable[[Slot, Request], Run]) -> None:
+    def __init__(self, slot: Slot, probed: Mapping[str, str], run: Callable[[Slot, Trial], Run]) -> None:
         self._slot, self._probed, self._run = slot, probed, run
 
     def first(self, unit: Unit) -> Run:
         return self._fresh(unit, frozenset(), self._probed)
 
-    def recover(self, unit: Unit, failed: Run, set_aside: bool) -> Baseline | None:
+    def recover(self, unit: Unit, failed: Run) -> Baseline | None:
         """After a first run that failed. None sets the whole file aside."""
         again = self.first(unit)
         if again.passed:
@@ -48,8 +48,6 @@ class DryRun:
             )
         skip: frozenset[str] = frozenset()
         while not (clean := self._fresh(unit, skip, {})).passed:
-            if not set_aside:
-                raise Unsupported(f"fails when {unit.path} runs alone")
             # A parent fails with its subtests, and may pass without them.
             names = [failure.test for failure in clean.failures if failure.test is not None]
             leaves = {name for name in names if not any(other.startswith(f"{name} > ") for other in names)}
@@ -61,9 +59,9 @@ class DryRun:
         return Baseline(unit, replace(clean, outside=again.probes), skip, blind=True)
 
     def repeat(self, baseline: Baseline, reloads: bool) -> Baseline:
-        """Run it twice in a warm worker, where it must do just what it did in a fresh one."""
+        """Run it again in a warm worker, where it must do just what it did in a fresh one."""
         first = baseline.run
-        request = Request(
+        trial = Trial(
             baseline.unit,
             self._probed,
             fresh=False,
@@ -74,8 +72,8 @@ class DryRun:
             environment=first.environment,
             reloads=reloads,
         )
-        for _ in range(2):
-            run = self._run(self._slot, request)
+        for _ in range(1 if self._slot.isolates else 2):
+            run = self._run(self._slot, trial)
             if _differences(first, run):
                 self._slot.renew()
                 return replace(baseline, warm=None, reloads="reloaded" in run.uses)
@@ -98,7 +96,7 @@ class DryRun:
         return replace(baseline, run=replace(first, tests=tests, outside=outside), flaky=flaky)
 
     def _fresh(self, unit: Unit, skip: frozenset[str], edits: Mapping[str, str]) -> Run:
-        return self._run(self._slot, Request(unit, edits, True, skip, record=True, bail=False))
+        return self._run(self._slot, Trial(unit, edits, True, skip, record=True, bail=False))
 
 
 def _loading(run: Run) -> float:
@@ -107,13 +105,14 @@ def _loading(run: Run) -> float:
 
 def _differences(passing: Run, other: Run) -> frozenset[str]:
     """The tests that ended otherwise or reached other code. The file's own name is the empty one."""
-    names = {*passing.tests, *other.tests}
-    differ = {failure.test or "" for failure in other.failures} | {
-        name
-        for name in names
-        if name not in passing.tests
-        or name not in other.tests
-        or passing.tests[name].probes != other.tests[name].probes
-    }
+    # A name may hold the time or a random value, so those that only one run has are paired in order.
+    renamed = [name for name in other.tests if name not in passing.tests]
+    earlier = [name for name in passing.tests if name not in other.tests]
+    names = dict(zip(renamed, earlier, strict=True)) if len(renamed) == len(earlier) else {}
+    before, after = (
+        {names.get(name, name): reach.probes for name, reach in run.tests.items()} for run in (passing, other)
+    )
+    differ = {names.get(it.test or "", it.test or "") for it in other.failures}
+    differ |= {name for name in {*before, *after} if before.get(name) != after.get(name)}
     whole = passing.outside != other.outside or not (other.passed or differ)
     return frozenset(differ | {""} if whole else differ)

@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from oxmutate.mutants import Mutant
-from oxmutate.runners.javascript.deadline import Limit, slowdown
+from oxmutate.runners.javascript.deadline import Limit
 from oxmutate.runners.javascript.dry_run import Baseline
 from oxmutate.runners.javascript.loop_guards import guard_loops
 from oxmutate.runners.javascript.probes import Probes
-from oxmutate.runners.javascript.runs import Request, Result, Run, Unit
+from oxmutate.runners.javascript.runs import Result, Run, Trial, Unit
 from oxmutate.runners.javascript.slot import Slot
-from oxmutate.runners.plain import time_limit
+from oxmutate.timing import slowdown, time_limit
 
-_RAN_OUT_OF_TIME = re.compile(r"timed out (?:in|after) \d+ ?ms")
+_RAN_OUT_OF_TIME = re.compile(r"(?:timed out (?:in|after)|[Tt]imeout of) \d+ ?ms")
 _RETRIES = 2
 _MOST_SPOILED = 5
 _WORTH_SKIPPING = 0.03
@@ -40,8 +40,10 @@ class Detection:
 class Judge:
     """Shared by every slot's thread."""
 
-    def __init__(self, run: Callable[[Slot, Request], Run], suite_seconds: float, reloads: bool) -> None:
-        self._run, self._suite_seconds, self._reloads = run, suite_seconds, reloads
+    def __init__(
+        self, run: Callable[[Slot, Trial], Run], suite_seconds: float, reloads: bool, lingers: bool
+    ) -> None:
+        self._run, self._suite_seconds, self._reloads, self._lingers = run, suite_seconds, reloads, lingers
         self._slowdown = slowdown()
         """How overloaded the machine was when the clean times were taken."""
         self._stamps = itertools.count(1)
@@ -65,14 +67,18 @@ class Judge:
             (it, skip) for it, _ in whole if (skip := self._irrelevant_tests(it, target.probe)) != it.skip
         ]
         for baseline, skip in (*quick, *whole):
-            request = self._request(baseline, {path: stamped}, fresh=False, skip=skip)
-            run = self._run(slot, request)
+            trial = self._request(baseline, {path: stamped}, fresh=False, skip=skip)
+            run = self._run(slot, trial)
             detects = run.result in (Result.FAILED, Result.TIMED_OUT)
-            if detects and run.loaded <= {stamp} and self._is_to_blame(slot, target, baseline, request, run):
+            if detects and run.loaded <= {stamp} and self._is_to_blame(slot, target, baseline, trial, run):
                 self._last_killer[path] = baseline
                 return Detection(baseline, run)
             # A package or a late timer may hold what an earlier run did, and so hide the mutant.
-            clean = run.passed and run.loaded == {stamp} and not run.uses & {"packages", "timers"}
+            doubts = run.uses & {"packages", "timers", "lingers"}
+            if slot.isolates:
+                # A timer cannot reach the next context, so only one that the mutant left is of interest.
+                doubts -= baseline.run.uses - {"packages"}
+            clean = run.passed and run.loaded == {stamp} and not doubts
             if skip == baseline.skip and not clean:
                 unsettled.append(baseline)
         return replace(target, files=unsettled)
@@ -81,12 +87,12 @@ class Judge:
         path, text = target.mutant.source.path, target.mutant.mutated()
         for baseline in self._likeliest_first(target):
             edits = {path: text if baseline.blind else guard_loops(path, text)}
-            request = self._request(baseline, edits, fresh=True, skip=baseline.skip)
-            run = self._run(slot, request)
+            trial = self._request(baseline, edits, fresh=True, skip=baseline.skip)
+            run = self._run(slot, trial)
             for _ in range(_RETRIES):
                 if not _may_be_chance(baseline, run):
                     break
-                run = self._run(slot, request)
+                run = self._run(slot, trial)
             if not run.passed:
                 self._last_killer[path] = baseline
                 return Detection(baseline, run)
@@ -97,9 +103,9 @@ class Judge:
 
     def _request(
         self, baseline: Baseline, edits: Mapping[str, str], fresh: bool, skip: frozenset[str]
-    ) -> Request:
+    ) -> Trial:
         clean = max(baseline.run.seconds, self._suite_seconds)
-        return Request(
+        return Trial(
             baseline.unit,
             edits,
             fresh,
@@ -107,6 +113,7 @@ class Judge:
             limit=Limit(time_limit(clean), time_limit(clean / self._slowdown)),
             environment=baseline.run.environment,
             reloads=self._reloads,
+            lingers=self._lingers,
         )
 
     def _likeliest_first(self, target: Target) -> list[Baseline]:
@@ -123,27 +130,25 @@ class Judge:
         worthwhile = saved > max(_WORTH_SKIPPING, run.seconds * 0.7) and probe not in run.outside
         return baseline.skip.union(others) if worthwhile else baseline.skip
 
-    def _is_to_blame(
-        self, slot: Slot, target: Target, baseline: Baseline, request: Request, run: Run
-    ) -> bool:
+    def _is_to_blame(self, slot: Slot, target: Target, baseline: Baseline, trial: Trial, run: Run) -> bool:
         """Whether the mutant caused the failure, and not a test left out or what a worker had run before."""
         if _may_be_chance(baseline, run):
             return False
-        if request.skip != baseline.skip and not self._stands_alone(slot, target, baseline, request):
+        if trial.skip != baseline.skip and not self._stands_alone(slot, target, baseline, trial):
             return False
-        if "packages" in run.uses and not self._run(slot, replace(request, edits={})).passed:
-            self._spoiled[request.unit] += 1
+        if "packages" in run.uses and not self._run(slot, replace(trial, edits={})).passed:
+            self._spoiled[trial.unit] += 1
             slot.renew()
             return False
         return True
 
-    def _stands_alone(self, slot: Slot, target: Target, baseline: Baseline, request: Request) -> bool:
+    def _stands_alone(self, slot: Slot, target: Target, baseline: Baseline, trial: Trial) -> bool:
         """Whether the chosen tests pass, and take the same way through the source, without the others."""
         probes = target.probes
-        key = (request.unit, probes.first, request.skip)
+        key = (trial.unit, probes.first, trial.skip)
         if key not in self._selections:
             edits = {probes.source.path: probes.text(slot.runtime)}
-            run = self._run(slot, replace(request, edits=edits, record=True))
+            run = self._run(slot, replace(trial, edits=edits, record=True))
             before = baseline.run.tests
             self._selections[key] = run.passed and all(
                 name in before

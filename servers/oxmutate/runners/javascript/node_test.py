@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel
 from oxmutate.runners.javascript.command import SuiteCommand
-from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
-from oxmutate.runners.javascript.slot import Slot, Transcript, suite_env
+from oxmutate.runners.javascript.environment import suite_env
+from oxmutate.runners.javascript.runs import Run, Trial, Unit, Unsupported
+from oxmutate.runners.javascript.slot import FOR_MANY_RUNS, Slot, Transcript
 
 _TAKES_A_VALUE = re.compile(
     r"-[rC]|--(require|import|conditions|env-file|(experimental-)?loader"
@@ -19,9 +20,6 @@ _ABOUT_THE_REPORT = re.compile(r"--test$|--(experimental-)?test-(reporter|concur
 _FOR_THE_PARENT = re.compile(
     r"--watch|--(experimental-)?test-(shard|isolation=none|global-setup|rerun|random|force)"
 )
-
-# A run's garbage then dies young, and the collector leaves the other processors to the other workers.
-_FOR_MANY_RUNS = ("--min-semi-space-size=16", "--single-threaded-gc")
 
 
 class NodeTestSlot(Slot):
@@ -62,13 +60,13 @@ class NodeTestSlot(Slot):
 
     close = renew
 
-    def _run(self, request: Request) -> Run:
-        self.stage.apply(request.edits)
-        return self._run_fresh(request) if request.fresh else self._run_warm(request)
+    def _run(self, trial: Trial) -> Run:
+        self.stage.apply(trial.edits)
+        return self._run_fresh(trial) if trial.fresh else self._run_warm(trial)
 
-    def _run_fresh(self, request: Request) -> Run:
+    def _run_fresh(self, trial: Trial) -> Run:
         self.renew()
-        job, transcript = self._job_for(request), Transcript(request)
+        job, transcript = self._job_for(trial), Transcript(trial)
         channel = self._start_node(f"--require={self.home}/node_test_fresh.cjs", *self._flags, job["file"])
         try:
             channel.send("jobs", job)
@@ -77,12 +75,12 @@ class NodeTestSlot(Slot):
             self._stop(channel)
         return transcript.fresh(f"the test process exited with {code}" if code else None)
 
-    def _run_warm(self, request: Request) -> Run:
-        transcript = Transcript(request)
+    def _run_warm(self, trial: Trial) -> Run:
+        transcript = Transcript(trial)
         self._warm = self._warm or self._start_node(
-            *_FOR_MANY_RUNS, *self._flags, f"{self.home}/node_test_warm.cjs"
+            *FOR_MANY_RUNS, *self._flags, f"{self.home}/node_test_warm.cjs"
         )
-        self._warm.send("jobs", self._job_for(request))
+        self._warm.send("jobs", self._job_for(trial))
         if transcript.follow(self._warm, "done").get("retires", True):
             self.renew()
         return transcript.warm()

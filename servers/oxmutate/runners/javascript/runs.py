@@ -1,9 +1,10 @@
-"""A request to run one test file, and what came of it."""
+"""An order to run one test file, and what came of it."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from oxmutate.mutants import Case
 from oxmutate.runners.javascript.deadline import Limit
 
 
@@ -11,17 +12,36 @@ class Unsupported(Exception):
     """This project needs its plain test command. The message completes `the suite …`."""
 
 
+class Failing(Unsupported):
+    """Some test files fail with no mutant: `tests` by name, and `files` in a way that is no test's."""
+
+    def __init__(self, unit: "Unit", files: Collection[str], tests: Collection[Case]) -> None:
+        super().__init__(f"fails when {unit.path} runs alone" if unit.path else "fails when it is watched")
+        self.files, self.tests = files, tests
+
+
 @dataclass(frozen=True, order=True)
 class Unit:
-    """A test file, which is what both runners isolate."""
+    """What a runner isolates: a test file, or with no path the whole suite."""
 
     path: str
     project: str = ""
-    """Vitest can run one file under several projects."""
+    """Vitest and jest can run one file under several projects."""
+
+    def case(self, name: str) -> Case:
+        """In a whole suite, a test's name starts with its file. The empty name stands for the file itself."""
+        path, name = (self.path, name) if self.path else name.partition(" > ")[::2]
+        name = name or path or "the suite"
+        return Case(path, f"{name} [{self.project}]" if self.project else name)
+
+
+WHOLE_SUITE = Unit("")
 
 
 @dataclass(frozen=True)
-class Request:
+class Trial:
+    """How to run a unit once."""
+
     unit: Unit
     edits: Mapping[str, str]
     """Each source that differs from the project's, by path."""
@@ -36,6 +56,8 @@ class Request:
     """A warm worker serves only files that have the same."""
     reloads: bool = True
     """A warm worker loads packages anew for each run, like the project's own modules."""
+    lingers: bool = False
+    """Even with no mutant the suite leaves work running, so a process that does not end says nothing."""
 
 
 class Result(Enum):
@@ -69,7 +91,8 @@ class Run:
     """Probes hit while no test ran."""
     uses: frozenset[str] = frozenset()
     """What it used: `files`, a `port`, a `document`, a VM `context`, `packages` that stay loaded or that
-    were `reloaded`; and `timers` if it left any running."""
+    were `reloaded`; `timers` if it left any running; and `lingers` if those, or a handle, would keep
+    the process alive for long."""
     environment: str = ""
     loaded: frozenset[int] = frozenset()
     """The stamps of the edited sources that it loaded."""

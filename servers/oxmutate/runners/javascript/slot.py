@@ -1,43 +1,38 @@
 """One worker's place: a copy of the project, and the Node processes that run its test files."""
 
-import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand
 from oxmutate.runners.javascript.deadline import Deadline
-from oxmutate.runners.javascript.runs import Failure, Reach, Request, Result, Run, Unit
+from oxmutate.runners.javascript.environment import NODE_FILES, suite_env
+from oxmutate.runners.javascript.runs import Failure, Reach, Result, Run, Trial, Unit
 from oxmutate.runners.javascript.stage import Stage
 
-_NODE_FILES = Path(__file__).with_name("node")
+SECONDS_TO_TEAR_DOWN = 30
+# A run's garbage then dies young, and the collector leaves the other processors to the other workers.
+FOR_MANY_RUNS = ("--min-semi-space-size=16", "--single-threaded-gc")
 
 
 class Cancelled(Exception):
     pass
 
 
-def suite_env(job: Job, copy: Path) -> dict[str, str]:
-    """What `npm test` would add to the environment."""
-    folders = [folder / "node_modules/.bin" for folder in (copy, *job.root.parents)]
-    path = os.pathsep.join(
-        [*(str(folder) for folder in folders if folder.is_dir()), os.environ.get("PATH", "")]
-    )
-    return {"PATH": path, "npm_lifecycle_event": "test"}
-
-
 class Slot(ABC):
     """For one thread at a time."""
+
+    isolates = False
+    """The runner gives each run a context of its own, so a warm one is much like a fresh one."""
 
     def __init__(self, job: Job, command: SuiteCommand) -> None:
         self.job, self.command = job, command
         self.stage = Stage(job.workspace)
         # Vite and loaders leave alone what is under node_modules.
         self.home = job.workspace.scratch() / "node_modules" / "oxmutate"
-        shutil.copytree(_NODE_FILES, self.home)
+        shutil.copytree(NODE_FILES, self.home)
         self.runtime = self.home / "probes.cjs"
         self.startup = 0.0
         """Seconds that the runner takes before its first test file."""
@@ -56,29 +51,29 @@ class Slot(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _run(self, request: Request) -> Run: ...
+    def _run(self, trial: Trial) -> Run: ...
 
     def _swept(self) -> None:  # noqa: B027
         """The copy has been reset."""
 
-    def run(self, request: Request) -> Run:
-        if request.record:
+    def run(self, trial: Trial) -> Run:
+        if trial.record:
             (self.home / "hits").unlink(missing_ok=True)
-        run = self._run(request)
+        run = self._run(trial)
         if self.job.cancelled.is_set():
             raise Cancelled
         ended_well = run.result in (Result.PASSED, Result.FAILED)
-        if (request.fresh or not ended_well or "files" in run.uses) and self.stage.sweep():
+        if (trial.fresh or not ended_well or "files" in run.uses) and self.stage.sweep():
             self._swept()
         return run
 
-    def _start(self, argv: Sequence[str], env: Mapping[str, str]) -> Channel:
+    def _start(self, command: str | Sequence[str], env: Mapping[str, str], preload: str = "") -> Channel:
         channel, root = Channel(self.home), self.stage.root
         channel.attach(
             self.job.workspace.spawn(
-                argv,
+                command,
                 cwd=root,
-                env={**suite_env(self.job, root), **self.command.env, **env},
+                env={**suite_env(self.job, root, self.command.env, self.home, preload), **env},
                 memory_mb=self.job.memory_mb,
                 pass_fds=[channel.lifeline],
             )
@@ -90,16 +85,16 @@ class Slot(ABC):
             self.job.workspace.stop(channel.process)
             channel.close()
 
-    def _job_for(self, request: Request) -> Message:
+    def _job_for(self, trial: Trial) -> Message:
         root = self.stage.root
         return {
-            "file": f"{root}/{request.unit.path}",
-            "fresh": request.fresh,
-            "skip": list(request.skip),
-            "record": request.record,
-            "bail": request.bail,
-            "reloads": request.reloads,
-            "edits": {f"{root}/{path}": str(hash(text)) for path, text in request.edits.items()},
+            "file": f"{root}/{trial.unit.path}",
+            "fresh": trial.fresh,
+            "skip": list(trial.skip),
+            "record": trial.record,
+            "bail": trial.bail,
+            "reloads": trial.reloads,
+            "edits": {f"{root}/{path}": str(hash(text)) for path, text in trial.edits.items()},
             "temporary": str(self.stage.temporary),
         }
 
@@ -107,8 +102,8 @@ class Slot(ABC):
 class Transcript:
     """Gathers a run's events into its outcome."""
 
-    def __init__(self, request: Request) -> None:
-        self.deadline = Deadline(request.limit)
+    def __init__(self, trial: Trial) -> None:
+        self.deadline = Deadline(trial.limit)
         self.failures: list[Failure] = []
         self.runaway = False
         self.done: Message = {}

@@ -7,11 +7,10 @@ from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand, installed
 from oxmutate.runners.javascript.deadline import Deadline, Limit
-from oxmutate.runners.javascript.runs import Request, Run, Unit, Unsupported
-from oxmutate.runners.javascript.slot import Cancelled, Slot, Transcript
+from oxmutate.runners.javascript.runs import Run, Trial, Unit, Unsupported
+from oxmutate.runners.javascript.slot import SECONDS_TO_TEAR_DOWN, Cancelled, Slot, Transcript
 
 _SECONDS_TO_END = 5
-_SECONDS_TO_TEAR_DOWN = 30
 
 
 class VitestSlot(Slot):
@@ -39,7 +38,7 @@ class VitestSlot(Slot):
         if self._host and self._sets_up:
             # Global setup may have started what is not ours to kill, such as a container.
             self._host.send("orders", {"quit": True})
-            deadline = Deadline(Limit.of(_SECONDS_TO_TEAR_DOWN))
+            deadline = Deadline(Limit.of(SECONDS_TO_TEAR_DOWN))
             while self._host.receive(deadline)["event"] not in ("quit", "exited", "expired"):
                 continue
         self._stop(self._host)
@@ -71,28 +70,26 @@ class VitestSlot(Slot):
         if host.receive(Deadline(Limit.of(_SECONDS_TO_END)))["event"] != "ended":
             self.close()
 
-    def _run(self, request: Request) -> Run:
-        kind = (request.unit.project, request.environment)
-        if request.fresh or kind != self._warm:
+    def _run(self, trial: Trial) -> Run:
+        kind = (trial.unit.project, trial.environment)
+        if trial.fresh or kind != self._warm:
             self.renew()
         if not self._host:
             self.stage.apply({})
             self._boot()
         assert self._host
-        host, transcript = self._host, Transcript(request)
-        changed = [f"{self._root}/{path}" for path in self.stage.apply(request.edits)]
+        host, transcript = self._host, Transcript(trial)
+        changed = [f"{self._root}/{path}" for path in self.stage.apply(trial.edits)]
         if changed or self._was_swept:
             host.send("orders", {"changed": changed, "swept": self._was_swept})
             transcript.follow(host, "invalidated")
-        job = self._job_for(request) | {"swept": self._was_swept}
+        job = self._job_for(trial) | {"swept": self._was_swept}
         self._was_swept = False
         host.send("jobs", job)
         if not self._warm:
-            host.send("orders", {"start": [job["file"], request.unit.project]})
+            host.send("orders", {"start": [job["file"], trial.unit.project]})
         return (
-            self._follow_fresh(host, transcript)
-            if request.fresh
-            else self._follow_warm(host, transcript, kind)
+            self._follow_fresh(host, transcript) if trial.fresh else self._follow_warm(host, transcript, kind)
         )
 
     def _follow_fresh(self, host: Channel, transcript: Transcript) -> Run:

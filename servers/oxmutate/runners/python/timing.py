@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from oxmutate.runners.plain import time_limit
+from oxmutate.timing import time_limit
 
 _SAMPLE_SECONDS = 0.03
 _MAX_SLOWDOWN = 20

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from oxmutate.runners.javascript.command import find_command
+from oxmutate.runners.javascript.command import find_command, given_command
 
 
 def command(root, **package):
@@ -37,7 +37,7 @@ def test_the_runner_is_found_behind_linters_and_coverage_tools(tmp_path, scripts
     ("scripts", "shell"),
     [
         ({"pretest": "tsc", "test": "node --test dist"}, "tsc && node --test dist"),
-        ({"test": "standard && nyc --check-coverage mocha -R dot"}, "mocha -R dot"),
+        ({"test": "standard && nyc --check-coverage ava -v"}, "ava -v"),
         ({"test": "vitest run || true"}, "npm test"),
         ({"test": "npm test"}, "npm test"),
         ({"test": "jest 'unclosed"}, "npm test"),
@@ -46,6 +46,37 @@ def test_the_runner_is_found_behind_linters_and_coverage_tools(tmp_path, scripts
 def test_anything_else_is_run_whole(tmp_path, scripts, shell):
     found = command(tmp_path, scripts=scripts)
     assert (found.runner, found.shell) == ("other", shell)
+
+
+@pytest.mark.parametrize(
+    ("scripts", "runner", "shell"),
+    [
+        ({"test": "npx jest --watchAll -t 'a|b && c'"}, "jest", "jest -t 'a|b && c'"),
+        (
+            {"test": "node --experimental-vm-modules node_modules/jest/bin/jest.js"},
+            "jest",
+            "node --experimental-vm-modules node_modules/jest/bin/jest.js",
+        ),
+        ({"test": "npm run lint:js && jest", "lint:js": "node lint.js | tee"}, "jest", "jest"),
+        ({"test": "c8 --100 mocha 'a/**/*.js' b/*.js && c8 report"}, "mocha", "mocha 'a/**/*.js' b/*.js"),
+        (
+            {"test": "TZ=UTC nyc -i esm npm run unit -- -R dot", "unit": "mocha"},
+            "mocha",
+            "TZ=UTC mocha -R dot --require esm --require @babel/register",
+        ),
+    ],
+)
+def test_jest_and_mocha_keep_their_arguments_as_typed(tmp_path, scripts, runner, shell):
+    found = command(tmp_path, scripts=scripts, nyc={"require": ["@babel/register"]})
+    assert (found.runner, found.shell) == (runner, shell)
+
+
+@pytest.mark.parametrize(
+    ("line", "runner"),
+    [("npx jest -t '^(?!a$)'", "jest"), ("npm test", "other"), ("make && mocha", "other"), ("&&", "other")],
+)
+def test_a_given_command_runs_warm_only_if_it_is_one_call_of_a_runner(line, runner):
+    assert given_command(line).runner == runner
 
 
 def test_a_scripts_variables_reach_the_workers(tmp_path):

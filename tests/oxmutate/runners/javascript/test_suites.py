@@ -1,6 +1,7 @@
 """Suites that are not clean, and runs that do not end well."""
 
 import json
+import shlex
 import socket
 
 import pytest
@@ -156,6 +157,18 @@ def test_an_old_test_that_fails_today_is_set_aside_and_the_rest_still_judge(tmp_
 
     assert "old > is outdated" in json.dumps(data)
     assert "a - b" in json.dumps(data)
+
+
+@pytest.mark.parametrize("runner", ["vitest", "jest", "mocha"])
+def test_a_failing_suite_gets_a_command_that_leaves_the_failures_out(tmp_path, runner):
+    wrong = """describe("it's (old)", () => { test('costs $1 | 2', () => assert.fail()) })\n"""
+    broken = {} if runner == "mocha" else {"test/broken.test.js": "throw new Error('no')"}
+    root = sum_project(tmp_path, wrong + ADDS, runner, broken)
+
+    fix = oxmutate(root, "run", "--concurrency", "1", code=3)["error"]["fix"]
+    oxmutate(root, *shlex.split(fix.partition(": oxmutate ")[2]), "--concurrency", "1")
+
+    assert verdicts(root)[MINUS]["killedBy"] == verdicts(root)[MINUS]["coveredBy"] == ["adds"]
 
 
 def test_a_failing_suite_is_shown(tmp_path):

@@ -36,16 +36,17 @@ TRAPS = {
 }
 
 
-@pytest.mark.parametrize("runner", ["node", "vitest"])
+@pytest.mark.parametrize("runner", ["node", "vitest", "jest", "mocha"])
 def test_state_and_order_do_not_change_a_verdict(tmp_path, runner):
     root = project(tmp_path, runner, fixture="traps")
     envelope = oxmutate(root, "run", "--concurrency", "1")
 
     found = verdicts(root)
     assert not envelope["data"].get("warnings")
-    assert {trap: found[key]["status"] for trap, (key, _) in TRAPS.items()} == {
-        trap: status for trap, (_, status) in TRAPS.items()
-    }
+    expected = {trap: status for trap, (_, status) in TRAPS.items()}
+    if runner == "mocha":
+        expected["a rejection that nobody handles"] = "Survived"
+    assert {trap: found[key]["status"] for trap, (key, _) in TRAPS.items()} == expected
     assert found["nested.js", "n + n", "n - n"]["coveredBy"] == [
         "outer > inner (1 + 1) > doubles",
         "outer > inner (1 + 1) > doubles (2)",

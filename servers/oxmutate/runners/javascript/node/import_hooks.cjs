@@ -7,8 +7,8 @@ const { pathToFileURL } = require('node:url')
 
 /** Builtins with which a test cannot write a file. */
 const PURE_BUILTIN = /^(node:)?(assert|buffer|crypto|events|path|querystring|stream|test|timers|url|util)\b/
-const VITEST = /^vitest\b|\/node_modules\/(vitest[^/]*|@vitest)\//
-const IMPORTS_FOR_TESTS = /\/node_test_warm\.cjs$|\/vite-node\/dist\/client|\/dist\/module-evaluator/
+const RUNNER = /^vitest\b|\/node_modules\/(vitest[^/]*|@vitest|mocha)\//
+const IMPORTS_FOR_TESTS = /\/(node_test|mocha)_warm\.cjs$|\/vite-node\/dist\/client|\/dist\/module-evaluator/
 const MARK = 'oxmutate-run='
 
 const [RUN, RELOADS, FILES, PACKAGES, RENEWED] = [0, 1, 2, 3, 4]
@@ -17,7 +17,7 @@ let registered = false
 
 function renew(resolved, { parentURL = '', conditions }) {
   const { url } = resolved
-  if ([...conditions].includes('require') || url.includes(MARK) || VITEST.test(url)) return resolved
+  if ([...conditions].includes('require') || url.includes(MARK) || RUNNER.test(url)) return resolved
   const inPackage = (it) => it.includes('/node_modules/')
   const renewedParent = parentURL.includes(MARK) || IMPORTS_FOR_TESTS.test(parentURL)
   // A CommonJS file has no query. One in a package may be the test runner's own.
@@ -40,7 +40,7 @@ exports.initialize = (data) => {
 exports.resolve = async (specifier, context, next) => renew(await next(specifier, context), context)
 
 exports.PURE_BUILTIN = PURE_BUILTIN
-exports.VITEST = VITEST
+exports.RUNNER = RUNNER
 
 exports.register = () => {
   if (registered) return

@@ -10,10 +10,16 @@ const LANGUAGE = `Array BigInt Boolean Buffer Date Error Function Intl JSON Map 
   RegExp Set String Symbol URL`.split(/\s+/)
 const BUILTINS = 'assert child_process crypto events fs fs/promises http module net os path stream url util'.split(' ')
 // These change by themselves.
-const VOLATILE = /^(__vitest|_eventsCount$|_exiting$|_maxListeners$)/
+const VOLATILE = /^(__vitest|\$\$jest|_eventsCount$|_exiting$|_maxListeners$)/
+const LONG_MS = 1000
+
+const { setImmediate } = globalThis
+const resources = (kind) => process.getActiveResourcesInfo().filter((it) => kind.test(it)).length
+const handles = () => resources(/^(?!Timeout|Immediate|FSReq|CloseReq)/)
 
 class Realm {
   #timers = new Set()
+  #handles = handles()
   /** Set once something could not be put back. */
   #tainted = false
 
@@ -40,10 +46,27 @@ class Realm {
     this.#remember()
   }
 
+  /** Lets file operations end, and a rejection that nobody handles come to light, while it is still this run's. */
+  async settle() {
+    let turns = 0
+    do await new Promise((resolve) => setImmediate(resolve))
+    while (resources(/^(FSReq|CloseReq|Immediate)/) > 0 && ++turns < 1000)
+  }
+
+  /** A server or a process that a run left open cannot be put back, so the worker must then end. */
+  hasNewHandles(trial) {
+    const hasNew = handles() > this.#handles
+    if (hasNew) trial.uses.add('timers').add('lingers')
+    return hasNew
+  }
+
   /** `keep` takes the changes as the new normal: a package that made them as it loaded will not load again. */
   restore(trial, keep) {
     for (const timer of this.#timers) {
-      if (timer._destroyed !== true) trial.uses.add('timers')
+      if (timer._destroyed !== true) {
+        trial.uses.add('timers')
+        if (timer.hasRef() && (timer._repeat || timer._idleTimeout > LONG_MS)) trial.uses.add('lingers')
+      }
       this.clearTimeout(timer)
     }
     this.#timers.clear()
@@ -95,7 +118,7 @@ function isAsBefore(target, key, old) {
 
 function propertyRepairs(target, { keys, descriptors }) {
   const repairs = []
-  const isVolatile = (key) => typeof key === 'string' && VOLATILE.test(key)
+  const isVolatile = (key) => VOLATILE.test(typeof key === 'string' ? key : key.description)
   for (let index = 0; index < keys.length; index++) {
     const key = keys[index]
     if (!isAsBefore(target, key, descriptors[index]) && !isVolatile(key)) {

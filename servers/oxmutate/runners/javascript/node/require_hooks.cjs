@@ -4,6 +4,7 @@
 const Module = require('node:module')
 const { isModuleNamespaceObject } = require('node:util').types
 
+const { RUNNER } = require('./import_hooks.cjs')
 const { Trial } = require('./trial.cjs')
 
 const inPackage = (path) => path.includes('/node_modules/')
@@ -17,6 +18,7 @@ exports.watchRequire = () => {
   function note(request, parent, exported) {
     if (Module.isBuiltin(request)) return Trial.current.usesBuiltin(request)
     const path = Module._resolveFilename(request, parent)
+    if (RUNNER.test(path)) return
     if (stays(path) || isModuleNamespaceObject(exported)) Trial.current.usesPackage()
     else if (inPackage(path)) Trial.current.usesPackage(true)
   }

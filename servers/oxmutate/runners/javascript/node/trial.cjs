@@ -2,6 +2,7 @@
 'use strict'
 
 const { Server } = require('node:net')
+const { stripVTControlCharacters } = require('node:util')
 
 const { send } = require('./channel.cjs')
 const { PURE_BUILTIN } = require('./import_hooks.cjs')
@@ -17,7 +18,7 @@ class Trial {
     this.skip = new Set(job.skip)
     this.names = new Map()
     this.running = new Set()
-    this.tests = []
+    this.tests = new Set()
     this.outside = new Set()
     this.failures = []
     /** `Run.uses` in runs.py lists these. */
@@ -42,14 +43,25 @@ class Trial {
     return count === 1 ? name : `${name} (${count})`
   }
 
-  begin(name) {
-    const test = { name, started: now(), probes: new Set() }
+  /** `test` is what an earlier call gave, if this is another try of it. */
+  begin(name, test = { name, started: now(), probes: new Set() }) {
     if (this.job.record) {
       this.#takeLogged()
       this.running.add(test)
-      this.tests.push(test)
+      this.tests.add(test)
     }
     return test
+  }
+
+  /** It has turned out to be skipped. */
+  withdraw(test) {
+    this.running.delete(test)
+    this.tests.delete(test)
+    for (const probe of test.probes) this.hit(probe)
+  }
+
+  hasFailed(name) {
+    return this.failures.some((failure) => failure.test === name)
   }
 
   end(test) {
@@ -83,7 +95,7 @@ class Trial {
   report(retires = false) {
     if (this.job.record) this.#takeLogged()
     send('done', {
-      tests: this.tests.map((test) => [test.name, test.seconds ?? 0, [...test.probes]]),
+      tests: [...this.tests].map((test) => [test.name, test.seconds ?? 0, [...test.probes]]),
       outside: [...this.outside],
       failures: this.failures,
       uses: [...this.uses],
@@ -102,7 +114,7 @@ class Trial {
 
 function describe(error) {
   try {
-    return String(error?.message ?? error).slice(0, 500)
+    return stripVTControlCharacters(String(error?.message ?? error)).slice(0, 500)
   } catch {
     return 'a value that cannot be shown was thrown'
   }

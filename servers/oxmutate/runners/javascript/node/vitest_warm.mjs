@@ -24,8 +24,6 @@ const manifest = realpathSync(fileURLToPath(new URL('../vitest/package.json', im
 const fromVitest = createRequire(manifest)
 const major = parseInt(fromVitest(manifest).version)
 
-const handles = () => process.getActiveResourcesInfo().filter((kind) => !/^(Timeout|Immediate|FSReq)/.test(kind))
-
 export class WarmWorker {
   #runner
   #state
@@ -34,7 +32,6 @@ export class WarmWorker {
   #packages = new Map()
   #loading
   #page
-  #handles
   #loadedPackage = false
   #answers = new Map()
   #looping = false
@@ -57,7 +54,6 @@ export class WarmWorker {
     if (!this.#realm) {
       this.#watchImports()
       this.#realm = new Realm()
-      this.#handles = handles().length
       this.#page = globalThis.document?.body?.innerHTML
     }
     const trial = Trial.current
@@ -104,8 +100,7 @@ export class WarmWorker {
     this.#realm.restore(trial, this.#loadedPackage)
     this.#loadedPackage = false
     if (this.#page !== undefined && globalThis.document?.body) document.body.innerHTML = this.#page
-    const leftOpen = handles().length > this.#handles
-    if (leftOpen) trial.uses.add('timers')
+    const leftOpen = this.#realm.hasNewHandles(trial)
     this.#retired = leftOpen || trial.doubt !== null || getHeapStatistics().used_heap_size > MAX_HEAP
     trial.report(this.#retired)
   }
@@ -133,7 +128,7 @@ export class WarmWorker {
     const load = loader[method].bind(loader)
     loader[method] = (id) => {
       if (isBuiltin(id)) Trial.current.usesBuiltin(id)
-      return isBuiltin(id) || imports.VITEST.test(id) ? load(id) : this.#importPackage(id, load)
+      return isBuiltin(id) || imports.RUNNER.test(id) ? load(id) : this.#importPackage(id, load)
     }
     for (const name of HOOKS.filter((name) => name in globalThis)) {
       const register = globalThis[name]

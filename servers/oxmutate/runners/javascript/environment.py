@@ -1,0 +1,38 @@
+"""The variables that every process of a JavaScript suite gets."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from oxmutate.language import Job
+
+NODE_FILES = Path(__file__).with_name("node")
+
+_WITHOUT_CHECKS = {
+    "TS_NODE_LOG_ERROR": "true",
+    "TAP_ALLOW_INCOMPLETE_COVERAGE": "1",
+    "TAP_ALLOW_EMPTY_COVERAGE": "1",
+}
+
+
+def suite_env(
+    job: Job,
+    copy: Path,
+    variables: Mapping[str, str] | None = None,
+    home: Path = NODE_FILES,
+    preload: str = "",
+) -> dict[str, str]:
+    """What `npm test` would add, the script's own `variables`, and what keeps checks from killing mutants.
+
+    `home` is the folder of our Node files, and `preload` one more of them for Node to start with.
+    """
+    folders = [folder / "node_modules/.bin" for folder in (copy, *job.root.parents)]
+    path = os.pathsep.join(
+        [*(str(folder) for folder in folders if folder.is_dir()), os.environ.get("PATH", "")]
+    )
+    env = {"PATH": path, "npm_lifecycle_event": "test", **_WITHOUT_CHECKS, **(variables or {})}
+    options = env.get("NODE_OPTIONS", os.environ.get("NODE_OPTIONS", ""))
+    for name in filter(None, ("without_checks.cjs", preload)):
+        options += f" --require {json.dumps(str(home / name), ensure_ascii=False)}"
+    return env | {"NODE_OPTIONS": options}

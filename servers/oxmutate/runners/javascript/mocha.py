@@ -1,0 +1,94 @@
+"""Mocha: all of a suite's files share one process, so the whole suite is one unit."""
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+
+from oxmutate.language import Job
+from oxmutate.runners.javascript.channel import Channel, Message
+from oxmutate.runners.javascript.command import SuiteCommand, installed
+from oxmutate.runners.javascript.deadline import Deadline
+from oxmutate.runners.javascript.runs import WHOLE_SUITE, Run, Trial, Unit, Unsupported
+from oxmutate.runners.javascript.slot import FOR_MANY_RUNS, Cancelled, Slot, Transcript
+
+_OLDEST = 9
+
+
+class MochaSlot(Slot):
+    def __init__(self, job: Job, command: SuiteCommand) -> None:
+        super().__init__(job, command)
+        mocha = installed(job.root, "mocha")
+        if mocha is None:
+            raise Unsupported("has no mocha in node_modules")
+        if int(json.loads((mocha / "package.json").read_bytes())["version"].partition(".")[0]) < _OLDEST:
+            raise Unsupported(f"runs on a mocha older than {_OLDEST}")
+        (self.home.parent / "mocha").symlink_to(mocha)
+        self._warm: Channel | None = None
+        self._flags: Sequence[str] | None = None
+        """Node's, as mocha chose them. None until it has told us its settings."""
+
+    def open(self, edits: Mapping[str, str]) -> Sequence[Unit]:
+        return [WHOLE_SUITE]
+
+    def renew(self) -> None:
+        self._stop(self._warm)
+        self._warm = None
+
+    close = renew
+
+    def _swept(self) -> None:
+        if self._flags is not None and self._root != self.stage.root:
+            self.renew()
+            self._flags = None
+
+    def _run(self, trial: Trial) -> Run:
+        return self._run_fresh(trial) if trial.fresh else self._run_warm(trial)
+
+    def _start_mocha(self, trial: Trial) -> Channel:
+        self.renew()
+        self.stage.apply(trial.edits)
+        plugin = shlex.quote(str(self.home / "mocha_fresh.cjs"))
+        line = f"exec {self.command.line} --require {plugin} --no-parallel --no-watch"
+        channel = self._start(line, {"TMPDIR": str(self.stage.temporary)})
+        channel.send("jobs", self._job_for(trial))
+        return channel
+
+    def _run_fresh(self, trial: Trial) -> Run:
+        channel, transcript = self._start_mocha(trial), Transcript(trial)
+        try:
+            while (last := transcript.follow(channel, "settings", "failed", "runaway"))[
+                "event"
+            ] == "settings":
+                self._learn(last)
+        finally:
+            self._stop(channel)
+        return transcript.fresh(f"mocha exited with {last['code']}" if last.get("code") else None)
+
+    def _learn(self, settings: Message) -> None:
+        (self.home / "mocha.json").write_text(json.dumps(settings))
+        self._flags, self._root = settings["flags"], self.stage.root
+
+    def _ask_for_settings(self) -> None:
+        channel = self._start_mocha(Trial(WHOLE_SUITE, {}, fresh=True))
+        try:
+            said = channel.receive(Deadline(None))
+        finally:
+            self._stop(channel)
+        if self.job.cancelled.is_set():
+            raise Cancelled
+        if said["event"] != "settings":
+            raise Unsupported("does not start a second time")
+        self._learn(said)
+        self.stage.sweep()
+
+    def _run_warm(self, trial: Trial) -> Run:
+        if self._flags is None:
+            self._ask_for_settings()
+        self.stage.apply(trial.edits)
+        transcript = Transcript(trial)
+        argv = ["node", *FOR_MANY_RUNS, *(self._flags or ()), f"{self.home}/mocha_warm.cjs"]
+        self._warm = self._warm or self._start(argv, {"TMPDIR": str(self.stage.temporary)})
+        self._warm.send("jobs", self._job_for(trial))
+        if transcript.follow(self._warm, "done").get("retires", True):
+            self.renew()
+        return transcript.warm()

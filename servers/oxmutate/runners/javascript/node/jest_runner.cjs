@@ -1,0 +1,77 @@
+// Jest's own runner, which here runs one test file after another as oxmutate asks, each in a new VM context.
+'use strict'
+
+const { createRequire } = require('node:module')
+const { getHeapStatistics } = require('node:v8')
+
+const { receive, send } = require('./channel.cjs')
+const jest = require('./jest_start.cjs')
+const { Realm } = require('./realm.cjs')
+const { Trial } = require('./trial.cjs')
+
+const MAX_HEAP = 600e6
+
+if (!jest.runner) send('ready', { refusal: jest.refusals.values().next().value })
+const fromJest = createRequire(jest.runner)
+const JestRunner = fromJest(jest.runner).default
+
+function projectName(config) {
+  const names = jest.configs.map((it) => it.displayName?.name)
+  const index = jest.configs.indexOf(config)
+  if (names.length === 1) return ''
+  return names[index] && names.indexOf(names[index]) === index ? names[index] : `project ${index + 1}`
+}
+
+module.exports = class {
+  supportsEventEmitters = true
+
+  constructor(globalConfig, context) {
+    this.runner = new JestRunner(globalConfig, context)
+    this.runner.on('test-file-success', ([, result]) => judge(result))
+    this.runner.on('test-file-failure', ([, error]) => Trial.current.fail(null, error))
+  }
+
+  /** Jest itself hears of no test. */
+  on() {
+    return () => {}
+  }
+
+  async runTests(tests, watcher) {
+    const configs = tests.map((test) => test.context.config)
+    const tooOld = JestRunner.prototype.runTests.length > 3 ? 'runs on a jest older than 28' : undefined
+    send('ready', {
+      refusal: tooOld ?? configs.map((config) => jest.refusals.get(config)).find(Boolean),
+      files: tests.map((test) => [test.path, projectName(test.context.config)]),
+      setsUp: [jest.globalConfig, ...configs].some((it) => it.globalSetup || it.globalTeardown),
+    })
+    require('./script_cache.cjs').keepCompiled()
+    const realm = new Realm()
+    for (let job; (job = receive()); ) {
+      const trial = new Trial(job)
+      const test = tests.find((it) => it.path === job.file && projectName(it.context.config) === job.project)
+      if (job.swept) fromJest('jest-resolve').default.clearDefaultResolverCache()
+      process.env.TMPDIR = job.temporary
+      await this.runner.runTests([test], watcher, { serial: true })
+      trial.uses.add('files')
+      // What is left running now decides how the process ends, as under `jest --runInBand`.
+      if (job.fresh) return trial.report(true)
+      await realm.settle()
+      if (process.exitCode) trial.doubt = 'the tests set an exit code'
+      realm.restore(trial, false)
+      const retires = realm.hasNewHandles(trial) || trial.doubt || getHeapStatistics().used_heap_size > MAX_HEAP
+      trial.report(Boolean(retires))
+    }
+    jest.globalConfig.forceExit = true
+  }
+}
+
+const updates = () => jest.globalConfig.updateSnapshot === 'all'
+
+function judge(result) {
+  const trial = Trial.current
+  if (trial.failures.length > 0) return
+  if (result.testExecError || result.numFailingTests > 0) trial.fail(null, result.failureMessage)
+  else if (result.testResults.length === 0) trial.fail(null, 'the test file has no test')
+  else if (result.snapshot.unchecked > 0 && !updates()) trial.fail(null, 'a snapshot was never compared')
+  else if (result.leaks) trial.fail(null, 'the test file leaks memory')
+}

@@ -1,0 +1,31 @@
+// Preloaded into the project's own `jest` command, which then hands its test files to jest_runner.cjs.
+'use strict'
+
+const { onJestConfig } = require('./on_load.cjs')
+
+// Processes and threads that the tests start must not take jobs.
+process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ --require "[^"]*\/jest_start\.cjs"/, '')
+
+function refusal(config) {
+  if (!/\/jest-runner\//.test(config.runner)) return 'has a runner of its own'
+  if (!/\/jest-circus\//.test(config.testRunner)) return 'does not run on jest-circus'
+  if (config.runtime || config.moduleLoader) return 'has a runtime of its own'
+}
+
+onJestConfig(({ globalConfig, configs }) => {
+  const quiet = { bail: 0, detectOpenHandles: false, json: false, notify: false, reporters: [], watchman: false }
+  exports.globalConfig = { ...globalConfig, ...quiet, maxWorkers: 1, testResultsProcessor: undefined }
+  exports.runner = configs.find((config) => !refusal(config))?.runner
+  exports.refusals = new Map()
+  exports.configs = configs.map((config) => {
+    const ours = {
+      ...config,
+      cacheDirectory: `${__dirname}/jest-cache`,
+      runner: `${__dirname}/jest_runner.cjs`,
+      runtime: `${__dirname}/jest_runtime.cjs`,
+    }
+    exports.refusals.set(ours, refusal(config))
+    return ours
+  })
+  return { globalConfig: exports.globalConfig, configs: exports.configs }
+})

@@ -1,0 +1,120 @@
+// Runs a mocha suite again and again in one process, each time with the project's modules loaded anew.
+'use strict'
+
+const { existsSync, readFileSync } = require('node:fs')
+const { createRequire } = require('node:module')
+const { dirname, resolve } = require('node:path')
+const { pathToFileURL } = require('node:url')
+const { getHeapStatistics } = require('node:v8')
+
+const { receive } = require('./channel.cjs')
+const imports = require('./import_hooks.cjs')
+const Mocha = require('./mocha_class.cjs')
+const { watchMocha } = require('./mocha_watch.cjs')
+const { Realm } = require('./realm.cjs')
+const { watchRequire } = require('./require_hooks.cjs')
+const { keepTranspiled } = require('./transpile_cache.cjs')
+const { Trial } = require('./trial.cjs')
+
+const MAX_HEAP = 400e6
+const HOOKS = ['beforeAll', 'beforeEach', 'afterAll', 'afterEach']
+
+const fromProject = createRequire(resolve('package.json'))
+const { options, grep, files } = JSON.parse(readFileSync(`${__dirname}/mocha.json`, 'utf8'))
+const isPath = (name) => existsSync(name) || existsSync(`${name}.js`) || name.startsWith('.')
+const isOwn = (name) => isPath(name) && !resolve(name).includes('/node_modules/')
+const required = options.require
+const packages = new Map()
+const kinds = new Map()
+let unload, realm
+let seenPackages = false
+
+function isModule(file) {
+  if (/\.[cm][jt]s$/.test(file)) return file.at(-3) === 'm'
+  for (let folder = dirname(file); folder !== '/'; folder = dirname(folder)) {
+    if (existsSync(`${folder}/package.json`)) return /"type"\s*:\s*"module"/.test(readFileSync(`${folder}/package.json`))
+  }
+  return false
+}
+
+async function load(file) {
+  if (!kinds.has(file)) {
+    const text = readFileSync(file, 'utf8')
+    // With no compiler in place, Node takes a file with `import` for an ES module.
+    const isNative = file.endsWith('.js') && required.length === 0 && /^(import|export)\b/m.test(text)
+    kinds.set(file, isModule(file) || isNative ? 'module' : 'commonjs')
+    if (kinds.get(file) === 'module' || /\bimport\(/.test(text)) imports.register()
+  }
+  if (kinds.get(file) === 'commonjs') return fromProject(file)
+  return import(pathToFileURL(file).href)
+}
+
+async function loadPackage(name) {
+  const file = fromProject.resolve(isPath(name) ? resolve(name) : name)
+  return isModule(file) ? import(pathToFileURL(file).href) : fromProject(file)
+}
+
+async function prepare() {
+  const plugins = []
+  for (const name of required) {
+    const loaded = packages.has(name) ? packages.get(name) : await load(fromProject.resolve(resolve(name)))
+    plugins.push(loaded?.default ?? loaded ?? {})
+  }
+  const all = (list, name) => list.flatMap((it) => it?.[name] ?? [])
+  const hooks = await Promise.all(all(plugins, 'mochaHooks').map((it) => (typeof it === 'function' ? it() : it)))
+  const mocha = new Mocha({
+    ...options,
+    fgrep: undefined,
+    grep: grep && new RegExp(...grep),
+    reporter: class {},
+    rootHooks: Object.fromEntries(HOOKS.map((name) => [name, all(hooks, name)])),
+    globalSetup: all(plugins, 'mochaGlobalSetup'),
+    globalTeardown: all(plugins, 'mochaGlobalTeardown'),
+  })
+  mocha.files = files
+  mocha.lazyLoadFiles(true)
+  for (const file of files) {
+    mocha.suite.emit('pre-require', globalThis, file, mocha)
+    mocha.suite.emit('require', await load(resolve(file)), file, mocha)
+    mocha.suite.emit('post-require', globalThis, file, mocha)
+  }
+  return mocha
+}
+
+async function runOnce(trial) {
+  let mocha
+  try {
+    mocha = await prepare()
+  } catch (error) {
+    return trial.fail(null, error)
+  }
+  let runner
+  const failures = await new Promise((done) => (runner = mocha.run(done)))
+  runner.dispose()
+  if (failures > 0 && trial.failures.length === 0) trial.fail(null, 'mocha failed')
+  // Without `--exit`, mocha ends only when nothing is left to run.
+  if (!trial.bailed && !options.exit) await new Promise((done) => process.once('beforeExit', done))
+}
+
+async function serve() {
+  for (const name of required.filter((it) => !isOwn(it))) packages.set(name, await loadPackage(name))
+  watchMocha(Mocha)
+  keepTranspiled()
+  unload = watchRequire()
+  for (;;) {
+    const trial = new Trial(receive())
+    realm ??= new Realm()
+    unload()
+    imports.beginRun(trial.job.reloads)
+    await runOnce(trial)
+    await realm.settle()
+    if (process.exitCode) trial.doubt = 'the tests set an exit code'
+    imports.endRun(trial)
+    const loadedPackages = trial.uses.has('packages') && !seenPackages
+    seenPackages ||= loadedPackages
+    realm.restore(trial, loadedPackages)
+    trial.report(Boolean(realm.hasNewHandles(trial) || trial.doubt || getHeapStatistics().used_heap_size > MAX_HEAP))
+  }
+}
+
+serve()

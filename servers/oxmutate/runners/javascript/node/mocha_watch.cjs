@@ -1,0 +1,53 @@
+// Follows the tests of each mocha run in this process.
+'use strict'
+
+const { relative } = require('node:path')
+
+const { Trial } = require('./trial.cjs')
+
+const root = process.cwd()
+
+exports.watchMocha = ({ Runner }) => {
+  const { run } = Runner.prototype
+  let followed
+  Runner.prototype.run = function () {
+    // A further one belongs to a test, as of a reporter.
+    if (followed !== Trial.current) follow(this, (followed = Trial.current))
+    return run.apply(this, arguments)
+  }
+}
+
+function follow(runner, trial) {
+  const names = new Map()
+  const running = new Map()
+  const fullName = (test) => [relative(root, test.file ?? root), ...test.titlePath()].join(' > ')
+  // A test that is tried again is a copy.
+  const original = (test) => test._retriedTest ?? test
+  const nameOf = (test) => {
+    if (!names.has(original(test))) names.set(original(test), trial.unique(fullName(test)))
+    return names.get(original(test))
+  }
+  trial.environment = 'mocha'
+  runner.suite.eachTest(nameOf)
+  if (trial.job.bail) runner.suite.bail(true)
+
+  // By now mocha has applied `.only`, to which a test that we leave out still counts.
+  runner.prependListener('start', () => {
+    const prune = (suite) => {
+      suite.tests = suite.tests.filter((test) => !trial.skip.has(nameOf(test)))
+      if (trial.job.bail) suite.bail(true)
+      suite.suites.forEach(prune)
+    }
+    prune(runner.suite)
+  })
+  runner.on('test', (test) => running.set(original(test), trial.begin(nameOf(test), running.get(original(test)))))
+  runner.on('test end', (test) => {
+    const begun = running.get(original(test))
+    if (begun) trial.end(begun)
+    if (begun && test.isPending() && begun.probes.size === 0) trial.withdraw(begun)
+  })
+  runner.prependListener('fail', (failed, error) => {
+    const test = failed.type === 'test' ? failed : failed.ctx?.currentTest
+    trial.fail(test ? nameOf(test) : null, error)
+  })
+}

@@ -1,0 +1,64 @@
+// Preloaded into every Node process of a test command. Linters, type checks and coverage thresholds would fail
+// mutants that no test notices, so this turns them off wherever a script or a config file has put them.
+'use strict'
+
+const { readFileSync, realpathSync } = require('node:fs')
+const { basename, dirname } = require('node:path')
+
+const CHECKERS = require('./checkers.json')
+const { onJestConfig, onLoad } = require('./on_load.cjs')
+
+const LAUNCHER = /^(npm|npx|pnpm|yarn|corepack|run-[sp]|npm-run-all2?|concurrently|cross-env|dotenv|c8|nyc|turbo)\b/
+const LINTING_RUNNER = /jest-runner-(eslint|flow|prettier|standard|stylelint|tsc|tsd)\b/
+const { argv, env } = process
+
+const script = argv[1] ?? ''
+const isInstalled = script.includes('/node_modules/')
+const names = [basename(script).replace(/\.[cm]?js$/, ''), script.split('/node_modules/').at(-1).split('/')[0]]
+const is = (...programs) => isInstalled && names.some((name) => programs.includes(name))
+
+// A program that a test starts is part of that test, even if it is a linter.
+if (!env.OX_PAST_THE_SCRIPT) {
+  if (!names.some((name) => LAUNCHER.test(name))) env.OX_PAST_THE_SCRIPT = '1'
+  if (is(...CHECKERS)) process.exit(0)
+  if (is('tsc', 'vue-tsc')) compileWithoutChecks()
+  if (is('vitest')) {
+    const kept = argv.filter((word) => !/^--(coverage|typecheck)(\.enabled)?(=|$)/.test(word))
+    argv.splice(0, Infinity, ...kept, '--coverage.enabled=false', '--typecheck.enabled=false')
+  }
+}
+
+function compileWithoutChecks() {
+  if (argv.includes('--noEmit')) process.exit(0)
+  const manifest = require.resolve('typescript/package.json', { paths: [dirname(realpathSync(script))] })
+  const [major, minor] = JSON.parse(readFileSync(manifest, 'utf8')).version.split('.').map(Number)
+  if (major * 100 + minor >= 506) argv.push('--noCheck')
+  else if (!argv.some((word) => /^(-b|--build)$/.test(word))) argv.push('--noEmitOnError', 'false')
+  const { exit } = process
+  const ERRORS_BUT_COMPILED = 2
+  process.exit = (code) => exit(code === ERRORS_BUT_COMPILED ? 0 : code)
+}
+
+if (!env.JEST_WORKER_ID) {
+  onJestConfig(({ globalConfig, configs }) => ({
+    globalConfig: { ...globalConfig, collectCoverage: false, coverageThreshold: undefined },
+    configs: configs.map((config) =>
+      LINTING_RUNNER.test(config.runner) ? { ...config, testMatch: [], testRegex: ['(?!)'] } : config,
+    ),
+  }))
+}
+
+// ts-jest
+onLoad(/\/config-set$/, ({ ConfigSet }) => {
+  const setUp = ConfigSet?.prototype._setupConfigSet
+  if (!setUp) return
+  ConfigSet.prototype.shouldReportDiagnostics = () => false
+  ConfigSet.prototype._setupConfigSet = function (options) {
+    setUp.call(this, options)
+    this.parsedTsConfig.options.noEmitOnError = false
+    if (env.TS_NODE_TRANSPILE_ONLY === 'true') this.isolatedModules = true
+  }
+})
+
+if (is('c8')) onLoad(/\/check-coverage$/, (c8) => void (c8.checkCoverages = c8.handler = async () => {}))
+if (is('nyc')) onLoad(/^(\.\.\/)+index\.js$/, (NYC) => void (NYC.prototype?.checkCoverage && (NYC.prototype.checkCoverage = async () => {})))

@@ -8,7 +8,7 @@ from oxy.change_ids import change_id
 from oxy.git import RawCommit, Repository, Stamp
 from oxy.git.refs import HEADS
 from oxy.results import Change, Person, Seal
-from oxy.seals import verify_commits
+from oxy.seals.verifier import verify_commits
 
 
 def changes_of(repo: Repository, ids: Iterable[str]) -> list[Change]:

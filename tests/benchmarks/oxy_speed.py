@@ -19,7 +19,8 @@ from pathlib import Path
 from mcp import Client, StdioServerParameters
 
 from oxy.git import Repository
-from oxy.seals import current_signer, seal_commit
+from oxy.seals.sealing import seal_commit
+from oxy.seals.signer import current_signer
 
 COMMITS, SEALED, FILES, ROUNDS = 3_000, 1_000, 600, 41
 OXY = [sys.executable, "-P", "-m", "oxy"]

@@ -12,9 +12,12 @@ from pathlib import Path
 from unittest import mock
 
 from oxkit import cli
-from oxy import seals, tlog
+from oxy import tlog
 from oxy.commands import app
 from oxy.git import RawCommit, Repository
+from oxy.seals.sealing import seal_commit
+from oxy.seals.signer import current_signer
+from oxy.seals.verifier import verify_commits
 from tests.support.programs import commit_file, git
 
 DAY = 86_400
@@ -71,7 +74,7 @@ class Actor:
     @property
     def signer(self):
         with self.acting():
-            return seals.current_signer()
+            return current_signer()
 
     def commit(self, path, text="text\n"):
         commit_file(self.clone, path, text)
@@ -79,15 +82,15 @@ class Actor:
 
     def seal_head(self):
         with self.acting() as repo:
-            signer, bookmark = seals.current_signer(), repo.refs.head().bookmark
-            id = seals.seal_commit(repo, signer, repo.objects.read("HEAD").data, bookmark)
+            signer, bookmark = current_signer(), repo.refs.head().bookmark
+            id = seal_commit(repo, signer, repo.objects.read("HEAD").data, bookmark)
             self.git("update-ref", "HEAD", id)
             return id
 
     def sign_head(self, *, date=None, certificate=None):
         """Sign with no checks, as a holder of the key can without oxy."""
         with self.acting() as repo:
-            signer, commit = seals.current_signer(), RawCommit.parse(repo.objects.read("HEAD").data)
+            signer, commit = current_signer(), RawCommit.parse(repo.objects.read("HEAD").data)
             if date is not None:
                 commit = commit.with_header(b"committer", replace(commit.committer, time=int(date)).encode())
             if certificate is None and signer.delegation:
@@ -108,7 +111,7 @@ class Actor:
     def seal(self, name="HEAD"):
         with self.acting() as repo:
             found = repo.objects.read(name)
-            return seals.verify_commits(repo, {found.id: found.data})[found.id]
+            return verify_commits(repo, {found.id: found.data})[found.id]
 
     def trust(self, other):
         signer = other.signer
@@ -121,7 +124,7 @@ class Actor:
 
     def log(self, *commit_ids):
         with self.acting() as repo:
-            return tlog.record_seals(repo, seals.current_signer(), commit_ids, "main")
+            return tlog.record_seals(repo, current_signer(), commit_ids, "main")
 
     def git_accepts(self, name="HEAD"):
         signers = self.home / "allowed_signers"

@@ -8,15 +8,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
-from oxkit import Context, Effect, Option
+from oxkit import Context, Effect, Option, OxError
 from oxkit.durations import format_duration, parse_duration
 from oxkit.errors import usage_error
 from oxy.app import app
-from oxy.git import process
-from oxy.seals import identities
+from oxy.git import Repository, process
+from oxy.seals import git_config, identities
 from oxy.seals.delegation import timestamp
 from oxy.seals.names import check_person
 from oxy.seals.scope import Scope, bookmark_pattern, path_pattern
+from oxy.seals.sealing import check_standing
 from oxy.seals.signer import Signer, current_home, current_person, current_signer
 from oxy.seals.trust import Trust, repository_around
 
@@ -60,6 +61,15 @@ class IdentityInfo:
     policy: str | None
     require_seals: bool
     delegations: list[DelegationInfo]
+
+
+@dataclass(frozen=True)
+class Environment:
+    """`git_config` goes after any `GIT_CONFIG_*` entries that a shell has. `shell` does all of it."""
+
+    variables: dict[str, str]
+    git_config: list[git_config.Setting]
+    shell: str
 
 
 def _show_identity(info: IdentityInfo) -> str:
@@ -196,6 +206,30 @@ def revoke(ctx: Context, name: Agent) -> DelegationInfo:
     agent, _ = identities.agent_of(current_person("revoke a delegation"), name)
     identities.revoke(agent)
     return _delegation_info(agent, _trust(ctx))
+
+
+@app.command(
+    "identity environment",
+    effect=Effect.WRITE,
+    show=lambda result: os.fsencode(result.shell + "\n"),
+    examples=['eval "$(OXY_HOME=~/.oxy-agents/claude oxy identity environment)"'],
+)
+def environment(ctx: Context) -> Environment:
+    """Print the variables for the shell of the agent in OXY_HOME, so that plain git seals as that agent.
+
+    They reach every worktree of this repository and no other repository, and they outlast a renewal.
+    """
+    repo, home, signer = Repository.open(ctx.cwd), current_home(), None
+    try:
+        check_standing(signer := current_signer())
+    except OxError as error:
+        ctx.warnings.append(f"git will refuse to commit, because {error.message}; {error.fix}")
+    if not (signer.agent if signer else os.environ.get("OXY_HOME")):
+        ctx.warnings.clear()
+        fix = "set OXY_HOME to ~/.oxy-agents/NAME, which `oxy identity delegate NAME` makes"
+        raise usage_error(f"{home} is not an agent's home", fix=fix)
+    variables, settings = {"OXY_HOME": str(home)}, git_config.install(repo, home)
+    return Environment(variables, settings, git_config.shell_line(variables, settings))
 
 
 def _configured(ctx: Context, key: str) -> str:

@@ -8,7 +8,7 @@ from oxy.commands.arguments import DryRun, Expect
 from oxy.display import later
 from oxy.git import Repository
 from oxy.results import Operation, Undo
-from oxy.seals import find_signer
+from oxy.seals.signer import find_signer
 
 
 @app.command(
@@ -26,7 +26,7 @@ def undo(ctx: Context, dry_run: DryRun = False, expect: Expect = None) -> Undo:
     """
     from oxy.operations import undoing
 
-    return undoing.undo(Repository.open(ctx.cwd), find_signer(), dry_run, expect)
+    return undoing.undo(Repository.open(ctx.cwd), find_signer(), dry_run, expect, ctx.warnings)
 
 
 @app.command("op log", tool="op_log", show=later("lists", "operations"), examples=["oxy op log -n 5"])

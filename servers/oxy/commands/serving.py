@@ -9,7 +9,7 @@ from oxy import bounds
 from oxy.app import app
 from oxy.commands import declare
 from oxy.git import Repository
-from oxy.seals import identity_line
+from oxy.seals.signer import identity_line
 
 _GUIDE = """
 That is who your changes are sealed as. These tools work on the git repository at {root}; \

@@ -8,7 +8,7 @@ from oxy.commands.arguments import DryRun, Expect, RemoteName
 from oxy.display import later
 from oxy.git import Repository
 from oxy.results import Fetch, Pull, Push
-from oxy.seals import find_signer
+from oxy.seals.signer import find_signer
 
 
 @app.command(

@@ -1,6 +1,7 @@
 """`oxy tlog`: check and read the transparency logs."""
 
 import heapq
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Literal
@@ -8,6 +9,7 @@ from typing import Annotated, Literal
 from oxkit import Context, Effect, Option, OxError
 from oxkit.text import count, literal
 from oxy.app import app
+from oxy.commands.arguments import RemoteName
 from oxy.git import Repository
 from oxy.operations.lock import write_lock
 from oxy.seals.delegation import timestamp
@@ -49,6 +51,14 @@ class Verification:
 @dataclass(frozen=True)
 class Repinned:
     accepted: list[LogProblem]
+
+
+@dataclass(frozen=True)
+class LogsPushed:
+    """`logs` names those that the remote lacked."""
+
+    remote: str
+    logs: list[str]
 
 
 @dataclass(frozen=True)
@@ -108,7 +118,7 @@ def verify(ctx: Context) -> Verification:
     """
     from oxy.tlog.audit import audit
 
-    repo = Repository.open(ctx.cwd)
+    repo = _caught_up(ctx)
     found, trust = audit(repo), Trust.for_display(repo, ctx.warnings)
     logs = [
         LogInfo(
@@ -138,7 +148,7 @@ def list_(
     """List the seals and pushes in the logs, newest first."""
     from oxy.tlog.audit import audit
 
-    repo = Repository.open(ctx.cwd)
+    repo = _caught_up(ctx)
     found, trust = audit(repo), Trust.for_display(repo, ctx.warnings)
     ctx.warnings += [problem.message for problem in found.problems]
     logs = (history.entries(repo) for history in found.histories.values())
@@ -161,6 +171,25 @@ def list_(
     ]
 
 
+@app.command(
+    "tlog push",
+    effect=Effect.WRITE,
+    network=True,
+    show=lambda pushed: f"Sent {count(len(pushed.logs), 'log')} to {pushed.remote}",
+    examples=["git push && oxy tlog push"],
+)
+def push(ctx: Context, remote: RemoteName = None) -> LogsPushed:
+    """Send this clone's logs to a remote, as `oxy push` does and plain `git push` does not."""
+    from oxy import tlog
+    from oxy.git.remotes import Remote
+
+    repo = Repository.open(ctx.cwd)
+    name = Remote.choose(repo, remote, repo.refs.head().bookmark, push=True).name
+    with write_lock(repo):
+        ctx.warnings += tlog.catch_up(repo)
+        return LogsPushed(name, tlog.push_logs(repo, name))
+
+
 @app.command("tlog repin", effect=Effect.DESTRUCTIVE, show=_show_repinned, examples=["oxy tlog repin"])
 def repin(ctx: Context) -> Repinned:
     """Accept the logs as they now are, once you know why `oxy tlog verify` fails."""
@@ -170,3 +199,14 @@ def repin(ctx: Context) -> Repinned:
     refuse_agent(find_signer(), "accept a changed log")
     with write_lock(repo):
         return Repinned([LogProblem(**vars(problem)) for problem in audit.repin(repo)])
+
+
+def _caught_up(ctx: Context) -> Repository:
+    from oxy.tlog import catch_up
+
+    repo = Repository.open(ctx.cwd)
+    if any((repo.state_dir / "pending").glob("*.json")):
+        # A repository that is busy, or cannot be written, can still be read.
+        with suppress(OxError, OSError), write_lock(repo, wait=2):
+            ctx.warnings += catch_up(repo)
+    return repo

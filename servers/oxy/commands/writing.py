@@ -10,7 +10,7 @@ from oxy.commands.arguments import OneChange, repository_paths
 from oxy.display import later
 from oxy.git import Repository
 from oxy.results import Resealed, Written
-from oxy.seals import current_signer
+from oxy.seals.signer import current_signer
 
 Message = Annotated[str, Option("The change's description.", short="-m", metavar="TEXT")]
 Paths = Annotated[Sequence[str], Option("The files or folders to take, new ones included.", positional=True)]

@@ -103,6 +103,18 @@ def abandoned(repo: Repository, tip: str, limit: int) -> list[str]:
     return repo.text("rev-list", f"--max-count={limit}", *everywhere, f"^{tip}", "--").split()
 
 
+def ever_held(repo: Repository, commits: Iterable[str], *, by_head: bool) -> set[str]:
+    """Those that a bookmark, remote bookmark or tag holds, or did by its reflog. `by_head` adds any HEAD."""
+    present = set(filter(None, repo.objects.peel(commits)))
+    if not present:
+        return present
+    holders = ("--all", "--reflog") if by_head else ("--branches", "--remotes", "--tags")
+    earlier = "" if by_head else repo.text("rev-list", "--walk-reflogs", "--branches", "--remotes", "--")
+    # A damaged ref elsewhere is no reason to fail.
+    args = ("rev-list", "--ignore-missing", "--stdin", "--not", *holders, "--")
+    return present.difference(repo.text(*args, input=revisions(present, earlier.split())).split())
+
+
 def refs_containing(repo: Repository, commits: Iterable[str], *prefixes: str) -> list[str]:
     contains = (f"--contains={id}" for id in commits)
     listing = repo.text("for-each-ref", "--format=%(refname) %(symref)", *contains, *prefixes)

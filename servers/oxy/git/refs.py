@@ -91,6 +91,18 @@ class Refs:
                 raise OxError("stale", message, fix="look at `oxy log`, then try again")
         raise process.failure(done.args, done.stderr.replace(b"start: ok\n", b""))
 
+    def has_moved(self, move: RefUpdate) -> bool:
+        """Whether a move that was interrupted took effect. Plain git may have built on either side since."""
+        tip = self.get(move.ref)
+
+        def holds(commit: str | None, later: str | None) -> bool:
+            return commit is None or (later is not None and self._repo.is_ancestor(commit, later))
+
+        if tip == move.after:
+            return True
+        went_back = holds(move.after, move.before)
+        return holds(move.after, tip) and not (went_back and holds(move.before, tip))
+
     def keeping(self, commit: str) -> RefUpdate:
         """The update that saves a commit from garbage collection."""
         return RefUpdate(KEPT + commit, self.get(KEPT + commit), commit)

@@ -77,9 +77,9 @@ class Remote:
         self.learn_trunk()
 
     def note_pushed(self, bookmark: str, commit: str) -> None:
-        """git records a push only of a branch that it fetches, and the next lease needs that record."""
+        """git records a push only of a branch that it fetches. The next lease, and the log, need that."""
         ref = self.tracking_ref(bookmark)
-        if self.repo.refs.get(ref) != commit and not self._is_fetched(bookmark):
+        if self.repo.refs.get(ref) != commit:
             self.repo.attempt("update-ref", "--no-deref", "-m", "oxy: push", ref, commit)
 
     def push(self, bookmark: str, commit: str, lease: str | None) -> None:

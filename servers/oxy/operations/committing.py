@@ -13,7 +13,8 @@ from oxy.operations import guards, merges
 from oxy.operations.landing import Landing, land, report_hook
 from oxy.operations.op_log import writing
 from oxy.results import Diff, Written
-from oxy.seals import Signer, check_may_seal, seal_commit
+from oxy.seals.sealing import check_may_seal, seal_commit
+from oxy.seals.signer import Signer
 
 # `git commit` checks every time whether the repository needs packing, at the cost of a process.
 _MAINTENANCE_EVERY = 50
@@ -30,7 +31,7 @@ def commit(
 ) -> Written:
     """`paths` None takes every change in the working copy."""
     kind = "amend" if amend else "commit"
-    with writing(repo) as op_log:
+    with writing(repo, warnings) as op_log:
         head = repo.refs.head()
         check_may_seal(signer, head.bookmark)
         merges.refuse_in_progress(repo, kind, but=() if amend else merges.CONCLUDED_BY_COMMIT)

@@ -10,7 +10,8 @@ from oxy.changes import seals_of
 from oxy.git import Head, RawCommit, Repository, diffs, history
 from oxy.git.refs import HEADS, TAGS, short_name
 from oxy.git.worktrees import used_elsewhere
-from oxy.seals import Signer, is_sealed, sealed_by
+from oxy.seals.signer import Signer
+from oxy.seals.verifier import is_sealed, sealed_by
 
 # How many of the commits that rebases left behind are searched for an agent's earlier seals.
 _ABANDONED = 2_000

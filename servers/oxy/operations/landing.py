@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from oxy import tlog
 from oxy.git import Head, RefUpdate, Repository
 from oxy.operations.op_log import OpLog
-from oxy.seals import Signer
+from oxy.seals.signer import Signer
 
 _HOOK_OUTPUT = 2_000
 

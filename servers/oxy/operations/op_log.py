@@ -13,7 +13,8 @@ from oxy.git.worktrees import worktree_id
 from oxy.operations import merges
 from oxy.operations.lock import write_lock
 from oxy.results import Operation, RefMove
-from oxy.seals import Signer
+from oxy.seals.signer import Signer
+from oxy.tlog.catching_up import catch_up
 
 VERSION = 1
 UNCONFIRMED = "unconfirmed"
@@ -93,7 +94,8 @@ class OpLog:
         That a push did not arrive is known only once its remote has been `fetched`.
         """
         for operation in self.unsettled():
-            done = self._took_effect(operation)
+            # An operation's refs move together, so the first one tells.
+            done = self._repo.refs.has_moved(RefUpdate(**vars(operation.refs[0])))
             if done and operation.kind == "commit":
                 merges.forget_if_concluded(self._repo)
             if done or operation.kind != "push" or operation.refs[0].ref.startswith(f"{REMOTES}{fetched}/"):
@@ -102,20 +104,6 @@ class OpLog:
     @property
     def _worktree(self) -> str:
         return worktree_id(self._repo).encode(errors="backslashreplace").decode()
-
-    def _took_effect(self, operation: Operation) -> bool:
-        """An operation's refs move together, so the first one tells."""
-        move = operation.refs[0]
-        tip = self._repo.refs.get(move.ref)
-
-        def holds(commit: str | None, later: str | None) -> bool:
-            return commit is None or (later is not None and self._repo.is_ancestor(commit, later))
-
-        if tip == move.after:
-            return True
-        # Plain git may have built on either side since.
-        went_back = holds(move.after, move.before)
-        return holds(move.after, tip) and not (went_back and holds(move.before, tip))
 
     def _finish(self, operation: Operation, done: bool) -> None:
         update = "UPDATE operations SET state = ? WHERE id = ?"
@@ -135,10 +123,11 @@ class OpLog:
 
 
 @contextmanager
-def writing(repo: Repository) -> Iterator[OpLog]:
+def writing(repo: Repository, warnings: list[str]) -> Iterator[OpLog]:
     """Every write runs inside this."""
     with write_lock(repo), _opened(repo, create=True) as op_log:
         op_log.settle()
+        warnings += catch_up(repo)
         yield op_log
 
 

@@ -11,21 +11,21 @@ from oxy.operations import merges
 from oxy.operations.landing import report_hook
 from oxy.operations.op_log import OpLog, writing
 from oxy.results import Fetch, Pull, RefMove
-from oxy.seals import Signer
+from oxy.seals.signer import Signer
 
 _LISTED = 50
 
 
 def fetch(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Fetch:
     remote = Remote.choose(repo, name, repo.refs.head().bookmark)
-    with writing(repo) as op_log:
+    with writing(repo, warnings) as op_log:
         moves = _fetch(repo, op_log, signer, remote, warnings)
     summary = f"Fetched {remote.name}: " + (f"{count(len(moves), 'ref')} moved" if moves else "nothing new")
     return Fetch(summary, remote.name, [RefMove(**vars(move)) for move in moves])
 
 
 def pull(repo: Repository, signer: Signer | None, name: str | None, warnings: list[str]) -> Pull:
-    with writing(repo) as op_log:
+    with writing(repo, warnings) as op_log:
         merges.refuse_in_progress(repo, "pull")
         bookmark = repo.refs.head().bookmark
         if bookmark is None:
@@ -93,5 +93,5 @@ def _fetch(
         # Only the remote knew what would move, so this one record follows its effect.
         with op_log.recording("fetch", f"{count(len(moves), 'ref')} from {remote.name}", signer, moves):
             pass
-    warnings += tlog.fetch_logs(repo, remote.name)
+    warnings += tlog.catch_up(repo) + tlog.fetch_logs(repo, remote.name)
     return moves

@@ -12,7 +12,9 @@ from oxy.git.remotes import Remote
 from oxy.operations.op_log import UNCONFIRMED, OpLog, writing
 from oxy.operations.push_preview import Comparison, Target, compare, report
 from oxy.results import Push
-from oxy.seals import Signer, check_push
+from oxy.seals.pending import Pending, note
+from oxy.seals.push_rules import check_push
+from oxy.seals.signer import Signer
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class PushRequest:
 
 
 def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings: list[str]) -> Push:
-    with nullcontext() if request.dry_run else writing(repo) as op_log:
+    with nullcontext() if request.dry_run else writing(repo, warnings) as op_log:
         target = _target(repo, request)
         if request.expect not in (None, target.expect):
             message = f"{target.name} or {target.bookmark} has moved since that preview; nothing was pushed"
@@ -42,9 +44,11 @@ def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings
         if op_log:
             if target.before != target.after:
                 _send(repo, op_log, signer, target, found.forced, exact=request.expect is not None)
-            warnings += tlog.record_push(
-                repo, signer, target.remote.name, target.bookmark, target.before, target.after, found.forced
-            )
+            else:
+                # An earlier push, which was cut off, may be what put it there.
+                target.remote.note_pushed(target.bookmark, target.after)
+                op_log.settle()
+            warnings += tlog.after_push(repo, target.remote.name)
     return result
 
 
@@ -92,11 +96,15 @@ def _send(
     if forced and target.before:
         repo.refs.swap([repo.refs.keeping(target.before)], f"keep {target.name} before a forced push")
     move = RefUpdate(remote.tracking_ref(bookmark), target.before, target.after)
+    pending = Pending(target.after, bookmark, remote=remote.name, before=target.before, forced=forced)
+    owed = note(repo, signer, pending) if signer else None
     with op_log.recording("push", f"{bookmark} to {remote.name}{', forced' * forced}", signer, [move]):
         try:
             remote.push(bookmark, target.after, (target.before or "") if forced or exact else None)
         except OxError as error:
             if error.kind not in ("timeout", "remote") or not _arrived(target, error):
+                if owed:
+                    owed.unlink()
                 raise
     remote.note_pushed(bookmark, target.after)
     remote.follow(bookmark)

@@ -13,13 +13,15 @@ from oxy.operations.landing import Landing, land, report_hook
 from oxy.operations.op_log import writing
 from oxy.results import Resealed, Written
 from oxy.revsets import select, select_one
-from oxy.seals import Signer, check_may_seal, seal_commit, sealed_by
+from oxy.seals.sealing import check_may_seal, seal_commit
+from oxy.seals.signer import Signer
+from oxy.seals.verifier import sealed_by
 
 _SIGNATURES = (b"gpgsig", b"gpgsig-sha256")
 
 
 def describe(repo: Repository, signer: Signer, change: str, message: str, warnings: list[str]) -> Written:
-    with writing(repo) as op_log:
+    with writing(repo, warnings) as op_log:
         head = repo.refs.head()
         merges.refuse_in_progress(repo, "describe a change")
         target = select_one(repo, change)
@@ -40,7 +42,7 @@ def describe(repo: Repository, signer: Signer, change: str, message: str, warnin
 
 
 def seal(repo: Repository, signer: Signer, revset: str, warnings: list[str]) -> Resealed:
-    with writing(repo) as op_log:
+    with writing(repo, warnings) as op_log:
         head = repo.refs.head()
         merges.refuse_in_progress(repo, "seal")
         named = repo.objects.commits(select(repo, revset))

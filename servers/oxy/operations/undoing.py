@@ -8,11 +8,13 @@ from oxy.operations import guards, merges
 from oxy.operations.op_log import OpLog, reading, writing
 from oxy.operations.pulling import refuse_overwriting
 from oxy.results import Operation, RefMove, Undo
-from oxy.seals import Signer
+from oxy.seals.signer import Signer
 
 
-def undo(repo: Repository, signer: Signer | None, dry_run: bool, expect: str | None) -> Undo:
-    with reading(repo) if dry_run else writing(repo) as op_log:
+def undo(
+    repo: Repository, signer: Signer | None, dry_run: bool, expect: str | None, warnings: list[str]
+) -> Undo:
+    with reading(repo) if dry_run else writing(repo, warnings) as op_log:
         operation, move, expectation = _plan(repo, op_log, expect)
         if not dry_run:
             description = f"{operation.kind} {operation.description}"

@@ -12,7 +12,7 @@ from oxy.revsets import symbols
 from oxy.revsets.patterns import matcher
 from oxy.revsets.sets import Algebra, Commits, Walk
 from oxy.revsets.syntax import Call, Node, Symbol, parse, revset_error
-from oxy.seals import find_signer
+from oxy.seals.signer import find_signer
 
 
 def select(repo: Repository, text: str, limit: int | None = None, path: str | None = None) -> list[str]:

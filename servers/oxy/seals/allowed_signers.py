@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from oxy.git import Repository
 from oxy.seals.delegation import Delegation
-from oxy.seals.evidence import CERTIFICATE_HEADER, delegations_in
+from oxy.seals.evidence import delegations_in
+from oxy.seals.git_config import signing_folder
 from oxy.seals.identities import local_agents
 from oxy.seals.keys import PublicKey
 from oxy.seals.trust import Trust
@@ -25,37 +27,48 @@ class AllowedSigner:
 
 
 def allowed_signers(repo: Repository | None, warnings: list[str]) -> list[AllowedSigner]:
-    """People, then their agents. Seals are by bare keys, so a `cert-authority` line would match none."""
+    """People, then their agents.
+
+    OpenSSH takes a seal made through plain git to be by the certificate, so that gets a line too. A
+    `cert-authority` line for the person would also let in the agents that they have revoked.
+    """
     trust = Trust.load(repo)
     signers = [
         AllowedSigner(person.email, None, key.fingerprint, f'{person.email} namespaces="git" {key.line}')
         for key, person in trust.people.items()
         if not trust.revocation(key)
     ]
-    found = [agent.delegation for agent in local_agents(warnings) if agent.delegation]
-    by_key: dict[tuple[PublicKey, PublicKey], list[Delegation]] = {}
-    for each in (*found, *(_in_history(repo) if repo else ())):
-        by_key.setdefault((each.certificate.key, each.certificate.issuer), []).append(each)
-    for (key, issuer), delegations in by_key.items():
+    local = [
+        (agent.delegation, repo is not None and signing_folder(repo, agent.home).exists())
+        for agent in local_agents(warnings)
+        if agent.delegation
+    ]
+    by_key: dict[tuple[PublicKey, PublicKey], dict[bytes, Delegation]] = {}
+    as_keys = set()
+    for each, as_key in chain(local, _in_history(repo) if repo else ()):
+        certificate = each.certificate
+        by_key.setdefault((certificate.key, certificate.issuer), {})[certificate.blob] = each
+        if as_key:
+            as_keys.add(certificate.blob)
+    for (key, issuer), found in by_key.items():
         if issuer in trust.people and key not in trust.people and not trust.revocation(key, issuer):
+            delegations = list(found.values())
             email, agent = trust.people[issuer].email, delegations[0].agent
-            line = f'{email} namespaces="git"{_validity(delegations)} {key.line} via {agent}'
-            signers.append(AllowedSigner(email, agent, key.fingerprint, line))
+            lines = {key.line: delegations}
+            lines |= {each.certificate.line: [each] for blob, each in found.items() if blob in as_keys}
+            for public, under in lines.items():
+                line = f'{email} namespaces="git"{_validity(under)} {public} via {agent}'
+                signers.append(AllowedSigner(email, agent, key.fingerprint, line))
     return signers
 
 
-def _in_history(repo: Repository) -> Iterator[Delegation]:
+def _in_history(repo: Repository) -> Iterator[tuple[Delegation, bool]]:
     """A teammate's agents are known only from the certificates in their commits."""
     head = ["HEAD"] if repo.refs.get("HEAD") else []
     ids = repo.text("rev-list", "--branches", "--remotes", "--tags", *head, "--").split()
-    seen = set()
     for start in range(0, len(ids), _CHUNK):
-        for commit in repo.objects.read_many(ids[start : start + _CHUNK]):
-            if commit and CERTIFICATE_HEADER in commit.data:
-                for delegation in delegations_in(commit.data):
-                    if delegation.certificate.blob not in seen:
-                        seen.add(delegation.certificate.blob)
-                        yield delegation
+        for commit in filter(None, repo.objects.read_many(ids[start : start + _CHUNK])):
+            yield from delegations_in(commit.data)
 
 
 def _validity(delegations: list[Delegation]) -> str:

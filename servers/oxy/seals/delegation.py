@@ -11,7 +11,7 @@ from oxy.seals.stored import VERSION, newer_format
 
 AGENT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 CLOCK_SKEW = 300
-_OPTION = "delegation@oxwatch"
+DELEGATION_OPTION = "delegation@oxwatch"
 _YEAR_9999 = 253_402_214_400
 
 
@@ -27,9 +27,9 @@ class Delegation:
         """Raises ValueError unless its issuer signed it, and as a delegation."""
         certificate.check()
         terms = certificate.terms
-        if set(terms.options) != {_OPTION} or not AGENT_NAME.fullmatch(terms.key_id):
+        if set(terms.options) != {DELEGATION_OPTION} or not AGENT_NAME.fullmatch(terms.key_id):
             raise ValueError("it was not issued as a delegation")
-        match json.loads(terms.options[_OPTION]):
+        match json.loads(terms.options[DELEGATION_OPTION]):
             case {"version": int(version)} if version > VERSION:
                 raise newer_format(f"the delegation to {terms.key_id}", version)
             case {"version": 1, "paths": list(paths), "bookmarks": list(bookmarks)} if all(
@@ -64,7 +64,7 @@ def delegation_terms(agent: str, scope: Scope, lifetime: int | None) -> Terms:
     now = int(time.time())
     record = {"version": VERSION, "paths": scope.paths, "bookmarks": scope.bookmarks}
     end = FOREVER if lifetime is None else now + lifetime
-    return Terms(agent, now - CLOCK_SKEW, end, {_OPTION: json.dumps(record, separators=(",", ":"))})
+    return Terms(agent, now - CLOCK_SKEW, end, {DELEGATION_OPTION: json.dumps(record, separators=(",", ":"))})
 
 
 def timestamp(seconds: float) -> str:

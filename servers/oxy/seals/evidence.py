@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +11,7 @@ from itertools import chain
 from oxkit import OxError
 from oxy.seals import sshsig
 from oxy.seals.certificates import Certificate
-from oxy.seals.delegation import Delegation
+from oxy.seals.delegation import DELEGATION_OPTION, Delegation
 from oxy.seals.keys import PublicKey
 
 CERTIFICATE_HEADER = b"oxy-certificate"
@@ -93,7 +93,7 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
     except ValueError as problem:
         return Broken(f"its signature is not valid: {problem}")
     try:
-        delegation = _delegation_of(key, head)
+        delegation = _in_signature(signatures[0]) or _in_headers(key, head)
     except (ValueError, RecursionError) as problem:
         return Broken(f"its certificate is not valid: {problem}")
     except OxError as newer:
@@ -105,16 +105,27 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
     return Signed(key, delegation, int(date[1]), tuple(parents[1].decode().split()[1::2]))
 
 
-def delegations_in(raw: bytes) -> list[Delegation]:
-    """Those that their issuers signed, whoever sealed the commit."""
-    found = []
-    for line in _CERTIFICATE.findall(raw.partition(b"\n\n")[0]):
+def delegations_in(raw: bytes) -> Iterator[tuple[Delegation, bool]]:
+    """Those that their issuers signed, whoever sealed the commit; and whether each is in its signature."""
+    head = raw.partition(b"\n\n")[0]
+    for line in _CERTIFICATE.findall(head):
         with suppress(ValueError, RecursionError, OxError):
-            found.append(_delegation(line))
-    return found
+            yield _delegation(line), False
+    for _, signature in _SIGNATURE.findall(head):
+        with suppress(ValueError, RecursionError, OxError):
+            if delegation := _in_signature(signature):
+                yield delegation, True
 
 
-def _delegation_of(key: PublicKey, head: bytes) -> Delegation | None:
+def _in_signature(signature: bytes) -> Delegation | None:
+    """Where a seal made through plain git has it, since git lets its signing program add no header."""
+    certificate = sshsig.certificate_in(signature)
+    if certificate and DELEGATION_OPTION in certificate.terms.options:
+        return _delegation(certificate.line.encode())
+    return None
+
+
+def _in_headers(key: PublicKey, head: bytes) -> Delegation | None:
     for line in _CERTIFICATE.findall(head):
         certificate = _certificate(line)
         # `git commit --amend` keeps the header when someone else signs.

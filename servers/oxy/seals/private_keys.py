@@ -13,6 +13,7 @@ from oxy.seals import sshsig
 from oxy.seals.certificates import FOREVER, Certificate, Terms
 from oxy.seals.keys import ED25519, PublicKey
 from oxy.seals.stored import write_private
+from oxy.seals.wire import Reader, decode_base64
 
 # Long enough to touch a hardware token.
 _UNATTENDED_SECONDS = 45
@@ -23,16 +24,13 @@ class OwnKey:
 
     def __init__(self, path: Path) -> None:
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-        from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 
         try:
-            key = load_ssh_private_key(path.read_bytes(), None)
-        except (FileNotFoundError, TypeError, ValueError):
-            key = None
-        if not isinstance(key, Ed25519PrivateKey):
+            key = Ed25519PrivateKey.from_private_bytes(_seed(path.read_bytes()))
+        except (FileNotFoundError, ValueError):
             message = f"{path} is missing, or is not an Ed25519 key without a passphrase"
             fix = f"restore it from a backup, or move {path.parent} aside and make the identity again"
-            raise OxError("identity", message, fix=fix, code=Exit.PROJECT)
+            raise OxError("identity", message, fix=fix, code=Exit.PROJECT) from None
         self._key = key
         self.public = PublicKey(ED25519, (key.public_key().public_bytes_raw(),))
 
@@ -72,6 +70,17 @@ class OwnKey:
         for name, value in terms.options.items():
             builder = builder.add_critical_option(name.encode(), value.encode())
         return Certificate.from_line(builder.sign(self._key).public_bytes().decode())
+
+
+def _seed(armored: bytes) -> bytes:
+    """From an `openssh-key-v1` file. The library's reader is slower to import than a seal is to make."""
+    reader = Reader(decode_base64(b"".join(armored.partition(b"KEY-----")[2].partition(b"-----")[0].split())))
+    magic, cipher, _kdf, _salt = reader.take(15), reader.string(), reader.string(), reader.string()
+    keys, _public, private = reader.integer(4), reader.string(), Reader(reader.string())
+    _checks, kind, _public = private.take(8), private.string(), private.string()
+    if (magic, cipher, keys, kind) != (b"openssh-key-v1\0", b"none", 1, ED25519):
+        raise ValueError("it is another kind of key")
+    return private.string()[:32]
 
 
 @dataclass(frozen=True)

@@ -14,17 +14,23 @@ from oxy.seals.signer import Signer
 from oxy.seals.trust import Trust
 
 
+def check_standing(signer: Signer) -> None:
+    """That an agent's delegation holds now."""
+    if not signer.delegation:
+        return
+    if signer.fingerprint in locally_revoked():
+        fix = f"ask {signer.name} for a new one: `oxy identity delegate {signer.agent}`"
+        raise OxError("revoked", f"the delegation to {signer.agent} was revoked", fix=fix)
+    if lapse := signer.delegation.lapse(time.time()):
+        raise OxError("expired", lapse, fix=f"ask {signer.name} to run `oxy identity renew {signer.agent}`")
+
+
 def check_may_seal(signer: Signer, bookmark: str | None, paths: Iterable[str] = ()) -> None:
     """What can be refused without a commit to look at, against the clock. A person may seal anything."""
-    delegation = signer.delegation
-    if not delegation:
+    if not signer.delegation:
         return
-    agent, scope = delegation.agent, delegation.scope
-    if signer.fingerprint in locally_revoked():
-        fix = f"ask {signer.name} for a new one: `oxy identity delegate {agent}`"
-        raise OxError("revoked", f"the delegation to {agent} was revoked", fix=fix)
-    if lapse := delegation.lapse(time.time()):
-        raise OxError("expired", lapse, fix=f"ask {signer.name} to run `oxy identity renew {agent}`")
+    check_standing(signer)
+    agent, scope = signer.delegation.agent, signer.delegation.scope
     if not scope.covers_bookmark(bookmark):
         place = f"the bookmark {bookmark}" if bookmark else "a detached HEAD"
         allowed = " ".join(scope.bookmarks)
@@ -43,27 +49,39 @@ def check_not_revoked(signer: Signer, policy: Policy) -> None:
 
 def seal_commit(repo: Repository, signer: Signer, raw: bytes, bookmark: str | None) -> str:
     """Write `raw` with a new seal in place of any old one, and return its id. No ref moves."""
+    commit = RawCommit.parse(raw).without(CERTIFICATE_HEADER, *SIGNATURE_HEADERS.values())
+    check_signer(repo, signer, bookmark, commit)
+    if signer.delegation:
+        commit = commit.with_header(CERTIFICATE_HEADER, signer.delegation.certificate.line.encode())
+    id = write_signed(repo, commit.encode(), signer.private_key.sign(commit.encode()))
+    if signer.delegation:
+        check_may_seal(signer, bookmark, paths_to_answer_for(repo, id, commit))
+    return id
+
+
+def check_signer(repo: Repository, signer: Signer, bookmark: str | None, commit: RawCommit) -> None:
+    """All but the paths, which git can list only once the commit is stored."""
     check_may_seal(signer, bookmark)
     policy = Policy()
     # The commit that mends a broken policy has to be possible.
     with suppress(OxError):
         policy = policy_in_force(repo)
     check_not_revoked(signer, policy)
-    commit = RawCommit.parse(raw).without(CERTIFICATE_HEADER, *SIGNATURE_HEADERS.values())
-    if signer.delegation:
-        if lapse := signer.delegation.lapse(commit.committer.time):
-            fix = "unset GIT_COMMITTER_DATE, and check the clock"
-            raise OxError("expired", f"by the commit's date, {lapse}", fix=fix)
-        commit = commit.with_header(CERTIFICATE_HEADER, signer.delegation.certificate.line.encode())
-    signature = signer.private_key.sign(commit.encode()).rstrip(b"\n")
-    sealed = commit.with_header(SIGNATURE_HEADERS[repo.object_format], signature)
-    id = repo.objects.write("commit", sealed.encode())
-    if signer.delegation:
-        paths = changed_paths(repo, {id: commit.parents}).get(id)
-        if paths is None:
-            message = (
-                "the scope cannot be checked, because this shallow clone lacks what the commit builds on"
-            )
-            raise OxError("shallow", message, fix="run `git fetch --unshallow`")
-        check_may_seal(signer, bookmark, paths)
-    return id
+    if signer.delegation and (lapse := signer.delegation.lapse(commit.committer.time)):
+        fix = "do not set the commit's date, as GIT_COMMITTER_DATE does, and check the clock"
+        raise OxError("expired", f"by the commit's date, {lapse}", fix=fix)
+
+
+def write_signed(repo: Repository, unsigned: bytes, signature: bytes) -> str:
+    """Byte for byte as git would, so that the id is that of the commit which git goes on to record."""
+    head, gap, message = unsigned.partition(b"\n\n")
+    header = b"\n%s %s" % (SIGNATURE_HEADERS[repo.object_format], signature.rstrip().replace(b"\n", b"\n "))
+    return repo.objects.write("commit", head + header + gap + message)
+
+
+def paths_to_answer_for(repo: Repository, id: str, commit: RawCommit) -> list[str]:
+    paths = changed_paths(repo, {id: commit.parents}).get(id)
+    if paths is None:
+        message = "the scope cannot be checked, because this shallow clone lacks what the commit builds on"
+        raise OxError("shallow", message, fix="run `git fetch --unshallow`")
+    return paths

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable
 
-from oxy.seals.certificates import key_or_certificate
+from oxy.seals.certificates import Certificate, key_or_certificate
 from oxy.seals.keys import ED25519, PublicKey
 from oxy.seals.wire import Reader, decode_base64, encode_base64, pack
 
@@ -17,21 +17,16 @@ def _signed_data(message: bytes, digest: bytes) -> bytes:
     return _MAGIC + pack(NAMESPACE, b"", digest, hashlib.new(digest.decode(), message).digest())
 
 
-def sign(message: bytes, key: PublicKey, sign_ed25519: Callable[[bytes], bytes]) -> bytes:
+def sign(message: bytes, signer: PublicKey | Certificate, sign_ed25519: Callable[[bytes], bytes]) -> bytes:
     signature = pack(ED25519, sign_ed25519(_signed_data(message, b"sha512")))
-    blob = _MAGIC + (1).to_bytes(4) + pack(key.blob, NAMESPACE, b"", b"sha512", signature)
+    blob = _MAGIC + (1).to_bytes(4) + pack(signer.blob, NAMESPACE, b"", b"sha512", signature)
     text = encode_base64(blob).encode()
     return b"\n".join([BEGIN, *(text[at : at + 70] for at in range(0, len(text), 70)), _END, b""])
 
 
 def verify(armored: bytes, message: bytes) -> PublicKey:
     """The key that signed `message`. The ValueError says why there is none."""
-    armored = armored.strip()
-    if not (armored.startswith(BEGIN) and armored.endswith(_END)):
-        raise ValueError("it is not an SSH signature")
-    reader = Reader(decode_base64(armored[len(BEGIN) : -len(_END)].translate(None, b" \r\n")))
-    if reader.take(6) != _MAGIC or reader.integer(4) != 1:
-        raise ValueError("it is not SSHSIG version 1")
+    reader = _opened(armored)
     signer, namespace, _reserved, digest, signature = (reader.string() for _ in range(5))
     reader.finish()
     if namespace != NAMESPACE:
@@ -41,3 +36,18 @@ def verify(armored: bytes, message: bytes) -> PublicKey:
     key, _ = key_or_certificate(signer)
     key.check(signature, _signed_data(message, digest))
     return key
+
+
+def certificate_in(armored: bytes) -> Certificate | None:
+    """The one that stands in place of the signer's key, unchecked. Raises ValueError."""
+    return key_or_certificate(_opened(armored).string())[1]
+
+
+def _opened(armored: bytes) -> Reader:
+    armored = armored.strip()
+    if not (armored.startswith(BEGIN) and armored.endswith(_END)):
+        raise ValueError("it is not an SSH signature")
+    reader = Reader(decode_base64(armored[len(BEGIN) : -len(_END)].translate(None, b" \r\n")))
+    if reader.take(6) != _MAGIC or reader.integer(4) != 1:
+        raise ValueError("it is not SSHSIG version 1")
+    return reader

@@ -1,43 +1,19 @@
-"""Carry logs to and from a remote. Trouble here is a warning: the push or fetch itself has succeeded."""
+"""Carry logs to and from a remote. After a push or a fetch that has succeeded, trouble is a warning."""
 
 import os
-import time
 
 from oxkit import OxError
 from oxy.git import RefUpdate, Repository, network
-from oxy.seals.signer import Signer
 from oxy.tlog.audit import Copy
-from oxy.tlog.batches import Entry
+from oxy.tlog.catching_up import catch_up
 from oxy.tlog.history import History, read_history
 from oxy.tlog.pins import LOGS, LogState, copies_from, editing_state, locate, read_state
-from oxy.tlog.writer import append
 
 _PUSH = ("push", "--porcelain", "--progress", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
 _FETCH = (
     *("fetch", "--progress", "--prune", "--no-prune-tags", "--no-tags", "--refmap="),
     *("--no-write-fetch-head", "--no-auto-maintenance", "--recurse-submodules=no"),
 )
-
-
-def record_push(
-    repo: Repository,
-    signer: Signer | None,
-    remote: str,
-    bookmark: str,
-    old: str | None,
-    new: str,
-    forced: bool,
-) -> list[str]:
-    """Log a push that has succeeded, then send this clone's logs after it. Returns warnings."""
-    warnings = []
-    try:
-        if signer and old != new:
-            person = signer.person_key.fingerprint
-            entry = Entry("push", int(time.time()), person, signer.agent, new, bookmark, remote, old, forced)
-            warnings += append(repo, signer, [entry])
-        return warnings + _push_logs(repo, remote)
-    except (OxError, OSError) as error:
-        return [*warnings, f"the push succeeded, but its log did not reach {remote}: {_cause(error)}"]
 
 
 def fetch_logs(repo: Repository, remote: str) -> list[str]:
@@ -80,7 +56,8 @@ def _take(repo: Repository, state: LogState, ref: str, tip: str | None) -> str |
     return None
 
 
-def _push_logs(repo: Repository, remote: str) -> list[str]:
+def push_logs(repo: Repository, remote: str) -> list[str]:
+    """Send those of this clone's logs that the remote lacks. Returns their names."""
     state, prefix = read_state(repo), copies_from(remote)
     # The pinned commit, not the ref: damage to a ref here must not spread.
     pins = {name: pin for name in state.written if (pin := state.pins.get(LOGS + name))}
@@ -100,12 +77,25 @@ def _push_logs(repo: Repository, remote: str) -> list[str]:
         with editing_state(repo) as state:
             state.pins |= {prefix + name: due[name] for name in sent}
     if not done.returncode:
-        return []
+        return sent
     refusal = next((summary for flag, _, summary in rows if flag == "!"), None)
     if refusal is None:
         raise network.failure(remote, done.stderr)
-    advice = "; run `oxy fetch`, then `oxy tlog verify`" if refusal.startswith("[rejected]") else ""
-    return [f"the push succeeded, but {remote} refused the transparency log, {LOGS}*: {refusal}{advice}"]
+    forked = refusal.startswith("[rejected]")
+    fix = "run `oxy fetch`, then `oxy tlog verify`" if forked else f"have {remote} accept those refs"
+    raise OxError("rejected", f"{remote} refused the transparency log, {LOGS}*: {refusal}", fix=fix)
+
+
+def after_push(repo: Repository, remote: str) -> list[str]:
+    """Log a push that has succeeded, then send this clone's logs after it. Returns warnings."""
+    warnings = catch_up(repo)
+    try:
+        push_logs(repo, remote)
+    except (OxError, OSError) as error:
+        if isinstance(error, OxError) and error.kind == "rejected":
+            return [*warnings, f"the push succeeded, but {error.message}; {error.fix}"]
+        return [*warnings, f"the push succeeded, but its log did not reach {remote}: {_cause(error)}"]
+    return warnings
 
 
 def _cause(error: OxError | OSError) -> str:

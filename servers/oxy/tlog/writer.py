@@ -39,8 +39,11 @@ def append(repo: Repository, signer: Signer, entries: Sequence[Entry]) -> list[s
         if name not in state.written:
             state.written.append(name)
     last = Batch.parse(repo.objects.commit(tip).data) if tip else None
-    logged = {e.commit for e in map(Entry.decode, last.leaves if last else ()) if e.kind == "seal"}
-    leaves = tuple(e.encode() for e in entries if e.kind != "seal" or e.commit not in logged)
+    # Recovery from a crash may repeat the last append.
+    logged = set(map(Entry.decode, last.leaves if last else ()))
+    sealed = {entry.commit for entry in logged if entry.kind == "seal"}
+    entries = [e for e in entries if not (e.commit in sealed if e.kind == "seal" else e in logged)]
+    leaves = tuple(entry.encode() for entry in entries)
     if not leaves:
         return warnings
     frontier = (last.frontier if last else Frontier()).extended(leaves)

@@ -1,7 +1,8 @@
 import pytest
 
 from oxkit import OxError
-from oxy import seals
+from oxy.seals.push_rules import check_push
+from oxy.seals.signer import find_signer
 from tests.support.programs import commit_file
 from tests.support.seals import clock_at
 
@@ -11,7 +12,7 @@ def refusal(actor, bookmark="work", forced=False):
     sent = {id: actor.raw(id) for id in actor.git("rev-list", "origin/main..").split()}
     with actor.acting() as repo:
         try:
-            seals.check_push(repo, seals.find_signer(), "origin", bookmark, forced, sent)
+            check_push(repo, find_signer(), "origin", bookmark, forced, sent)
         except OxError as error:
             return error.kind
     return None

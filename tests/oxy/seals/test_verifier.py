@@ -5,8 +5,8 @@ import pytest
 
 from oxkit import OxError
 from oxy.results import Seal
-from oxy.seals import verify_commits
 from oxy.seals.certificates import Certificate
+from oxy.seals.verifier import verify_commits
 from tests.support.programs import commit_file, git
 from tests.support.seals import DAY, Actor, clock_at, ssh_key
 

@@ -1,13 +1,18 @@
+import os
 import shutil
+import time
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oxy import seals, tlog
+from oxy import tlog
 from oxy.git import Repository
+from oxy.seals.signer import current_signer
+from oxy.tlog.batches import Entry
 from oxy.tlog.history import History, read_history
+from oxy.tlog.writer import append
 from tests.support.programs import git
 from tests.support.seals import Actor, bare_remote
 
@@ -16,7 +21,12 @@ IDS = [f"{number:040x}" for number in range(1, 9)]
 
 def push(actor):
     with actor.acting() as repo:
-        return tlog.record_push(repo, seals.current_signer(), "origin", "main", None, IDS[0], False)
+        signer = current_signer()
+        by = (int(time.time()), signer.person_key.fingerprint, signer.agent)
+        # The same entry twice running would be taken for recovery from a crash.
+        before = os.urandom(20).hex()
+        warnings = append(repo, signer, [Entry("push", *by, IDS[0], "main", "origin", before, False)])
+        return warnings + tlog.after_push(repo, "origin")
 
 
 def fetch(actor):

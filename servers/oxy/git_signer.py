@@ -1,0 +1,103 @@
+"""The program that git runs, in place of `ssh-keygen -Y sign`, for each commit in an agent's shell.
+
+It starts once for each commit of a rebase, so it loads neither the command line nor the log.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from oxkit import Exit, OxError
+from oxkit.errors import explain
+from oxkit.text import literal_block
+from oxy.git import RawCommit, Repository
+from oxy.seals import sshsig
+from oxy.seals.pending import Pending, note
+from oxy.seals.sealing import check_may_seal, check_signer, check_standing, paths_to_answer_for, write_signed
+from oxy.seals.signer import Signer, current_signer
+
+
+def main() -> int:
+    """git names the file to sign, and reads the signature from beside it."""
+    file = Path(sys.argv[-1])
+    try:
+        Path(f"{file}.sig").write_bytes(_sign(_repository(), file.read_bytes()))
+    except Exception as failure:
+        error = explain(failure)
+        # git puts `error:` before it.
+        print(literal_block(f"oxy cannot seal this: {error.message}\nfix: {error.fix}"), file=sys.stderr)
+        return error.code
+    return 0
+
+
+def _sign(repo: Repository, payload: bytes) -> bytes:
+    try:
+        return _seal(repo, current_signer(), payload)
+    except OxError as error:
+        if stopped := repo.in_progress():
+            error.fix = _way_on(stopped, error)
+        raise
+
+
+def _seal(repo: Repository, signer: Signer, payload: bytes) -> bytes:
+    if not signer.delegation:
+        fix = "move that folder aside, and run `oxy identity delegate NAME`"
+        raise OxError("identity", f"{signer.home} is a person's, not an agent's", fix=fix, code=Exit.PROJECT)
+    # An agent's log key is its one key.
+    signature = sshsig.sign(payload, signer.delegation.certificate, signer.log_key.sign_raw)
+    if not payload.startswith(b"tree "):
+        # A tag or a push certificate, which changes no path and is on no bookmark.
+        check_standing(signer)
+        return signature
+    commit, rebased = RawCommit.parse(payload), _rebased_bookmark(repo)
+    head = repo.refs.head()
+    bookmark = head.bookmark or rebased
+    check_signer(repo, signer, bookmark, commit)
+    id = write_signed(repo, payload, signature)
+    paths = paths_to_answer_for(repo, id, commit)
+    try:
+        check_may_seal(signer, bookmark, paths)
+    except OxError as error:
+        if head.commit not in (None, *commit.parents):
+            error.fix = f"make a new commit of only what is in scope, or ask {signer.name} to amend this one"
+        else:
+            error.fix = (
+                "unstage it with `git reset -- PATH`, commit the rest without `-a`, "
+                f"and ask {signer.name} to commit it"
+            )
+        raise
+    note(repo, signer, Pending(id, bookmark, rebasing=bookmark != head.bookmark))
+    return signature
+
+
+def _way_on(stopped: str, error: OxError) -> str:
+    """For a merge, rebase, cherry-pick, revert or `git am` that the refusal leaves half done."""
+    if error.kind != "out-of-scope":
+        return f"{error.fix}; then run `git {stopped} --continue`"
+    abort = f"run `git {stopped} --abort`"
+    other = (
+        "; a merge answers only for its conflicts, so merge instead, or" if stopped == "rebase" else ", and"
+    )
+    return f"{abort}{other} ask the person you work for to do the {stopped} or to widen your scope"
+
+
+def _rebased_bookmark(repo: Repository) -> str | None:
+    """HEAD is detached during a rebase."""
+    for folder in ("rebase-merge", "rebase-apply"):
+        with suppress(OSError):
+            ref = os.fsdecode((repo.git_dir / folder / "head-name").read_bytes()).strip()
+            return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+    return None
+
+
+def _repository() -> Repository:
+    """git starts us at the top of the work tree, unless `--git-dir` has taken it elsewhere."""
+    git_dir = os.environ.get("GIT_DIR")
+    for folder in (Path.cwd(), Path(os.environ.get("GIT_WORK_TREE", ".")).absolute()):
+        with suppress(OxError):
+            repo = Repository.open(folder)
+            if git_dir is None or repo.git_dir.samefile(git_dir):
+                return repo
+    fix = "run git inside one of the repository's worktrees, or name it with `git -C FOLDER`"
+    raise OxError("no-repository", "git is running outside the repository's worktrees", fix=fix)

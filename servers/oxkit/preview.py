@@ -107,6 +107,15 @@ class Preview:
         return f"LOSES {' and '.join(loss for loss in losses if loss)}" if any(losses) else ""
 
     @property
+    def recovery(self) -> str:
+        """Whether the loss can be made good; empty if nothing is lost, or nobody knows."""
+        if self.recoverable is None or self.loses_nothing:
+            return ""
+        return (
+            "A checkpoint can bring this back." if self.recoverable else "No checkpoint can bring this back."
+        )
+
+    @property
     def title(self) -> str:
         """What it does, in a few words and without the harm."""
         return self.action or self.summary

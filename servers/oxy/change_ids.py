@@ -6,28 +6,19 @@ import threading
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+from oxkit.rewrites import change_id_of, spell_change_id
 from oxy.git import RawCommit, Repository, history
 
 HEADER = b"change-id"
 PREFIX = re.compile(r"[k-z]{1,32}")
 
-_WHOLE = re.compile(rb"[k-z]{32}")
-_LETTERS = str.maketrans("0123456789abcdef", "zyxwvutsrqponmlk")
-_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
-
 
 def new_change_id() -> str:
-    return os.urandom(16).hex().translate(_LETTERS)
+    return spell_change_id(os.urandom(16))
 
 
 def change_id(commit: RawCommit) -> str:
-    return _change_id(commit.id, commit.header(HEADER))
-
-
-def _change_id(commit_id: str, header: bytes | None) -> str:
-    if header and _WHOLE.fullmatch(header):
-        return header.decode()
-    return bytes.fromhex(commit_id[-32:])[::-1].translate(_MIRRORED).hex().translate(_LETTERS)
+    return change_id_of(commit.id, commit.header(HEADER))
 
 
 @dataclass
@@ -46,10 +37,10 @@ class _Index:
             self.tips, self.shallow, self.by_start, gone = frozenset(), shallow, {}, frozenset()
         if gone:
             for commit, header in history.change_id_headers(repo, gone, tips).items():
-                self.by_start.get(_change_id(commit, header)[:2], {}).pop(commit, None)
+                self.by_start.get(change_id_of(commit, header)[:2], {}).pop(commit, None)
         if tips - self.tips:
             for commit, header in history.change_id_headers(repo, tips, self.tips).items():
-                change = _change_id(commit, header)
+                change = change_id_of(commit, header)
                 self.by_start.setdefault(change[:2], {})[commit] = change
         self.tips = tips
 

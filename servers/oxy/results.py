@@ -6,35 +6,16 @@ Times are ISO 8601 with an offset. Paths are relative to the repository's root.
 from dataclasses import dataclass
 from typing import Literal
 
-SealStatus = Literal["good", "unsealed", "untrusted", "bad", "expired", "revoked", "out-of-scope"]
+from oxkit.changes import Change as Change
+from oxkit.changes import Operation as Operation
+from oxkit.changes import Person as Person
+from oxkit.changes import RefMove as RefMove
+from oxkit.changes import Seal as Seal
+from oxkit.changes import SealStatus as SealStatus
+from oxkit.preview import Push as Push
+from oxkit.preview import Undo as Undo
+
 FileStatus = Literal["added", "modified", "deleted", "renamed", "copied", "type-changed", "conflicted"]
-
-
-@dataclass(frozen=True)
-class Person:
-    name: str
-    email: str
-
-
-@dataclass(frozen=True)
-class Seal:
-    status: SealStatus
-    signer: str | None
-    via: str | None
-    reason: str | None = None
-    fix: str | None = None
-
-
-@dataclass(frozen=True)
-class Change:
-    change_id: str
-    commit_id: str
-    description: str
-    author: Person
-    time: str
-    parents: list[str]
-    bookmarks: list[str]
-    seal: Seal
 
 
 @dataclass(frozen=True)
@@ -159,70 +140,6 @@ class Conflict:
     base: str | None
     ours: str | None
     theirs: str | None
-
-
-@dataclass(frozen=True)
-class RefMove:
-    ref: str
-    before: str | None
-    after: str | None
-
-
-@dataclass(frozen=True)
-class Operation:
-    id: int
-    kind: str
-    description: str
-    time: str
-    signer: str | None
-    via: str | None
-    worktree: str
-    state: Literal["started", "done", "failed", "undone"]
-    refs: list[RefMove]
-    change_id: str | None = None
-    undoes: int | None = None
-
-
-@dataclass(frozen=True)
-class Undo:
-    summary: str
-    expect: str
-    dry_run: bool
-    operation: Operation
-    refs: list[RefMove]
-
-
-@dataclass(frozen=True)
-class PushedChange(Change):
-    insertions: int
-    deletions: int
-    replaces: str | None = None
-    same_patch: bool | None = None
-
-
-@dataclass(frozen=True)
-class PushTotals:
-    sent: int
-    rewritten: int
-    lost: int
-
-
-@dataclass(frozen=True)
-class Push:
-    summary: str
-    expect: str
-    dry_run: bool
-    remote: str
-    bookmark: str
-    force: bool
-    before: str | None
-    after: str
-    kept: str | None
-    totals: PushTotals
-    lost: list[PushedChange]
-    rewritten: list[PushedChange]
-    sent: list[PushedChange]
-    truncated: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -4,21 +4,22 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from oxkit.durations import format_duration
+from oxkit.preview import Kind, LostFile, Preview, Undo
 from oxkit.text import literal
-from oxwatch.supervisor.records import Call, Json, Request
+from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import RequestState
 
 _WHAT_COLUMNS = 100
+_LABELS: dict[Kind, str] = {"lost": "LOST", "files": "LOST file", "rewritten": "rewritten", "sent": "sent"}
 
 
 def describe_request(request: Request) -> str:
     """The harm first. Nothing is cut: a value is on one line, with its control characters escaped."""
     rows = [
         *([("note", request.note)] if request.note else []),
-        *_effects(request.preview or {}),
+        *(_effects(preview) if (preview := preview_of(request)) else ()),
         ("agent", f"{request.identity or request.agent}, in {request.worktree}"),
         ("tool", request.tool),
         *(("argument", f"{name} = {_json(value)}") for name, value in request.arguments.items()),
@@ -39,42 +40,31 @@ def _standing(request: Request) -> str:
     return f"pending; {request.agent} waits {left} more; {expires}"
 
 
-def _effects(preview: Json) -> Iterator[tuple[str, str]]:
-    files = [f"{file.get('path')} ({file.get('status')})" for file in preview.get("files") or []]
-    yield from _changes(preview, "lost", "LOST")
-    yield from _listed("LOST file", files, preview.get("files_total"))
-    yield from _changes(preview, "rewritten", "rewritten")
-    yield from _changes(preview, "sent", "sent")
-    if operation := preview.get("operation"):
-        via = f" via {operation['via']}" if operation.get("via") else ""
-        yield "undoes", f"{operation.get('description')}, by {operation.get('signer')}{via}"
-    moves = preview.get("refs") or []
-    if "remote" in preview and "after" in preview:
-        moves = [{**preview, "ref": f"{preview['remote']}/{preview.get('bookmark')}"}]
-    for move in moves:
-        before, after = ((move.get(side) or "nothing")[:10] for side in ("before", "after"))
-        yield "moves", f"{move.get('ref')}  {before} -> {after}"
-    for note in preview.get("notes") or []:
-        yield "note", note
+def preview_of(request: Request) -> Preview | None:
+    held: object = request.preview
+    return Preview.from_json(held) if isinstance(held, dict) else held if isinstance(held, Preview) else None
 
 
-def _changes(preview: Json, key: str, label: str) -> Iterator[tuple[str, str]]:
-    lines = []
-    for change in preview.get(key) or []:
-        title = change.get("description", "").partition("\n")[0]
-        lines.append(f"{change.get('commit_id', '')[:10]}  {_person(change.get('author'))}  {title}")
-    return _listed(label, lines, preview.get("totals", {}).get(key))
-
-
-def _listed(label: str, lines: list[str], total: int | None) -> Iterator[tuple[str, str]]:
-    for line in lines:
-        yield label, line
-    if total and total > len(lines):
-        yield label, f"and {total - len(lines):,} more"
-
-
-def _person(author: Any) -> str:
-    return str(author.get("name") if isinstance(author, dict) else author)
+def _effects(preview: Preview) -> Iterator[tuple[str, str]]:
+    for kind, label in _LABELS.items():
+        for item in getattr(preview, kind):
+            if isinstance(item, LostFile):
+                yield label, f"{item.path} ({item.status})"
+            else:
+                subject = item.description.partition("\n")[0]
+                yield label, f"{item.commit_id[:10]}  {item.author.name}  {subject}"
+        if more := preview.unlisted(kind):
+            yield label, f"and {more:,} more"
+    if isinstance(preview, Undo):
+        undone = preview.operation
+        yield (
+            "undoes",
+            f"{undone.description}, by {undone.signer}{f' via {undone.via}' if undone.via else ''}",
+        )
+    for move in preview.moves:
+        yield "moves", f"{move.ref}  {move.before or 'nothing':.10} -> {move.after or 'nothing':.10}"
+    if preview.recovery:
+        yield "recovery", preview.recovery
 
 
 def tabulate_calls(calls: list[Call]) -> str:

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 from oxwatch.guards.prefilter import is_plainly_harmless
 from oxwatch.hook.watchdog import guarded
@@ -45,7 +46,12 @@ def _judge(agent: str, deadline: float) -> str:
         case {"tool_name": "Bash", "tool_input": {"command": str(line)}}:
             if is_plainly_harmless(line):
                 return ""
-            from oxwatch.guards.line import judge
+            from oxwatch.guards.line import dangerous_steps
+
+            with suppress(Objection):
+                if not dangerous_steps(line, os.path.abspath(event.get("cwd") or ".")):
+                    return ""
+            from oxwatch.hook.holding import judge
 
             return judge(line, os.path.abspath(event.get("cwd") or "."), agent, deadline)
         case {"tool_name": str(tool)} if tool != "Bash":

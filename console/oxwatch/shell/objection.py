@@ -1,11 +1,18 @@
 """The hook's one way to say no."""
 
+from oxkit.errors import OxError
 
-class Objection(Exception):
-    """Denies the command line. It reads like an OxError, without the cost of importing oxkit."""
 
-    def __init__(self, message: str, *, fix: str) -> None:
-        super().__init__(f"oxwatch did not run this: {message}\nfix: {fix}")
+class Objection(OxError):
+    """Denies a command line."""
+
+    def __init__(self, message: str, *, fix: str, covered: bool = False) -> None:
+        super().__init__("objection", message, fix=fix)
+        self.covered = covered
+        """The doubt is only about what a checkpoint holds, so with one the line may run."""
+
+    def __str__(self) -> str:
+        return f"oxwatch did not run this: {self.message}\nfix: {self.fix}"
 
 
 def not_literal(what: str) -> Objection:

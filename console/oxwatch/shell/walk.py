@@ -2,21 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from oxwatch.shell.grammar import INLINE_INPUT, parse
 from oxwatch.shell.objection import Objection
-from oxwatch.shell.words import SOME_PATH, SOME_REF, UNKNOWN, Expander, source
+from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, Expander, source
 from oxwatch.shell.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
-# With a `:` or a `+`, a filter may turn names into deleting or forcing refspecs.
+# These leave a plain name plain. With a `:` or a `+`, an editor may not.
 _FILTER = r"(head|tail|sort|uniq|grep)\b.*|(sed|cut|tr|awk) [^:+$]*"
 
 
@@ -36,9 +36,20 @@ class After(NamedTuple):
     failed: State | None
 
 
-def invocations(shell: Invocation, line: str, output_of: Callable[[Invocation], str]) -> list[Invocation]:
-    """In the order that they run. `output_of` may tell what a substituted command prints."""
-    walk = _Walk(output_of)
+class Hints(NamedTuple):
+    """What the caller knows of programs, and the shell does not."""
+
+    sought: Collection[str] = ()
+    """The programs to look for behind any wrapper."""
+    output_of: Callable[[Invocation], str] = lambda call: UNKNOWN
+    """What a substituted command prints."""
+    name_variables: str = ""
+    """A pattern for the variables that are taken to hold a plain name."""
+
+
+def invocations(shell: Invocation, line: str, hints: Hints) -> list[Invocation]:
+    """In the order that they run."""
+    walk = _Walk(hints)
     walk.script(line, _started(shell))
     return walk.found
 
@@ -61,15 +72,15 @@ def _either(first: State | None, second: State | None) -> State | None:
 
 
 def _assign(state: State, values: Mapping[str, str], export: bool = False) -> State:
-    # A variable from the environment stays exported, and git's own are the ones that matter.
+    # A variable from the environment stays exported.
     names = {name for name in values if export or name in os.environ}
     return state._replace(variables={**state.variables, **values}, exported=state.exported | names)
 
 
 class _Walk:
-    def __init__(self, output_of: Callable[[Invocation], str]) -> None:
+    def __init__(self, hints: Hints) -> None:
         self.found: list[Invocation] = []
-        self._output_of = output_of
+        self._hints = hints
         self._steps = 0
 
     def script(self, text: str, state: State) -> After:
@@ -182,7 +193,7 @@ class _Walk:
                         _either(*self._statement(body, _assign(state, {source(variable): value}))) or state
                     )
                 return state
-            kind = values[0] if values in ([SOME_REF], [SOME_PATH]) else UNKNOWN
+            kind = values[0] if values in ([SOME_NAME], [SOME_PATH]) else UNKNOWN
             inside = _assign(inside, {source(variable): kind})
         return _either(state, _either(*self._sequence(node.named_children, inside)))
 
@@ -216,7 +227,7 @@ class _Walk:
             case ["read", *names]:
                 state = _assign(state, dict.fromkeys(names, UNKNOWN))
                 return After(state, state)
-        for target in unwrap(self._invocation(words, state, assigned), stdin):
+        for target in unwrap(self._invocation(words, state, assigned), stdin, self._hints.sought):
             if isinstance(target, Script):
                 self.script(target.text, _started(target.shell))
             else:
@@ -287,7 +298,7 @@ class _Walk:
             match node.type, node.named_children:
                 case "command", [name, *_] if name.type == "command_name":
                     words = expander.fields(_word_nodes(node, ()))
-                    return self._output_of(self._invocation(words, state, {}))
+                    return self._hints.output_of(self._invocation(words, state, {}))
                 case "command_substitution", [inner]:
                     return output_of(inner)
                 case "redirected_statement", [inner, errors] if re.fullmatch(
@@ -295,10 +306,10 @@ class _Walk:
                 ):
                     return output_of(inner)
                 case "pipeline", [first, *rest] if all(re.fullmatch(_FILTER, source(c)) for c in rest):
-                    return kind if (kind := output_of(first)) in (SOME_REF, SOME_PATH) else UNKNOWN
+                    return kind if (kind := output_of(first)) in (SOME_NAME, SOME_PATH) else UNKNOWN
             return UNKNOWN
 
-        expander = Expander(state.cwd, state.variables, output_of)
+        expander = Expander(state.cwd, state.variables, output_of, self._hints.name_variables)
         return expander
 
 
@@ -322,7 +333,7 @@ def _word_nodes(command: Node, redirects: Sequence[Node]) -> Iterator[Node]:
 
 
 def _misplaced_arguments(redirect: Node) -> list[Node]:
-    """In `git push >log --force`, the grammar takes `--force` for a second file name."""
+    """In `make >log --quiet`, the grammar takes `--quiet` for a second file name."""
     closes = _child(redirect, ">&-") or _child(redirect, "<&-")
     nested = [
         word for each in redirect.children_by_field_name("redirect") for word in _misplaced_arguments(each)

@@ -9,10 +9,9 @@ from tree_sitter import Node
 
 UNKNOWN = "\ue000"
 """Stands in a word for text that only running the line would tell."""
-SOME_REF, SOME_PATH = UNKNOWN + "\ue006", UNKNOWN + "\ue007"
-"""Unknown too, but a ref's name or a path: neither an option nor a forcing refspec."""
+SOME_NAME, SOME_PATH = UNKNOWN + "\ue006", UNKNOWN + "\ue007"
+"""Unknown too, but a plain name or a path: it starts with no `-`, `+` or `:`."""
 
-_REF_VARIABLE = r"(?i)(\w*_)?(branch|tag|ref|rev|sha|commit|version|base|remote)(_?name)?"
 _PATH_VARIABLE = r"(?i)f|(\w*_)?(file|path|dir)(s|_?name)?"
 
 # While a word is put together, these mark where it splits and which wildcards were not quoted.
@@ -28,11 +27,11 @@ def source(node: Node) -> str:
 
 
 def may_be_option(word: str) -> bool:
-    return word.startswith(UNKNOWN) and not word.startswith((SOME_REF, SOME_PATH))
+    return word.startswith(UNKNOWN) and not word.startswith((SOME_NAME, SOME_PATH))
 
 
 def readable(text: str, gap: str = "…") -> str:
-    return re.sub(f"{SOME_REF}|{SOME_PATH}|{UNKNOWN}", gap, text)
+    return re.sub(f"{SOME_NAME}|{SOME_PATH}|{UNKNOWN}", gap, text)
 
 
 class Expander(NamedTuple):
@@ -40,6 +39,8 @@ class Expander(NamedTuple):
     variables: Mapping[str, str]
     output_of: Callable[[Node], str]
     """What a command substitution prints."""
+    name_variables: str
+    """A pattern for the variables that are taken to hold a plain name."""
 
     def fields(self, nodes: Iterable[Node]) -> list[str]:
         """The arguments that a program would get."""
@@ -93,8 +94,8 @@ class Expander(NamedTuple):
             return self.variables.get(expression, UNKNOWN)
         if not re.fullmatch(r"(\w[\w./-]*)?", os.environ.get(name) or default):
             return UNKNOWN
-        if re.fullmatch(_REF_VARIABLE, name):
-            return SOME_REF
+        if re.fullmatch(self.name_variables, name):
+            return SOME_NAME
         return SOME_PATH if re.fullmatch(_PATH_VARIABLE, name) else UNKNOWN
 
     def interpolate(self, node: Node, margin: int, escapes: str) -> str:

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from oxwatch.shell.words import UNKNOWN
 
-GUARDED = ("git", "oxy", "oxwatch")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
 # They run a command in the same place, once.
 _TRANSPARENT = (
@@ -33,11 +32,13 @@ _OPAQUE = (
     *("echo", "printf", "grep", "rg", "man", "which", "type", "whereis", "cat", "ls", "test", "gh"),
     *("ssh", "docker", "podman", "kubectl"),
 )
-_NOTED = (*GUARDED, *_SHELLS, *_TRANSPARENT, *_FEEDERS, *_OPAQUE, "env", "python")
+_NOTED = (*_SHELLS, *_TRANSPARENT, *_FEEDERS, *_OPAQUE, "env", "python")
 _MOVES = ("-C", "-D", "-i", "--chdir", "--directory", "--login")
 
 
 class Invocation(NamedTuple):
+    """A program that a line would start."""
+
     words: tuple[str, ...]
     cwd: str | None
     """None where it depends on how the line runs."""
@@ -55,26 +56,29 @@ class Invocation(NamedTuple):
 
 
 class Script(NamedTuple):
+    """Shell text that a program would run in its turn."""
+
     text: str
     shell: Invocation
 
 
 def _program(word: str) -> str:
-    # macOS finds `GIT` too.
+    # macOS finds a program by its name in any case.
     name = os.path.basename(word).lower()
-    # WSL runs `git.exe`, and uvx takes `oxwatch@latest`.
+    # WSL runs `NAME.exe`, and uvx takes `NAME@latest`.
     name = re.sub(r"\.exe$|@.*", "", name)
     return "python" if re.fullmatch(r"python[\d.]*", name) else name
 
 
-def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
+def unwrap(call: Invocation, stdin: str, sought: Collection[str]) -> Iterator[Invocation | Script]:
+    """The programs that are `sought` are found behind wrappers that are not listed here, too."""
     program, arguments = call.program, call.words[1:]
     if program in _SHELLS:
         yield Script(_script(arguments, stdin), call)
-    elif program in ("su", "flock", "script") and (inline := _inline_script(arguments)):
+    elif program in ("su", "flock", "script") and (inline := _inline_script(arguments, sought)):
         yield Script(inline, call if program != "su" else call._replace(cwd=None))
     elif program == "env":
-        yield from _env(call, stdin)
+        yield from unwrap(_past_env(call), stdin, sought)
     elif program == "python":
         if "-m" in arguments:
             yield call._replace(words=arguments[arguments.index("-m") + 1 :])
@@ -83,7 +87,7 @@ def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
             word for word in arguments if not re.fullmatch(r"-.*|[\d.]+", word) or word != arguments[0]
         )
         yield Script(re.sub(r"^[\d.]+ ", "", text), call._replace(repeats=True))
-    elif program in GUARDED or program in _OPAQUE or (start := _start(program, arguments)) is None:
+    elif program in sought or program in _OPAQUE or (start := _start(program, arguments, sought)) is None:
         yield call
     else:
         yield call
@@ -93,16 +97,16 @@ def unwrap(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
         elif program not in _TRANSPARENT or any(word.partition("=")[0] in _MOVES for word in own):
             inner = inner._replace(cwd=None)
         assigned = dict(word.split("=", 1) for word in own if re.match(r"\w+=", word))
-        yield from unwrap(inner._replace(env={**inner.env, **assigned}), stdin)
+        yield from unwrap(inner._replace(env={**inner.env, **assigned}), stdin, sought)
 
 
-def _start(program: str, arguments: tuple[str, ...]) -> int | None:
+def _start(program: str, arguments: tuple[str, ...], sought: Collection[str]) -> int | None:
     """Where the wrapped command starts. This spares a table of each wrapper's options."""
     only_options = program in _TRANSPARENT or program in _FEEDERS
     for index, word in enumerate(arguments):
         before, after = arguments[index - 1] if index else "", "".join(arguments[index + 1 : index + 2])
-        # Neither `pytest tests/oxy` nor `apt install git $MORE` runs the program that it names.
-        is_program = _program(word) in _NOTED and ("/" not in word or "bin/" in word)
+        # Neither `pytest tests/NAME` nor `apt install NAME $MORE` runs the program that it names.
+        is_program = _program(word) in (*sought, *_NOTED) and ("/" not in word or "bin/" in word)
         if is_program and before not in ("-u", "--user", "--from") and (only_options or UNKNOWN not in after):
             return index
         only_options &= before.startswith("-") or bool(re.fullmatch(r"[-\d.].*|\w+=.*|run", word))
@@ -123,17 +127,17 @@ def _script(arguments: tuple[str, ...], stdin: str) -> str:
     return stdin
 
 
-def _inline_script(arguments: tuple[str, ...]) -> str | None:
+def _inline_script(arguments: tuple[str, ...], sought: Collection[str]) -> str | None:
     """What follows a wrapper's own `-c`."""
     for word, following in pairwise(arguments):
-        if _program(word) in _NOTED:
+        if _program(word) in (*sought, *_NOTED):
             break
         if re.fullmatch(r"-\w*c|--command", word):
             return following
     return None
 
 
-def _env(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
+def _past_env(call: Invocation) -> Invocation:
     words = list(call.words[1:])
     while words and (words[0].startswith("-") or "=" in words[0]):
         word = words.pop(0)
@@ -149,7 +153,7 @@ def _env(call: Invocation, stdin: str) -> Iterator[Invocation | Script]:
         elif not word.startswith("-"):
             name, _, value = word.partition("=")
             call = call._replace(env={**call.env, name: value})
-    yield from unwrap(call._replace(words=tuple(words)), stdin)
+    return call._replace(words=tuple(words))
 
 
 def _fed(inner: Invocation, own: tuple[str, ...]) -> Invocation:

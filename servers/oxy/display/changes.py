@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from oxkit.preview import KINDS, PreviewedChange
 from oxkit.text import count, literal_block
 from oxy.display import files
 from oxy.display.parts import (
@@ -17,7 +18,7 @@ from oxy.display.parts import (
     text,
     who,
 )
-from oxy.results import BlameLine, Change, Diff, Pull, Push, PushedChange, Resealed, Shown, Written
+from oxy.results import BlameLine, Change, Diff, Pull, Push, Resealed, Shown, Written
 
 
 def log(changes: list[Change]) -> Text | str:
@@ -95,7 +96,7 @@ def pushed(result: Push) -> Text:
         (Text("+ sent", "green"), result.sent),
     ]
     rows = columns([[word, *change_cells(c), _size(c)] for word, changes in groups for c in changes], "  ")
-    if more := sum(vars(result.totals).values()) - len(rows):
+    if more := sum(map(result.unlisted, KINDS)):
         rows.append(Text(f"  and {more:,} more", "dim"))
     if result.kept:
         rows.append(
@@ -108,6 +109,6 @@ def pushed(result: Push) -> Text:
     return lines([text(result.summary, "bold"), *rows])
 
 
-def _size(change: PushedChange) -> Text:
+def _size(change: PreviewedChange) -> Text:
     note = {None: "", True: "  same patch", False: "  patch differs"}[change.same_patch]
-    return Text.assemble(line_counts(change.insertions, change.deletions), (note, "dim"))
+    return Text.assemble(line_counts(change.insertions or 0, change.deletions or 0), (note, "dim"))

@@ -1,6 +1,5 @@
 """Diffs, through git's plumbing: it ignores display settings, and never rewrites the index."""
 
-import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -81,30 +80,6 @@ def line_counts(repo: Repository, ids: Collection[str]) -> dict[str, tuple[int, 
             numbers = {part.split()[1][0]: int(part.split()[0]) for part in line.split(",")}
             counts[current] = numbers.get("i", 0), numbers.get("d", 0)
     return counts
-
-
-def patch_ids(repo: Repository, ids: Collection[str]) -> dict[str, str]:
-    """Equal for commits that add and remove the same lines in the same files. A merge has none.
-
-    Unlike `git patch-id` this counts white space, which is meaning in some languages, and leaves out the
-    lines around a change, which a rebase often alters.
-    """
-    if not ids:
-        return {}
-    wanted, digests, blobs = {id.encode() + b"\n" for id in ids}, {}, b""
-    options = ("--stdin", "--root", "-p", "-U0", "--no-renames", "--full-index")
-    with repo.stream(*_SETTINGS, *_TREES, *options, input=_lines(ids)) as out:
-        digest = hashlib.sha256()
-        for line in out:
-            if line in wanted:
-                digest = digests[line.decode().strip()] = hashlib.sha256()
-            elif line.startswith(b"index "):
-                blobs = line
-            elif line.startswith(b"Binary files "):
-                digest.update(blobs)
-            elif not line.startswith(b"@@"):
-                digest.update(line)
-    return {id: digest.hexdigest() for id, digest in digests.items()}
 
 
 def _lines(ids: Collection[str]) -> bytes:

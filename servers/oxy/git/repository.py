@@ -3,6 +3,7 @@
 import hashlib
 import os
 import subprocess
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
@@ -63,6 +64,10 @@ class Repository:
 
     def stream(self, *args: str, input: bytes = b"", env: Env = None) -> AbstractContextManager[IO[bytes]]:
         return process.stream(self.root, args, input=input, env=env)
+
+    def lines(self, args: Sequence[str], input: bytes) -> Iterator[bytes]:
+        with self.stream(*args, input=input) as out:
+            yield from out
 
     def network(self, *args: str, patience: float = 1) -> subprocess.CompletedProcess[bytes]:
         """Like `attempt`, for a command that talks to a remote: it never prompts, and silence ends it."""

@@ -5,9 +5,10 @@ import json
 from collections.abc import Sequence
 
 from oxkit import OxError
+from oxkit.rewrites import patch_ids
 from oxy.change_ids import change_id
 from oxy.changes import seals_of
-from oxy.git import Head, RawCommit, Repository, diffs, history
+from oxy.git import Head, RawCommit, Repository, history
 from oxy.git.refs import HEADS, TAGS, short_name
 from oxy.git.worktrees import used_elsewhere
 from oxy.seals.signer import Signer
@@ -54,8 +55,8 @@ def check_own(repo: Repository, signer: Signer, tip: str, commits: Sequence[RawC
     others = [commit for commit in commits if not sealed_by(repo, signer, commit.data)]
     if unsealed := [commit.id for commit in others if not is_sealed(repo, commit.data)]:
         earlier = repo.objects.commits(history.abandoned(repo, tip, _ABANDONED))
-        own = diffs.patch_ids(repo, [c.id for c in earlier if sealed_by(repo, signer, c.data)])
-        patches, own_patches = diffs.patch_ids(repo, unsealed), set(own.values())
+        own = patch_ids(repo.lines, [c.id for c in earlier if sealed_by(repo, signer, c.data)])
+        patches, own_patches = patch_ids(repo.lines, unsealed), set(own.values())
         others = [commit for commit in others if patches.get(commit.id) not in own_patches]
     if others:
         (seal,) = seals_of(repo, others[:1])

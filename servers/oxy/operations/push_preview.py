@@ -1,20 +1,16 @@
 """What a push would do to the remote as it is now."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from oxkit import OxError
+from oxkit.preview import LISTED_CHANGES, PreviewedChange, Push, Totals
+from oxkit.rewrites import Replacement, only_in, replacements
 from oxkit.text import count
-from oxy.change_ids import change_id
 from oxy.changes import changes_of
-from oxy.git import Repository, diffs, history
+from oxy.git import Repository, diffs
 from oxy.git.refs import KEPT, REMOTES
 from oxy.git.remotes import Remote
 from oxy.operations.guards import expectation
-from oxy.results import Push, PushedChange, PushTotals
-
-LISTED = 50
 
 
 @dataclass(frozen=True)
@@ -41,12 +37,6 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Replacement:
-    old: str
-    same_patch: bool
-
-
-@dataclass(frozen=True)
 class Comparison:
     outgoing: list[str]
     """New to the bookmark, less what the remote's trunk already has. Newest first, as are the others."""
@@ -68,12 +58,11 @@ def compare(repo: Repository, target: Target) -> Comparison:
         target.remote.download(target.urls[0], target.bookmark)
         if not repo.objects.info(before):
             raise OxError("stale", f"{target.name} moved while oxy was looking at it", fix="try again")
-    outgoing = list(history.walk(repo, [after], _already_there(repo, target)))
-    dropped = list(history.walk(repo, [before], [after])) if before else []
-    if not dropped:
+    outgoing = only_in(repo.lines, [after], _already_there(repo, target))
+    if not before or repo.is_ancestor(before, after):
         return Comparison(outgoing, {}, [])
-    assert before
-    rewritten = _match(repo, dropped, list(history.walk(repo, [after], [before])))
+    dropped = only_in(repo.lines, [before], [after])
+    rewritten = replacements(repo.lines, dropped, only_in(repo.lines, [after], [before]))
     replaced = {replacement.old for replacement in rewritten.values()}
     return Comparison(outgoing, rewritten, [id for id in dropped if id not in replaced])
 
@@ -90,63 +79,38 @@ def _already_there(repo: Repository, target: Target) -> list[str]:
     return [tip for tip in tips if tip]
 
 
-def _match(repo: Repository, dropped: Sequence[str], added: Sequence[str]) -> dict[str, Replacement]:
-    """Pair each added commit with at most one dropped one: by change id, or else by patch."""
-    both = [*dropped, *added]
-    patches = diffs.patch_ids(repo, both) if added else {}
-    changes = {commit.id: change_id(commit) for commit in repo.objects.commits(both)}
-    pairs: dict[str, str] = {}
-    for keys in (changes, patches):
-        taken, free = set(pairs.values()), defaultdict(list)
-        for old in reversed(dropped):
-            if old in keys and old not in taken:
-                free[keys[old]].append(old)
-        for new in added:
-            if new not in pairs and (candidates := free.get(keys.get(new, ""))):
-                pairs[new] = candidates.pop()
-    return {
-        new: Replacement(pairs[new], _same(repo, patches, pairs[new], new)) for new in added if new in pairs
-    }
-
-
-def _same(repo: Repository, patches: Mapping[str, str], old: str, new: str) -> bool:
-    if old in patches:
-        return patches[old] == patches.get(new)
-    return repo.objects.commit(old).tree == repo.objects.commit(new).tree
-
-
 def report(repo: Repository, target: Target, found: Comparison, force: bool, dry_run: bool) -> Push:
     groups = [found.lost, list(found.rewritten), found.sent]
-    counts = diffs.line_counts(repo, [id for group in groups for id in group[:LISTED]])
+    counts = diffs.line_counts(repo, [id for group in groups for id in group[:LISTED_CHANGES]])
     lost, rewritten, sent = (
         [
-            PushedChange(
+            PreviewedChange(
                 **vars(change),
                 insertions=counts[change.commit_id][0],
                 deletions=counts[change.commit_id][1],
                 replaces=replacement.old if replacement else None,
                 same_patch=replacement.same_patch if replacement else None,
             )
-            for change in changes_of(repo, group[:LISTED])
+            for change in changes_of(repo, group[:LISTED_CHANGES])
             for replacement in [found.rewritten.get(change.commit_id)]
         ]
         for group in groups
     )
     return Push(
-        _summary(target, found, dry_run),
-        target.expect,
-        dry_run,
-        target.remote.name,
-        target.bookmark,
-        force,
-        target.before,
-        target.after,
-        f"{KEPT}{target.before}" if found.forced else None,
-        PushTotals(len(found.sent), len(found.rewritten), len(found.lost)),
-        lost,
-        rewritten,
-        sent,
-        any(len(group) > LISTED for group in groups) or None,
+        summary=_summary(target, found, dry_run),
+        expect=target.expect,
+        dry_run=dry_run,
+        remote=target.remote.name,
+        bookmark=target.bookmark,
+        force=force,
+        before=target.before,
+        after=target.after,
+        kept=f"{KEPT}{target.before}" if found.forced else None,
+        totals=Totals(len(found.lost), len(found.rewritten), len(found.sent)),
+        lost=lost,
+        rewritten=rewritten,
+        sent=sent,
+        truncated=any(len(group) > LISTED_CHANGES for group in groups) or None,
     )
 
 

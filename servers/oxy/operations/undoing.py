@@ -22,7 +22,13 @@ def undo(
                 "undo", description, signer, [move], change_id=operation.change_id, undoes=operation.id
             ):
                 _put_back(repo, operation, move)
-    return Undo(_summary(operation, move, dry_run), expectation, dry_run, operation, [RefMove(**vars(move))])
+    return Undo(
+        summary=_summary(operation, move, dry_run),
+        expect=expectation,
+        dry_run=dry_run,
+        operation=operation,
+        refs=[RefMove(**vars(move))],
+    )
 
 
 def _plan(repo: Repository, op_log: OpLog, expect: str | None) -> tuple[Operation, RefUpdate, str]:

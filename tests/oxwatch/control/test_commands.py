@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from oxkit.changes import Person, RefMove, Seal
+from oxkit.preview import LostFile, Preview, PreviewedChange, Totals
 from oxwatch.control.wording import describe_request
 from oxwatch.supervisor.records import Request
 from oxwatch.supervisor.states import RequestState
@@ -77,10 +79,18 @@ def test_outside_a_repository_each_command_says_what_to_do(tmp_path, command):
 
 
 def test_a_preview_is_told_harm_first_and_says_what_it_leaves_out():
-    change = {"commit_id": "4be1c07aaaaaaa", "author": "Teammate", "description": "Handle 429\n\nDetails"}
-    preview = {"sent": [change], "lost": [change], "totals": {"lost": 3}, "notes": ["Nothing is kept."]}
-    preview |= {"files": [{"path": "a\x1b.py", "status": "modified"}], "files_total": 2}
-    preview |= {"refs": [{"ref": "refs/heads/old", "before": "9d20f3abbbbbbb", "after": None}]}
+    by, seal = Person("Teammate", "t@example.com"), Seal("unsealed", None, None)
+    change = PreviewedChange("kkkk", "4be1c07aaaaaaa", "Handle 429\n\nDetails", by, "", [], [], seal)
+    preview = Preview(
+        summary="reset",
+        expect="",
+        totals=Totals(lost=3, files=2),
+        lost=[change],
+        sent=[change],
+        files=[LostFile("a\x1b.py", "modified")],
+        refs=[RefMove("refs/heads/old", "9d20f3abbbbbbb", None)],
+        recoverable=False,
+    )
     request = Request(
         7, RequestState.PENDING, "claude", "/w", "shell", {}, preview, "reset", "", "", None, 0, 0
     )
@@ -92,5 +102,5 @@ def test_a_preview_is_told_harm_first_and_says_what_it_leaves_out():
         "  LOST file  and 1 more",
         "  sent       4be1c07aaa  Teammate  Handle 429",
         "  moves      refs/heads/old  9d20f3abbb -> nothing",
-        "  note       Nothing is kept.",
+        "  recovery   No checkpoint can bring this back.",
     ]

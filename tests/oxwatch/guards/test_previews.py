@@ -5,19 +5,23 @@ import subprocess
 
 import pytest
 
-from oxwatch.guards.line import dangerous_steps
-from oxwatch.hook.holding import harm_of
+from oxkit.shapes import to_json
+from oxwatch.control.wording import describe_request
+from oxwatch.guards.line import examine
 from oxwatch.shell.objection import Objection
+from oxwatch.supervisor.records import Request
+from oxwatch.supervisor.states import RequestState
+from oxwatch.tui.approval.wording import brief
 from tests.support.programs import clone_with_remote, commit_file, git
 
 
 def preview(line, cwd):
-    harm = harm_of(dangerous_steps(line, str(cwd)))
-    return harm and harm[1]
+    harm = examine(line, str(cwd), None)
+    return harm and to_json(harm.preview)
 
 
 def described(shown, kind="lost"):
-    return [change["description"].strip() for change in shown.get(kind, [])]
+    return [change["description"].partition("\n")[0] for change in shown.get(kind, [])]
 
 
 @pytest.fixture
@@ -94,7 +98,7 @@ def test_the_files_listed_are_those_whose_content_git_destroys(clone, tmp_path):
             copy, "grep", "--cached", "work", check=False
         )
         destroyed = {path for name, path in WORK.items() if f"work {name}" not in left}
-        assert {"notes/deep/a.txt" if path == "notes/" else path for path in listed} == destroyed, line
+        assert set(listed) == destroyed, line
 
 
 def test_a_preview_changes_nothing(clone):
@@ -191,6 +195,7 @@ def test_stash_entries_are_listed(clone):
         (clone / "README.md").write_text(name)
         git(clone, "stash", "push", "-m", name)
     assert described(preview("git stash drop 1", clone)) == ["On main: first"]
+    assert examine("git stash drop", str(clone), None).preview.harm == "LOSES 1 stash entry"
     assert preview("git stash clear", clone)["summary"] == "stash clear, LOSES 2 stash entries"
 
 
@@ -266,3 +271,41 @@ def test_a_preview_in_doubt_refuses(clone, line, said):
     (clone / "new.txt").write_text("new\n")
     with pytest.raises(Objection, match=said):
         preview(line, clone)
+
+
+def test_one_rule_pairs_the_commits_however_the_push_is_spelled(clone):
+    git(clone, "switch", "-qc", "t")
+    commit_file(clone, "a.txt", "a\n", "Add")
+    git(clone, "revert", "--no-edit", "HEAD")
+    commit_file(clone, "a.txt", "a\n", "Add again")
+    git(clone, "push", "-q", "origin", "t")
+    git(clone, "reset", "--soft", "main")
+    git(clone, "commit", "-qm", "Squashed")
+    git(clone, "branch", "other")
+    for line in ("git push -f origin t", "git push -f origin other:t"):
+        shown = preview(line, clone)
+        assert described(shown) == ['Revert "Add"', "Add"], line
+        assert (described(shown, "rewritten"), shown["confirm"]) == (["Squashed"], "t"), line
+
+
+def test_a_folder_counts_as_its_files_and_a_long_list_says_what_it_leaves_out(clone):
+    (clone / "notes").mkdir()
+    for name in ["a.txt", *(f"notes/{number}" for number in range(40))]:
+        (clone / name).touch()
+    shown = examine("git clean -fd", str(clone), None).preview
+    assert (shown.harm, len(shown.files)) == ("LOSES 41 untracked files", 41)
+    for number in range(559):
+        (clone / str(number)).touch()
+    shown = examine("git clean -fd", str(clone), None).preview
+    request = Request(1, RequestState.PENDING, "a", "/w", "shell", {}, shown, "", "", "", None, 0, 0)
+    assert "LOST file  and 100 more" in describe_request(request)
+    assert brief(request) == ("clean", "LOSES 600 untracked files")
+
+
+def test_commits_with_old_dates_lose_no_ancestor(clone, monkeypatch):
+    git(clone, "branch", "old")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    for number in range(10):
+        commit_file(clone, "a.txt", f"{number}\n")
+    git(clone, "update-ref", "-d", "refs/remotes/origin/main")
+    assert preview("git branch -D old", clone) is None

@@ -87,7 +87,7 @@ def test_harmless_commands_print_nothing_and_start_nothing(clone):
 
 @pytest.mark.parametrize(
     ("line", "spared"),
-    [("git status", {"tree_sitter", "typing"}), ("git push", {"oxkit", "dataclasses", "pathlib"})],
+    [("git status", {"tree_sitter", "typing"}), ("git push", {"oxkit.preview", "dataclasses", "pathlib"})],
 )
 def test_a_harmless_command_imports_little(clone, line, spared):
     done = run("oxwatch", "hook", "claude", input=event(line, clone), env={"PYTHONPROFILEIMPORTTIME": 1})

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oxwatch.guards.prefilter import is_plainly_harmless
 from oxwatch.shell.grammar import Unparsed
-from oxwatch.shell.walk import invocations
+from oxwatch.shell.walk import Hints, invocations
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
 
@@ -38,7 +38,7 @@ def ran(line, stage):
 
 
 def walked(line, stage):
-    found = invocations(Invocation((), str(stage), {}), line, lambda call: UNKNOWN)
+    found = invocations(Invocation((), str(stage), {}), line, Hints(sought=["git"]))
     return [
         (call.cwd and os.path.realpath(call.cwd), *call.words[1:]) for call in found if call.program == "git"
     ]

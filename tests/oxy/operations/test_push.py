@@ -22,6 +22,10 @@ def teammate_pushes(work):
     return mate.id()
 
 
+def counts(push):
+    return push.totals.sent, push.totals.rewritten, push.totals.lost
+
+
 def refs(workspace):
     return workspace.git("for-each-ref")
 
@@ -66,7 +70,7 @@ def test_a_commit_never_seen_is_lost_in_the_preview_and_needs_expect(work, tmp_p
     before = refs(work), refs(work.remote)
     preview = work.oxy("push", force=True, dry_run=True)
     assert [(c.commit_id, c.description, c.insertions) for c in preview.lost] == [(theirs, "Handle 429", 2)]
-    assert (preview.before, preview.after, astuple(preview.totals)) == (theirs, mine, (1, 0, 1))
+    assert (preview.before, preview.after, counts(preview)) == (theirs, mine, (1, 0, 1))
     assert "+b" in work.oxy("show", change=theirs).patch
     assert (
         Workspace(work.path, tmp_path / "nobody").oxy("push", force=True, dry_run=True).expect
@@ -106,7 +110,7 @@ def test_a_plain_rebase_is_rewritten_not_lost(work):
     work.git("push", "-q")
     work.git("rebase", "-q", "main", "retry")
     pushed = work.oxy("push", force=True)
-    assert astuple(pushed.totals) == (0, 3, 0)
+    assert counts(pushed) == (0, 3, 0)
     assert (pushed.rewritten[1].replaces, {change.same_patch for change in pushed.rewritten}) == (old, {True})
 
 
@@ -124,7 +128,7 @@ def test_a_patch_that_only_looks_the_same_is_lost(work, theirs, mine):
         work.write("file", content)
         work.oxy("commit", message="Same words", all=True)
         pushed = work.oxy("push", force=True)
-    assert astuple(pushed.totals) == (1, 0, 1)
+    assert counts(pushed) == (1, 0, 1)
 
 
 def test_lists_are_bounded_and_totals_are_true(work):
@@ -187,3 +191,11 @@ def test_nothing_to_push_from_gets_a_fix(work):
     work.refused("detached", "push")
     work.git("remote", "remove", "origin")
     assert "git remote add" in work.refused("no-remote", "push", bookmark="retry").fix
+
+
+def test_commits_with_old_dates_on_newer_history_are_a_fast_forward(work, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+    for number in range(10):
+        work.git("commit", "-q", "--allow-empty", "-m", f"Old {number}")
+    assert work.oxy("push", force=True, dry_run=True).loses_nothing
+    assert len(work.oxy("push").sent) == 10

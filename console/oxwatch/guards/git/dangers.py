@@ -1,20 +1,34 @@
-"""Tell, from a program's arguments, what it changes and whether it can destroy work."""
+"""Tell, from git's arguments, what it changes and whether it can destroy work."""
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
 
 from oxwatch.guards.git.options import Options, parse_options
 from oxwatch.guards.git.reader import Git, is_true
-from oxwatch.guards.prefilter import EVERYTHING, FILES, HEAD, READS, REFS, STASH, WRITES
+from oxwatch.guards.guard import (
+    EVERYTHING,
+    FILES,
+    HEAD,
+    NOTHING,
+    REFS,
+    STASH,
+    Danger,
+    Guard,
+    Harm,
+    Step,
+    spelled,
+)
+from oxwatch.guards.prefilter import READS, WRITES
 from oxwatch.shell.objection import Objection, not_literal
-from oxwatch.shell.walk import invocations
-from oxwatch.shell.words import SOME_PATH, SOME_REF, UNKNOWN, may_be_option, readable
-from oxwatch.shell.wrappers import Invocation
+from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, may_be_option, readable
+from oxwatch.shell.wrappers import Invocation, Script
 
-_NOTHING: frozenset[str] = frozenset()
+NAME_VARIABLES = r"(?i)(\w*_)?(branch|tag|ref|rev|sha|commit|version|base|remote)(_?name)?"
+"""A variable with such a name is taken to hold a ref's name."""
+
 _MAX_DEPTH = 10
 # What each command that may be held changes, and what its preview depends on.
 _GUARDED = {
@@ -30,8 +44,8 @@ _GUARDED = {
     "worktree": ({FILES, REFS}, {FILES}),
     "update-ref": ({HEAD, REFS}, {REFS}),
 }
-_MOVE_FILES = ("cp", "ln", "mv", "rm", "rsync")
-_OXY_READS = ("status", "diff", "log", "show", "cat", "blame", "verify", "bookmark", "tag", "op", "identity")
+_CHANGE_LESS = {"add": {FILES}, "apply": {FILES}, "mv": {FILES}, "fetch": {REFS}, "tag": {REFS}}
+_QUIET = r"(add|commit|config|init|remote|tag)\b.*|(fetch|pull)[^:]*"
 # Substitutions that are safe to run, and that agents often build a push from.
 _LOOKUPS = (
     r"branch --show-current|symbolic-ref( --short| -q| --quiet)* HEAD|"
@@ -49,73 +63,25 @@ _PRINT_REFS = (
 )
 
 
-class Danger(NamedTuple):
-    git: Git
-    command: str
-    """Git's subcommand, or `oxy`."""
-    words: Sequence[str]
-    """What follows it."""
-    depends_on: frozenset[str]
-    idle: bool = False
-    """There is no edit or branch yet for it to overwrite, whatever its other arguments are."""
-
-    @property
-    def options(self) -> Options:
-        return parse_options(self.command, self.words)
-
-
-class Step(NamedTuple):
-    text: str
-    changes: frozenset[str]
-    danger: Danger | None = None
-
-
-def steps(line: str, cwd: str) -> Iterator[Step]:
-    for call in invocations(Invocation((), cwd, {}), line, _output_of):
-        yield from _steps(call, 0)
-
-
-def _output_of(call: Invocation) -> str:
-    if call.cwd and call.words == ("pwd",):
-        return call.cwd
-    if call.cwd and call.program == "git" and re.fullmatch(_LOOKUPS, " ".join(call.words[1:])):
+def _prints(call: Invocation) -> str | None:
+    if call.cwd and re.fullmatch(_LOOKUPS, " ".join(call.words[1:])):
         code, output, _ = Git(call, ()).run(call.words[1:])
         if not code:
             return output.rstrip("\n")
-    match call.words[1:] if call.program == "git" else ():
+    match call.words[1:]:
         case ["ls-files", *_]:
             return SOME_PATH
         case ["diff", *rest] if "--name-only" in rest:
             return SOME_PATH
         case [command, *rest] if command in _PRINT_REFS:
             # A format can make refspecs of the names.
-            return UNKNOWN if re.search("[:+]", re.sub(r"%\(.*?\)", "", " ".join(rest))) else SOME_REF
-    return UNKNOWN
+            return UNKNOWN if re.search("[:+]", re.sub(r"%\(.*?\)", "", " ".join(rest))) else SOME_NAME
+    return None
 
 
-def _steps(call: Invocation, depth: int) -> Iterator[Step]:
-    program = call.program
-    if program == "git":
-        yield from _git(*Git.split(call), depth)
-    elif program == "oxy":
-        yield _oxy(call)
-    elif program == "oxwatch":
-        words = [word for word in call.words[1:] if word not in ("--json", "--")]
-        if words and words[1:] != ["--help"] and (words[0] == "approve" or UNKNOWN in words[0]):
-            raise Objection(
-                "only the user decides on a request", fix="tell the user what is waiting, and why"
-            )
-    elif program in _MOVE_FILES:
-        yield Step(_text(call.words), frozenset((FILES,)))
-    elif call.words[1:] == ("clean",):
-        return  # `$MAKE clean` is far likelier than a `git clean` that needs no -f.
-    elif UNKNOWN in program and call.words[1:2] and call.words[1] in (*_GUARDED, "undo", "approve"):
-        raise not_literal("the program's name")
-
-
-def _git(git: Git, words: list[str], depth: int) -> Iterator[Step]:
+def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
     command, *rest = words or ["help"]
-    text = _text(["git", *words])
+    text = spelled(["git", *words])
     if UNKNOWN in command:
         raise not_literal("git's subcommand")
     if depth > _MAX_DEPTH:
@@ -129,22 +95,24 @@ def _git(git: Git, words: list[str], depth: int) -> Iterator[Step]:
             changes |= {REFS}
         held = _can_destroy(git, command, options)
         idle = held and _is_idle(git, command, options)
-        yield Step(text, changes, Danger(git, command, rest, depends_on, idle) if held else None)
+        danger = Danger(git.call, partial(_harm, git, command, rest), depends_on, idle)
+        yield Step(text, changes, danger if held else None)
     elif command == "symbolic-ref" and re.fullmatch(r"((--short|-q|--quiet) )*\w\S*", " ".join(rest)):
         return
     elif command in WRITES:
         if not (command in ("config", "remote", "tag") and _only_lists(rest)):
-            yield Step(text, WRITES[command])
+            quiet = bool(re.fullmatch(_QUIET, " ".join(words), re.DOTALL))
+            yield Step(text, frozenset(_CHANGE_LESS.get(command, EVERYTHING)), quiet=quiet)
     elif command not in READS:
         alias = dict(git.settings()).get(f"alias.{command.lower()}")
         if alias is None:
-            yield Step(text, _NOTHING if command == "reflog" else EVERYTHING)
+            yield Step(text, NOTHING if command == "reflog" else EVERYTHING)
             for script in _scripts(command, rest):
-                yield from _script(git.call._replace(cwd=None, repeats=True), script, depth)
+                yield Script(script, git.call._replace(cwd=None, repeats=True))
         elif alias.startswith("!"):
             root = git.run(["rev-parse", "--show-toplevel"])[1].removesuffix("\n") if git.call.cwd else ""
             shell = git.call._replace(cwd=None if git.options else root or None)
-            yield from _script(shell, f"{alias[1:]} {_text(rest)}", depth)
+            yield Script(f"{alias[1:]} {spelled(rest)}", shell)
         else:
             import shlex
 
@@ -152,9 +120,11 @@ def _git(git: Git, words: list[str], depth: int) -> Iterator[Step]:
             yield from _git(*Git.split(expanded, git.options), depth + 1)
 
 
-def _script(shell: Invocation, text: str, depth: int) -> Iterator[Step]:
-    for call in invocations(shell, text, _output_of):
-        yield from _steps(call, depth + 1)
+def _harm(git: Git, command: str, words: list[str]) -> Harm | None:
+    # Most lines have no danger, and need none of this.
+    from oxwatch.guards.git.previews import harm
+
+    return harm(git, command, words)
 
 
 def _scripts(command: str, words: list[str]) -> list[str]:
@@ -163,7 +133,7 @@ def _scripts(command: str, words: list[str]) -> list[str]:
         rest = words[words.index("foreach") + 1 :]
         return [" ".join(word for word in rest if word not in ("--recursive", "--quiet", "-q"))]
     if command == "bisect" and words[:1] == ["run"]:
-        return [_text(words[1:])]
+        return [spelled(words[1:])]
     if command == "rebase":
         after = [word for flag, word in pairwise(words) if flag in ("-x", "--exec")]
         return [*after, *(word.removeprefix("--exec=") for word in words if word.startswith("--exec="))]
@@ -259,7 +229,7 @@ def _names_paths(git: Git, options: Options) -> bool:
     name, *others = options.operands
     if others or may_be_option(name):
         return True
-    if options.paths is not None or set(name.split("/")) == {SOME_REF}:
+    if options.paths is not None or set(name.split("/")) == {SOME_NAME}:
         return False
     name = readable(name, "*")
     if git.call.cwd is None:
@@ -267,23 +237,4 @@ def _names_paths(git: Git, options: Options) -> bool:
     return git.run(["ls-files", "--error-unmatch", "--", name])[0] == 0
 
 
-def _oxy(call: Invocation) -> Step:
-    words = [word for word in call.words[1:] if word != "--json"]
-    text, command = _text(["oxy", *words]), words[0] if words else "--help"
-    if command in _OXY_READS or {"-h", "--help", "--dry-run"} & set(words):
-        return Step(text, _NOTHING)
-    if words[:2] == ["tlog", "repin"]:
-        raise Objection(
-            "only the user may accept an altered log", fix="tell the user what `tlog verify` says"
-        )
-    free = [word for before, word in pairwise(words) if before != "--bookmark"]
-    forced = command == "push" and any(word in ("--force", "-f") or may_be_option(word) for word in free)
-    held = forced or command == "undo" or UNKNOWN in command
-    return Step(text, EVERYTHING, Danger(Git(call, ()), "oxy", words, EVERYTHING) if held else None)
-
-
-def _text(words: Sequence[str]) -> str:
-    plain = re.compile(r"[\w@%+=:,./~^{}-]+")
-    return " ".join(
-        word if plain.fullmatch(word) else "'" + word.replace("'", "'\\''") + "'" for word in words
-    )
+GUARD = Guard(("git",), lambda call: _git(*Git.split(call)), _prints, tuple(_GUARDED))

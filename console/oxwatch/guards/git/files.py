@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from oxwatch.guards.git.loss import LostFile
+from oxkit.preview import LostFile
+from oxwatch.guards.doomed import Doomed, files_at, stamp
 from oxwatch.guards.git.reader import Git
 
 
@@ -18,7 +19,7 @@ def overwritten(
     unstaged: bool = True,
     overlay: bool = False,
     submodules: bool = False,
-) -> list[LostFile]:
+) -> list[Doomed]:
     """By writing `paths` from the tree `source`, or from the index if that is None.
 
     `index` says that the index is written too, and `overlay` that files which the source lacks are spared.
@@ -44,18 +45,17 @@ def overwritten(
             elif index and staged in "MAT" and path in differs:
                 found[path] = "staged", blob
     for path in (path for path, letter in differs.items() if letter == "D"):
-        if obstacle := _in_the_way(root, path, differs):
-            found[obstacle] = "untracked", ""
+        found |= dict.fromkeys(_in_the_way(root, path, differs), ("untracked", ""))
     for path in _untouched_conflicts(git, [p for p, (status, _) in found.items() if status == "conflicted"]):
         del found[path]
     lines = _line_counts(git, paths) if found else {}
     return [
-        LostFile(path, status, blob + _stamp(root / path), *lines.get(path, ()))
+        Doomed(LostFile(path, status, *lines.get(path, ())), blob + stamp(root / path))
         for path, (status, blob) in sorted(found.items())
     ]
 
 
-def cleaned(git: Git, arguments: Sequence[str]) -> list[LostFile]:
+def cleaned(git: Git, arguments: Sequence[str]) -> list[Doomed]:
     """By `git clean` with these arguments."""
     root, here = git.root(), os.path.realpath(git.cwd)
     found = []
@@ -63,12 +63,10 @@ def cleaned(git: Git, arguments: Sequence[str]) -> list[LostFile]:
         if (name := line.removeprefix("Would remove ")) != line:
             if name.startswith('"'):
                 name = os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0])
-            path = Path(here, name)
-            # An empty folder is nobody's work.
-            if stamp := _stamp(path):
-                found.append(
-                    LostFile(os.path.relpath(path, root) + "/" * name.endswith("/"), "untracked", stamp)
-                )
+            found += [
+                Doomed(LostFile(os.path.relpath(path, root), "untracked"), stamp(path))
+                for path in files_at(os.path.normpath(os.path.join(here, name)))
+            ]
     return found
 
 
@@ -77,16 +75,12 @@ def _pairs(listed: str) -> dict[str, str]:
     return dict(zip(fields[1::2], fields[::2], strict=False))
 
 
-def _in_the_way(root: Path, path: str, differs: dict[str, str]) -> str | None:
-    """The untracked or ignored file that stands where git would write `path`, or one of its folders."""
-    if (root / path).is_dir() and not (root / path).is_symlink():
-        inside = (
-            str(Path(top, name).relative_to(root)) for top, _, names in os.walk(root / path) for name in names
-        )
-        return f"{path}/" if any(name not in differs for name in inside) else None
+def _in_the_way(root: Path, path: str, differs: dict[str, str]) -> list[str]:
+    """The untracked or ignored files that stand where git would write `path`, or one of its folders."""
     if os.path.lexists(root / path):
-        return path
-    return next((str(p) for p in Path(path).parents if (root / p).is_file() and str(p) not in differs), None)
+        inside = (os.path.relpath(file, root) for file in files_at(str(root / path)))
+        return [name for name in inside if name == path or name not in differs]
+    return [str(p) for p in Path(path).parents if (root / p).is_file() and str(p) not in differs]
 
 
 def _untouched_conflicts(git: Git, paths: list[str]) -> set[str]:
@@ -103,15 +97,3 @@ def _line_counts(git: Git, paths: Sequence[str]) -> dict[str, tuple[int, int]]:
     listed = git.run(["diff-index", "-z", "--numstat", "HEAD", "--", *paths])[1]
     rows = (entry.split("\t", 2) for entry in listed.split("\0") if entry[:1].isdigit())
     return {path: (int(added), int(removed)) for added, removed, path in rows}
-
-
-def _stamp(path: Path) -> str:
-    """Like git's index, it trusts size and time. Empty if no file is there."""
-    if path.is_dir() and not path.is_symlink():
-        files = [os.path.join(top, name) for top, _, names in os.walk(path) for name in names]
-    else:
-        files = [str(path)] if os.path.lexists(path) else []
-    marks = [os.lstat(file) for file in files]
-    if not marks:
-        return ""
-    return f"{len(marks)} {sum(mark.st_size for mark in marks)} {sum(mark.st_mtime_ns for mark in marks)}"

@@ -3,32 +3,30 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
 
-from oxwatch.guards.git.dangers import Danger
+from oxkit.changes import RefMove
 from oxwatch.guards.git.files import cleaned, overwritten
-from oxwatch.guards.git.loss import Loss, RefMove, left_behind
-from oxwatch.guards.git.options import Options
-from oxwatch.guards.git.pushes import oxy_dry_run, preview_push
+from oxwatch.guards.git.loss import Loss, left_behind
+from oxwatch.guards.git.options import Options, parse_options
+from oxwatch.guards.git.pushes import push_harm
 from oxwatch.guards.git.reader import Git
+from oxwatch.guards.guard import Harm
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import UNKNOWN
 
 
-def preview(danger: Danger) -> dict[str, Any] | None:
+def harm(git: Git, command: str, words: list[str]) -> Harm | None:
     """None if nothing would be lost or rewritten."""
-    git = danger.git
     git.check_followed()
-    if any(UNKNOWN in word for word in danger.words):
-        raise not_literal(f"an argument of `{danger.command}`")
-    if danger.command == "oxy":
-        return oxy_dry_run(git, danger.words)
-    options = danger.options
+    if any(UNKNOWN in word for word in words):
+        raise not_literal(f"an argument of `{command}`")
+    options = parse_options(command, words)
     if options.has("pathspec-from-file", "stdin"):
         raise not_literal("what it reads from a file")
-    if danger.command == "push":
-        return preview_push(git, options)
-    return _LOCAL[danger.command](git, options).shown(git)
+    if command == "push":
+        return push_harm(git, options)
+    preview = _LOCAL[command](git, options).preview(git)
+    return Harm(preview, git.cwd, f"git {command}") if preview else None
 
 
 def _reset(git: Git, options: Options) -> Loss:
@@ -121,10 +119,10 @@ def _update_ref(git: Git, options: Options) -> Loss:
 def _stash(git: Git, options: Options) -> Loss:
     verb, *named = options.arguments
     if verb == "clear":
-        return Loss("stash clear", dropped=git.read("stash", "list", "--format=%H").split())
+        return Loss("stash clear", stashes=git.read("stash", "list", "--format=%H").split())
     name = re.sub(r"^\d+$", r"stash@{\g<0>}", named[0] if named else "0")
     entry = git.commit(name)
-    return Loss(f"stash drop {name}", dropped=[entry] if entry else [])
+    return Loss(f"stash drop {name}", stashes=[entry] if entry else [])
 
 
 def _worktree(git: Git, options: Options) -> Loss:

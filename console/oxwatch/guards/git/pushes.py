@@ -1,12 +1,16 @@
 """What a forced or deleting push would destroy, judged against the remote as it is now."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
-from oxwatch.guards.git.loss import Loss, RefMove, unreached
+from oxkit.changes import RefMove
+from oxkit.preview import Push
+from oxkit.rewrites import only_in
+from oxwatch.guards.git.loss import Loss
 from oxwatch.guards.git.options import Options
 from oxwatch.guards.git.reader import Git, failed
-from oxwatch.programs import ask_oxy
+from oxwatch.guards.guard import Harm
+from oxwatch.guards.oxy import dry_run
 from oxwatch.shell.objection import Objection
 
 _PASSED_ON = (
@@ -21,17 +25,7 @@ class _Update(NamedTuple):
     deletes: bool
 
 
-def oxy_dry_run(git: Git, words: Sequence[str]) -> dict[str, Any] | None:
-    home = {name: value for name, value in git.call.env.items() if name == "OXY_HOME"}
-    shown: dict[str, Any] = ask_oxy(git.cwd, words[0], "--dry-run", *words[1:], env=home)
-    if (totals := shown.get("totals")) is None:
-        return shown
-    if totals["lost"]:
-        return {**shown, "confirm": shown["bookmark"]}
-    return shown if totals["rewritten"] else None
-
-
-def preview_push(git: Git, options: Options) -> dict[str, Any] | None:
+def push_harm(git: Git, options: Options) -> Harm | None:
     remote = _remote(git, options)
     updates = _updates(git, options)
     if not updates:
@@ -42,13 +36,15 @@ def preview_push(git: Git, options: Options) -> dict[str, Any] | None:
     listed = git.read("ls-remote", "--", urls[0]).splitlines()
     tips = {ref: commit for commit, ref in map(str.split, listed) if ref != "HEAD"}
     current = {"HEAD": git.maybe("symbolic-ref", "-q", "HEAD")}
+    kind = f"git push {remote}/{','.join(_short(update.ref) for update in updates)}"
     match updates:
         case [_Update(source, ref, False)] if current.get(source, source) == ref and "refs/heads/" in ref:
             # Here oxy can tell more: it fetches commits that this clone has never seen, and checks seals.
-            shown = oxy_dry_run(git, ["push", f"--bookmark={_short(ref)}", "--force", "--", remote])
-            if shown and shown["before"] == tips.get(ref):
-                return {key: value for key, value in shown.items() if key != "kept"}
-    return _loss(git, remote, updates, tips).shown(git)
+            push = dry_run(git.call, ["push", f"--bookmark={_short(ref)}", "--force", "--", remote])
+            if isinstance(push, Push) and push.before == tips.get(ref):
+                return Harm(replace(push, kept=None), git.cwd, kind)
+    preview = _loss(git, remote, updates, tips).preview(git)
+    return Harm(preview, git.cwd, kind) if preview else None
 
 
 def _remote(git: Git, options: Options) -> str:
@@ -100,9 +96,10 @@ def _loss(git: Git, remote: str, updates: list[_Update], tips: dict[str, str]) -
         if ref.startswith(("refs/heads/", "refs/tags/")) and ref.removesuffix("^{}") not in moved
     ]
     # A deleted branch loses what nothing else holds; a forced one, what it no longer holds itself.
-    dropped = unreached(git, [m.before for m in moves if not m.after], [*staying, *(m.after for m in moves)])
+    deleted = [move.before for move in moves if move.before and not move.after]
+    dropped = only_in(git.lines, deleted, [*staying, *(move.after for move in moves if move.after)])
     for move in moves:
-        dropped += unreached(git, [move.before], [move.after]) if move.after else []
+        dropped += only_in(git.lines, [move.before], [move.after]) if move.before and move.after else []
     names = [_short(move.ref) for move in moves]
     verb = "force push" if any(move.after for move in moves) else "delete"
     action = f"{verb} {remote}/{names[0]}" if len(names) == 1 else f"{verb} {len(names)} refs of {remote}"

@@ -4,11 +4,13 @@ A preview runs before the user's own permission prompt, so it takes nothing from
 start a program: no `-c core.sshCommand=…`, no `GIT_SSH_COMMAND`.
 """
 
+import io
 import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from oxkit.git import run as run_git
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
@@ -28,6 +30,8 @@ _READING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"
 
 
 class Git(NamedTuple):
+    """Git, in the place and with the options that a command on the line has."""
+
     call: Invocation
     options: tuple[str, ...]
     """Those before the subcommand, each as one word: `-cKEY=VALUE`, `--git-dir=PATH`."""
@@ -102,9 +106,10 @@ class Git(NamedTuple):
     def root(self) -> str:
         return self.read("rev-parse", "--show-toplevel").removesuffix("\n")
 
-    def run(self, arguments: Sequence[str], stdin: str = "") -> tuple[int, str, str]:
-        import subprocess
+    def lines(self, arguments: Sequence[str], stdin: bytes) -> list[bytes]:
+        return io.BytesIO(os.fsencode(self.read(*arguments, stdin=os.fsdecode(stdin)))).readlines()
 
+    def run(self, arguments: Sequence[str], stdin: str = "") -> tuple[int, str, str]:
         options = ["-c", "core.fsmonitor=false", "-c", "core.abbrev=no", "-c", "color.ui=never"]
         for option in self.options:
             if option.startswith("-c") and re.fullmatch(_FOLLOWED_SETTINGS, option[2:].split("=")[0].lower()):
@@ -112,13 +117,9 @@ class Git(NamedTuple):
             elif re.fullmatch(_FOLLOWED_OPTIONS, option):
                 options.append(option)
         added = {k: value for k, value in self.call.env.items() if re.fullmatch(_FOLLOWED_VARIABLES, k)}
-        done = subprocess.run(
-            ["git", "-C", self.cwd, *options, *arguments],
-            input=os.fsencode(stdin),
-            capture_output=True,
-            env={**os.environ, **added, **_READING},
-            check=False,
-        )
+        # The agent's shell has what the hook has inherited, such as a GIT_DIR.
+        env = {**os.environ, **added, **_READING}
+        done = run_git(self.cwd, [*options, *arguments], input=os.fsencode(stdin), env=env)
         return (
             done.returncode if done.returncode >= 0 else 128,
             os.fsdecode(done.stdout),

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from oxkit import OxError
+from oxkit.changes import Change
+from oxkit.preview import LostFile
 from oxwatch.tui.drawing.changes import patch_of
 from oxwatch.tui.drawing.text import Paragraph, failure, say, subject
-from oxwatch.tui.sources.changes import Change, LostFile, show_change
+from oxwatch.tui.sources.changes import show_change
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.programs import uncommitted
 
@@ -37,8 +39,7 @@ class Diffs:
                 shown = await show_change(self._worktree, item.commit_id)
                 drawn = patch_of(shown.patch, shown.truncated)
             else:
-                tracked = item.status not in ("untracked", "ignored")
-                drawn = patch_of(await uncommitted(self._worktree, item.path, tracked=tracked), False)
+                drawn = patch_of(await uncommitted(self._worktree, item.path, tracked=item.tracked), False)
         except OxError as error:
             drawn = failure(error)
         self._known[_name(item)] = drawn or [say(("There is no diff to show for this.", "muted"))]

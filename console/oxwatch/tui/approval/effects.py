@@ -5,6 +5,8 @@ from pathlib import Path
 
 from rich.text import Text
 
+from oxkit.changes import name_of
+from oxkit.preview import Kind, LostFile, Preview, PreviewedChange, Push, Undo
 from oxwatch.supervisor.records import SHELL_TOOL, Request
 from oxwatch.tui.approval.wording import brief
 from oxwatch.tui.drawing.changes import commit_move, ref_moves, seal_word, size_of
@@ -12,9 +14,9 @@ from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, line, plain, say, spaced, subject
 from oxwatch.tui.drawing.times import ago
 from oxwatch.tui.drawing.values import fields
-from oxwatch.tui.sources.changes import Change, LostFile, Preview, moment_of, name_of
+from oxwatch.tui.sources.changes import moment_of
 
-_KINDS = {
+_KINDS: dict[Kind, tuple[str, str]] = {
     "lost": ("✗ LOST", "harm"),
     "files": ("✗ LOST", "harm"),
     "rewritten": ("~ rewritten", "warn"),
@@ -27,8 +29,8 @@ _LABEL = 11
 class Effect:
     """One row. With no item, it stands for those that the preview left out."""
 
-    kind: str
-    item: Change | LostFile | None
+    kind: Kind
+    item: PreviewedChange | LostFile | None
     count: int = 0
     """On a kind's first row, how many there are; on a row with no item, how many more."""
 
@@ -38,8 +40,8 @@ def effects_of(preview: Preview) -> list[Effect]:
     for kind in _KINDS:
         items, total = getattr(preview, kind), preview.total(kind)
         effects += [Effect(kind, item, 0 if number else total) for number, item in enumerate(items)]
-        if total > len(items):
-            effects.append(Effect(kind, None, total - len(items)))
+        if more := preview.unlisted(kind):
+            effects.append(Effect(kind, None, more))
     return effects
 
 
@@ -73,12 +75,12 @@ def effect_cells(effect: Effect, now: float) -> dict[str, Text]:
     if effect.kind == "rewritten" and item.same_patch is not None:
         remark = plain("same patch", "muted") if item.same_patch else plain("new patch", "warn")
     else:
-        remark = seal_word(item.seal) if effect.kind == "sent" and item.seal else size_of(item)
+        remark = seal_word(item.seal) if effect.kind == "sent" else size_of(item)
     return {
         "EFFECT": label,
         "CHANGE": plain(item.short, "accent"),
-        "BY": plain((item.seal and item.seal.via) or item.author.name),
-        "WHEN": plain(ago(item.moment, now) if item.moment else "", "muted"),
+        "BY": plain(item.seal.via or item.author.name),
+        "WHEN": plain(ago(moment, now) if (moment := moment_of(item.time)) else "", "muted"),
         "WHAT": plain(subject(item.description), "strong" if effect.kind == "lost" else ""),
         "SIZE": remark,
     }
@@ -86,13 +88,13 @@ def effect_cells(effect: Effect, now: float) -> dict[str, Text]:
 
 def title(request: Request, preview: Preview) -> Text:
     action, harm = brief(request)
-    if preview.bookmark and request.tool != SHELL_TOOL:
+    if isinstance(preview, Push) and request.tool != SHELL_TOOL:
         verb = "FORCE PUSH" if preview.force else "PUSH"
         what = spaced(
             (f"{verb} {preview.remote}/{preview.bookmark}", "strong"),
             commit_move(preview.before, preview.after),
         )
-    elif preview.operation and request.tool != SHELL_TOOL:
+    elif isinstance(preview, Undo) and request.tool != SHELL_TOOL:
         what = line((f"UNDO {preview.operation.kind}", "strong"))
     else:
         what = line((f"SHELL {action}" if request.tool == SHELL_TOOL else request.tool, "strong"))
@@ -107,7 +109,8 @@ def asker(request: Request) -> str:
 def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
     """Everything else that an approval agrees to."""
     drawn = labelled("! note", [plain(request.note, "warn")] if request.note else [], _LABEL, "warn")
-    if operation := preview.operation:
+    if isinstance(preview, Undo):
+        operation = preview.operation
         moment = moment_of(operation.time)
         whose = name_of(operation.signer, operation.via) or "someone with no identity"
         own = operation.via == request.agent
@@ -120,6 +123,7 @@ def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
         foreign = [] if own else [plain(f"! This was not {request.agent}'s own operation.", "warn")]
         drawn += labelled("reverts", [by, what, *foreign], _LABEL)
     drawn += labelled("moves", ref_moves(preview.refs), _LABEL)
+    drawn += labelled("recovery", [plain(preview.recovery)] if preview.recovery else [], _LABEL)
     drawn += labelled("arguments", fields(request.arguments) or [say(("none", "muted"))], _LABEL)
     drawn += labelled("held by", [plain(request.rule)], _LABEL)
     return [*drawn, BLANK, say(_promise(request, preview))]
@@ -130,7 +134,7 @@ def _promise(request: Request, preview: Preview) -> str:
         return "This tool gives no preview. It runs once, with exactly these arguments."
     if request.tool == SHELL_TOOL:
         return "What it would lose is checked again when you approve. The whole command line then runs."
-    if preview.bookmark and preview.before:
+    if isinstance(preview, Push) and preview.before:
         kept = " That commit is kept locally." if preview.kept else ""
         return f"Runs only if {preview.remote}/{preview.bookmark} is still {preview.before[:7]}.{kept}"
     return "Runs only if these refs have not moved."

@@ -236,14 +236,14 @@ class ApprovalScreen(Frame):
         await self._approve()
 
     def _confirm(self, typed: str) -> None:
-        if typed.strip() != self._preview.name_to_type:
+        if not self._preview.is_confirmed_by(typed):
             self._remark_that(f"Not approved: that is not {self._preview.name_to_type}.")
             return
         self._close_prompt()
         if self._is(RequestState.PENDING):
-            self._send(self._approve)
+            self._send(partial(self._approve, typed))
 
-    async def _approve(self) -> None:
+    async def _approve(self, typed: str | None = None) -> None:
         await self.state.control.approve(self.request.id, self.request.digest)
 
     def action_deny(self) -> None:

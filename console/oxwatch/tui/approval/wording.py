@@ -3,36 +3,26 @@
 from rich.text import Text
 
 from oxkit.durations import format_duration
-from oxkit.shapes import decode
-from oxkit.text import count
+from oxkit.preview import Preview
+from oxwatch.control import wording
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.drawing.text import line, with_code
 from oxwatch.tui.drawing.times import time_of_day
 from oxwatch.tui.drawing.values import in_brief
-from oxwatch.tui.sources.changes import Preview, name_of
 
 REVOKED = "the approval was revoked"
 
 
 def preview_of(request: Request) -> Preview:
-    return decode(Preview, request.preview or {})
+    """An empty one for a tool that gives none."""
+    return wording.preview_of(request) or Preview(summary="", expect="")
 
 
 def brief(request: Request) -> tuple[str, str]:
     """The action, and the harm, which is empty when nothing is lost."""
     preview = preview_of(request)
-    commits, files = preview.total("lost"), preview.total("files")
-    losses = [count(commits, "commit")] * bool(commits) + [f"edits to {count(files, 'file')}"] * bool(files)
-    if preview.bookmark:
-        action = f"{'force push' if preview.force else 'push'} {preview.bookmark}"
-    elif operation := preview.operation:
-        action = f"undo {operation.kind} by {name_of(operation.signer, operation.via) or 'someone'}"
-    elif preview.summary:
-        action = preview.summary.rpartition(", LOSES ")[0] if losses else preview.summary
-    else:
-        action = f"{request.tool} {in_brief(request.arguments)}".strip()
-    return action or preview.summary, f"LOSES {' and '.join(losses)}" if losses else ""
+    return preview.title or f"{request.tool} {in_brief(request.arguments)}".strip(), preview.harm
 
 
 def nudge(request: Request) -> str:

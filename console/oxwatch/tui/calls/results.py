@@ -5,11 +5,12 @@ from typing import Any
 
 from rich.text import Text
 
+from oxkit.changes import Change, Operation, RefMove, name_of
+from oxkit.preview import PreviewedChange, Push
 from oxkit.text import count
 from oxwatch.supervisor.records import Result
 from oxwatch.tui.drawing.changes import (
     change_line,
-    commit_move,
     patch_of,
     ref_moves,
     seal_word,
@@ -19,7 +20,6 @@ from oxwatch.tui.drawing.changes import (
 from oxwatch.tui.drawing.code import line_counts, source
 from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, line, lines_of, plain, say, spaced, subject
 from oxwatch.tui.drawing.values import any_value, fields
-from oxwatch.tui.sources.changes import Change, Operation, Preview, name_of
 from oxwatch.tui.sources.mutation import Score, Survivor
 from oxwatch.tui.sources.programs import record
 from oxwatch.tui.sources.sealing import Identity, Verification
@@ -59,7 +59,7 @@ def _diff(value: Any) -> Drawn:
 
 
 def _written(value: Any) -> Drawn:
-    change = record(Change, value)
+    change = record(PreviewedChange, value)
     sealed = line(seal_word(change.seal), ", ", signer(change))
     return [Paragraph(spaced((change.short, "accent"), size_of(change), sealed)), *_files(value)]
 
@@ -90,18 +90,19 @@ def _status(value: Any) -> Drawn:
 
 
 def _moved(value: Any) -> Drawn:
-    preview = record(Preview, value)
-    drawn = [say(preview.summary), *map(Paragraph, ref_moves(preview.refs))]
-    if preview.bookmark:
-        drawn.append(
-            Paragraph(
-                spaced(f"{preview.remote}/{preview.bookmark}", commit_move(preview.before, preview.after))
-            )
+    moves = ref_moves(record(list[RefMove], value.get("refs", [])))
+    if "bookmark" in value:
+        moves += ref_moves(
+            [RefMove(f"{value['remote']}/{value['bookmark']}", value["before"], value["after"])]
         )
+    return [say(value["summary"]), *map(Paragraph, moves), *_changes(value.get("changes", []))]
+
+
+def _pushed(value: Any) -> Drawn:
+    push, drawn = record(Push, value), _moved(value)
     for kind, style in (("lost", "harm"), ("rewritten", "warn"), ("sent", "good")):
-        drawn += labelled(kind, [change_line(change) for change in getattr(preview, kind)], 11, style)
-    drawn += labelled("kept as", [plain(preview.kept)] if preview.kept else [], 11)
-    return drawn + _changes(value.get("changes", []))
+        drawn += labelled(kind, [change_line(change) for change in getattr(push, kind)], 11, style)
+    return drawn + labelled("kept as", [plain(push.kept)] if push.kept else [], 11)
 
 
 def _operations(value: Any) -> Drawn:
@@ -186,7 +187,8 @@ _DRAWINGS: dict[str, Callable[[Any], Drawn]] = {
     "oxy_identity": _identity,
     "oxy_tlog_verify": _verification,
     **dict.fromkeys(("oxy_commit", "oxy_amend", "oxy_describe"), _written),
-    **dict.fromkeys(("oxy_fetch", "oxy_pull", "oxy_push", "oxy_undo"), _moved),
+    **dict.fromkeys(("oxy_fetch", "oxy_pull", "oxy_undo"), _moved),
+    "oxy_push": _pushed,
     "oxmutate_run": _run,
     "oxmutate_survivors": _survivors,
 }

@@ -6,14 +6,14 @@ from pathlib import PurePath
 
 from rich.text import Text
 
+from oxkit.preview import Preview, Push, Undo
+from oxwatch.control.wording import preview_of
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
-from oxwatch.tui.approval.wording import preview_of
 from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.text import line, plain, spaced, subject
 from oxwatch.tui.drawing.times import time_or_date, took
 from oxwatch.tui.drawing.values import in_brief
-from oxwatch.tui.sources.changes import Preview
 from oxwatch.tui.sources.feed import Entry
 
 _WORDS = {
@@ -99,7 +99,7 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
 
 def _what(call: Call, request: Request | None) -> Text:
     style = "muted" if call.read_only else "strong" if call.state is CallState.HELD else ""
-    said = plain(_gist(call, preview_of(request) if request else Preview()), style)
+    said = plain(_gist(call, preview_of(request) if request else None), style)
     if call.progress and call.state is CallState.RUNNING:
         done, total = call.progress.done, call.progress.total
         return spaced(
@@ -108,16 +108,18 @@ def _what(call: Call, request: Request | None) -> Text:
     return line(said, (" (dry run)", "muted")) if call.arguments.get("dry_run") is True else said
 
 
-def _gist(call: Call, preview: Preview) -> str:
+def _gist(call: Call, preview: Preview | None) -> str:
     """A refused call's arguments may be of any shape."""
     match call.tool, call.arguments:
         case "oxy_commit" | "oxy_amend" | "oxy_describe", {"message": str(message)}:
             return subject(message)
         case "oxy_push", given:
-            names = preview.remote or given.get("remote"), preview.bookmark or given.get("bookmark")
+            named = given.get("remote"), given.get("bookmark")
+            names = (preview.remote, preview.bookmark) if isinstance(preview, Push) else named
             target = "/".join(str(name) for name in names if name)
             return f"{'force ' if given.get('force') else ''}{target or 'current bookmark'}"
-        case "oxy_undo", _ if undone := preview.operation:
+        case "oxy_undo", _ if isinstance(preview, Undo):
+            undone = preview.operation
             whose = {call.agent: "its", None: "a person's"}.get(undone.via, f"{undone.via}'s")
             return f"{whose} {undone.kind} {(undone.change_id or '')[:8]}"
         case "oxy_undo", _:

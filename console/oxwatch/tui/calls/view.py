@@ -25,7 +25,7 @@ from oxwatch.tui.drawing.text import BLANK, Paragraph, failure, problem, say, wr
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
 from oxwatch.tui.query import Query
-from oxwatch.tui.sources.changes import Change
+from oxwatch.tui.sources.changes import Shown
 from oxwatch.tui.sources.feed import PAGE, Entry, fold
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
@@ -135,7 +135,7 @@ class CallsView(View):
         shown = self.state.sealing.look_at(commit_id) if commit_id else None
         if (detailed := (entry.calls[0].id, entry, known, request, shown)) != self._detailed:
             paragraphs = fold_detail(entry) if entry.folded else call_detail(entry.last, known, request)
-            if isinstance(shown, Change):
+            if isinstance(shown, Shown):
                 paragraphs += [BLANK, *patch_of(shown.patch, shown.truncated)]
             self.detail.entitle(detail_title(entry))
             self.detail.show(paragraphs, keep_place=detailed[0] == self._detailed[0])

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from oxkit.changes import Change, RefMove, Seal, name_of
+from oxkit.preview import LostFile, PreviewedChange
 from oxwatch.tui.drawing.code import diff, line_counts
 from oxwatch.tui.drawing.text import Paragraph, fit, line, plain, say, spaced, subject
-from oxwatch.tui.sources.changes import Change, LostFile, RefMove, Seal, name_of
 
 
 def seal_word(seal: Seal | None, *, required: bool = False) -> Text:
@@ -31,7 +32,7 @@ def signer(change: Change) -> Text:
     return plain(f"(claims {change.author.name})", "muted")
 
 
-def size_of(change: Change | LostFile) -> Text:
+def size_of(change: PreviewedChange | LostFile) -> Text:
     return Text() if change.insertions is None else line_counts(change.insertions, change.deletions or 0)
 
 

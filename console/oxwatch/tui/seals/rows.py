@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from oxkit import OxError
+from oxkit.changes import Change
 from oxkit.durations import format_duration
 from oxkit.text import count
 from oxwatch.tui.drawing.changes import patch_of, seal_word, short_key, signer
@@ -24,7 +25,7 @@ from oxwatch.tui.drawing.text import (
     with_code,
 )
 from oxwatch.tui.drawing.times import ago, date_and_time, time_of_day
-from oxwatch.tui.sources.changes import Change, moment_of
+from oxwatch.tui.sources.changes import Shown, moment_of
 from oxwatch.tui.sources.sealing import Delegation, Identity, Sealing
 
 _LABEL = 10
@@ -97,7 +98,7 @@ def change_cells(
         "DESCRIPTION": spaced(
             subject(change.description), (" ".join(change.bookmarks) if width >= 94 else "", "code.keyword")
         ),
-        "WHEN": plain(ago(change.moment, now) if change.moment else "", "muted"),
+        "WHEN": plain(ago(moment, now) if (moment := moment_of(change.time)) else "", "muted"),
         "CALL": plain(str(call)) if call else plain("" if made_by is None else outside, "muted"),
     }
 
@@ -110,10 +111,10 @@ def why(change: Change) -> list[Paragraph]:
     return reason + labelled("fix", [with_code(seal.fix)] if seal.fix else [], _LABEL)
 
 
-def change_detail(change: Change, shown: Change | OxError | None, required: bool) -> list[Paragraph]:
+def change_detail(change: Change, shown: Shown | OxError | None, required: bool) -> list[Paragraph]:
     author = spaced(
         f"{change.author.name} <{change.author.email}>",
-        (date_and_time(change.moment) if change.moment else "", "muted"),
+        (date_and_time(moment) if (moment := moment_of(change.time)) else "", "muted"),
     )
     sealed = spaced(seal_word(change.seal, required=required), signer(change))
     drawn = [
@@ -123,7 +124,7 @@ def change_detail(change: Change, shown: Change | OxError | None, required: bool
         *labelled("bookmark", [plain(name, "code.keyword") for name in change.bookmarks], _LABEL),
         *labelled("message", [Text(text) for text in lines_of(change.description)], _LABEL),
     ]
-    if isinstance(shown, Change):
+    if isinstance(shown, Shown):
         return [
             *drawn,
             BLANK,

@@ -10,6 +10,7 @@ from textual.binding import BindingType
 from textual.containers import Container
 
 from oxkit import OxError
+from oxkit.changes import Change
 from oxkit.text import count
 from oxwatch.tui.drawing.changes import signer
 from oxwatch.tui.drawing.columns import Column
@@ -17,7 +18,6 @@ from oxwatch.tui.drawing.text import Paragraph, failure, plain, say, wrapped
 from oxwatch.tui.frame.screen import Hints
 from oxwatch.tui.frame.view import View, empty
 from oxwatch.tui.seals.rows import change_cells, change_columns, change_detail, identity_line, log_state, why
-from oxwatch.tui.sources.changes import Change
 from oxwatch.tui.sources.sealing import Delegation, Identity
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band

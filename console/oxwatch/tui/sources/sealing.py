@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from oxkit import OxError
+from oxkit.changes import Change
 from oxwatch.control.client import Control
-from oxwatch.tui.sources.changes import Change
+from oxwatch.tui.sources.changes import Shown
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
 from oxwatch.tui.sources.programs import ask, record
@@ -63,7 +64,7 @@ class Sealing:
         self.identity: Identity | OxError | None = None
         self.changes: list[Change] | OxError | None = None
         self.log: Verification | OxError | None = None
-        self._shown: dict[str, Change | OxError] = {}
+        self._shown: dict[str, Shown | OxError] = {}
         self.made_by: dict[str, int] | None = None
         """The call behind each change; None while the journal cannot be asked."""
         self.verified_at = 0.0
@@ -116,7 +117,7 @@ class Sealing:
             self.reading = True
             self._reading.request()
 
-    def look_at(self, commit_id: str) -> Change | OxError | None:
+    def look_at(self, commit_id: str) -> Shown | OxError | None:
         """The commit with its patch, once that has been read."""
         if commit_id != self._wanted:
             self._wanted = commit_id
@@ -148,8 +149,8 @@ class Sealing:
 
     async def _show(self) -> None:
         commit_id = self._wanted
-        if not isinstance(self._shown.get(commit_id), Change):
-            shown = await self._answer(Change, "show", "--", commit_id)
+        if not isinstance(self._shown.get(commit_id), Shown):
+            shown = await self._answer(Shown, "show", "--", commit_id)
             self._shown = dict([*self._shown.items(), (commit_id, shown)][-_PATCHES_KEPT:])
             self._changed()
 

@@ -1,0 +1,68 @@
+"""What a guard is, and what it tells of each program that a line would start."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from oxwatch.shell.wrappers import Invocation, Script
+
+if TYPE_CHECKING:
+    from oxkit.preview import Preview
+
+# What a command changes, and what a preview depends on.
+FILES, HEAD, REFS, STASH = "files", "head", "refs", "stash"
+EVERYTHING = frozenset((FILES, HEAD, REFS, STASH))
+NOTHING: frozenset[str] = frozenset()
+
+
+class Harm(NamedTuple):
+    """What a line would destroy, to be put before the human."""
+
+    preview: Preview
+    folder: str
+    """Where it acts, which may be another repository."""
+    kind: str
+    """A stable name for calls like this one: `git reset`, `git push origin/work`."""
+
+
+class Danger(NamedTuple):
+    """A command that may destroy something. Only its preview can tell."""
+
+    call: Invocation
+    harm: Callable[[], Harm | None]
+    """None if it would lose nothing as things stand. It only reads, and raises an Objection when in doubt."""
+    depends_on: frozenset[str] = NOTHING
+    idle: bool = False
+    """There is no edit or branch yet for it to overwrite, whatever its other arguments are."""
+
+
+class Step(NamedTuple):
+    """One command of a line."""
+
+    text: str
+    changes: frozenset[str] = NOTHING
+    danger: Danger | None = None
+    quiet: bool = False
+    """It leaves no uncommitted edit, and makes no branch that holds earlier work."""
+
+
+class Guard(NamedTuple):
+    """Knows a few programs. A new one goes in `line.GUARDS`, and its programs in the prefilter."""
+
+    programs: tuple[str, ...]
+    steps: Callable[[Invocation], Iterable[Step | Script]]
+    """Raises an Objection for a command that no agent may run."""
+    prints: Callable[[Invocation], str | None] = lambda call: None
+    """What a substituted command would print, if that can be known safely."""
+    verbs: tuple[str, ...] = ()
+    """First arguments that give these programs away, where a line hides the program's name."""
+
+
+def spelled(words: Sequence[str]) -> str:
+    """As a person would type them."""
+    plain = re.compile(r"[\w@%+=:,./~^{}-]+")
+    return " ".join(
+        word if plain.fullmatch(word) else "'" + word.replace("'", "'\\''") + "'" for word in words
+    )

@@ -3,6 +3,8 @@
 import os
 import sys
 
+from oxwatch.agents import NAMES
+
 
 def _plain(argv: list[str]) -> tuple[list[str], str | None] | None:
     """The words and the agent of `WORD… [--agent NAME]`; None for anything else."""
@@ -26,12 +28,12 @@ def main() -> None:
             case (["connect", *folder], agent) if len(folder) <= 1:
                 from oxwatch.client import bridge
 
-                # It buffers no output, and taking the interpreter apart would be a tenth of its time.
+                # Neither buffers its output, and taking the interpreter apart would be a tenth of its time.
                 os._exit(bridge.main(folder[0] if folder else ".", agent or "agent"))
-            case (["hook", "claude" as client], agent):
+            case (["hook", client], agent) if client in NAMES:
                 from oxwatch.hook.main import main as hook
 
-                sys.exit(hook(client, agent))
+                os._exit(hook(client, agent))
 
     import oxwatch.commands  # noqa: F401
     from oxkit import cli

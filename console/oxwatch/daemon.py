@@ -70,9 +70,7 @@ async def supervise(
         stack.callback(shutil.rmtree, pointer.sockets, ignore_errors=True)
 
         control = ControlApi(supervisor)
-        controlled = stack.enter_context(
-            socket.create_server(str(pointer.control_socket), family=socket.AF_UNIX)
-        )
+        controlled = stack.enter_context(socket.create_server(pointer.control_socket, family=socket.AF_UNIX))
         stack.push_async_callback(WebServer(control.app, controlled).close)
         stack.callback(control.close)
         listener = Listener(supervisor)
@@ -106,14 +104,14 @@ def _drop_own(repository: Repository, pointer: Pointer) -> None:
         repository.drop_pointer()
 
 
-def _socket_folder(repository: Repository) -> Path:
+def _socket_folder(repository: Repository) -> str:
     """Short, since a socket's path may be only about 100 bytes, and private."""
     if (left_behind := repository.pointer()) is not None:
         with suppress(OSError):
-            left_behind.agent_socket.unlink(missing_ok=True)
-            left_behind.control_socket.unlink(missing_ok=True)
-            left_behind.sockets.rmdir()
-    return Path(tempfile.mkdtemp(prefix="oxwatch-", dir="/tmp" if os.access("/tmp", os.W_OK) else None))
+            Path(left_behind.agent_socket).unlink(missing_ok=True)
+            Path(left_behind.control_socket).unlink(missing_ok=True)
+            os.rmdir(left_behind.sockets)
+    return tempfile.mkdtemp(prefix="oxwatch-", dir="/tmp" if os.access("/tmp", os.W_OK) else None)
 
 
 async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGateway | None") -> None:
@@ -128,7 +126,7 @@ async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGa
         patience = _FIRST_CLIENT_SECONDS if supervisor.last_busy == started else _LINGER_SECONDS
         idle = supervisor.automatic and supervisor.clock.steady() - supervisor.last_busy > patience
         # Its repository or its sockets were deleted, so that nobody can reach it or stop it.
-        lost = not (supervisor.repository.state.exists() and pointer.agent_socket.exists())
+        lost = not (supervisor.repository.state.exists() and os.path.exists(pointer.agent_socket))
         if (idle or lost) and not supervisor.stopping.is_set():
             supervisor.stop()
 

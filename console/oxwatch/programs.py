@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from oxkit import Exit, OxError
-from oxwatch.client.repository import plain_environment
+from oxkit import Exit, OxError, git
 
 
 def command_line(program: str, *arguments: str) -> list[str]:
@@ -21,18 +20,21 @@ def ask_oxy(folder: str | Path, *arguments: str, env: Mapping[str, str] | None =
     done = subprocess.run(
         command_line("oxy", "--json", *arguments),
         cwd=folder,
-        env={**plain_environment(), **(env or {})},
+        env=git.environment(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         check=False,
     )
+    return answer_of("oxy", done.stdout, done.stderr.decode(errors="replace"), "reinstall oxwatch")
+
+
+def answer_of(program: str, output: bytes, complaint: str, fix: str) -> Any:
+    """What its `--json` printed, or its error raised. `fix` is for when it printed neither."""
     try:
-        result = json.loads(done.stdout)
+        document = json.loads(output)
     except ValueError:
-        said = done.stderr.decode(errors="replace").strip()[-500:]
-        raise OxError(
-            "oxy", f"oxy gave no answer: {said}", fix="reinstall oxwatch", code=Exit.PROJECT
-        ) from None
-    if isinstance(result, dict) and result.get("ok") is False and (error := result.get("error")):
-        raise OxError(error["kind"], error["message"], fix=error["fix"], code=Exit(error["code"]))
-    return result
+        message = f"{program} gave no answer: {complaint.strip()[-500:]}".removesuffix(": ")
+        raise OxError(program, message, fix=fix, code=Exit.PROJECT) from None
+    if isinstance(document, dict) and (error := document.get("error")):
+        raise OxError.from_record(error)
+    return document

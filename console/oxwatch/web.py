@@ -10,6 +10,8 @@ from starlette.types import ASGIApp
 
 
 class WebServer(uvicorn.Server):
+    """Serves from its making until `close`."""
+
     def __init__(self, app: ASGIApp, listening: socket.socket) -> None:
         super().__init__(
             uvicorn.Config(

@@ -15,7 +15,8 @@ from oxkit.declare import VERSION, App, Command, Context, Effect, Outcome
 from oxkit.errors import ERROR_META as ERROR_META
 from oxkit.errors import OxError, usage_error
 from oxkit.schema import input_schema, output_schema, tool_parameters
-from oxkit.shapes import dumps
+from oxkit.shapes import dumps, to_json
+from oxkit.traits import TRAITS_META, Traits
 
 Fit = Callable[[Any, Context], Any]
 
@@ -38,7 +39,7 @@ def serve(
 
     @cache
     def tools() -> list[types.Tool]:
-        return [_tool(app, name, command) for name, command in commands.items()]
+        return [tool_of(app, name, command) for name, command in commands.items()]
 
     async def list_tools(request: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=tools())
@@ -84,17 +85,24 @@ def serve(
         asyncio.run(run())
 
 
-def _tool(app: App, name: str, command: Command) -> types.Tool:
+def tool_of(app: App, name: str, command: Command) -> types.Tool:
+    result, names = output_schema(app, command), {parameter.name for parameter in command.parameters}
+    traits = Traits(
+        previewed={"dry_run", "expect"} <= names,
+        risky=tuple(parameter.name for parameter in command.parameters if parameter.option.risky),
+        makes_change=command.effect is Effect.WRITE and "change_id" in result.get("properties", ()),
+    )
     return types.Tool(
         name=name,
         description=command.description,
         input_schema=input_schema(tool_parameters(command)),
-        output_schema=output_schema(app, command),
+        output_schema=result,
         annotations=types.ToolAnnotations(
             read_only_hint=command.effect is Effect.READ,
             destructive_hint=command.effect is Effect.DESTRUCTIVE,
             open_world_hint=command.network,
         ),
+        _meta={TRAITS_META: to_json(traits)},
     )
 
 

@@ -30,6 +30,8 @@ class Option:
     maximum: float | None = None
     setting: bool = False
     """May also come from the environment or a config file."""
+    risky: bool = False
+    """An agent's call that gives it waits for a human."""
     mcp: bool = True
     """False keeps it off the MCP tool."""
 

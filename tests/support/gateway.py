@@ -12,6 +12,7 @@ import asyncio
 import inspect
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -152,9 +153,7 @@ async def stop_supervisor(worktree):
 
     await until(gone)
     if pointer := repository.pointer():
-        for socket in pointer.sockets.iterdir():
-            socket.unlink()
-        pointer.sockets.rmdir()
+        shutil.rmtree(pointer.sockets)
 
 
 @asynccontextmanager

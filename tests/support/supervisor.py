@@ -36,7 +36,7 @@ class DrivenSupervisor(Supervisor):
 
         async def calling():
             try:
-                return await self.gate.call(
+                return await self.tool_calls.call(
                     Caller(agent, str(worktree or self.repository.worktree)), tool, arguments
                 )
             except OxError as error:

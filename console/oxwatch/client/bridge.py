@@ -12,10 +12,12 @@ import threading
 from contextlib import suppress
 from typing import Any
 
+from oxkit.errors import OxError, explain
 from oxwatch.client.environment import HANDED_OVER
-from oxwatch.client.launch import PROTOCOL, START_SECONDS, reach
+from oxwatch.client.launch import START_SECONDS, no_supervisor, reach
 from oxwatch.client.lines import TOO_LONG, Lines, Overlong, id_of_unreadable
-from oxwatch.client.repository import Repository, check_agent_name, fail, find_repository
+from oxwatch.client.messages import BRIDGE_PROTOCOL
+from oxwatch.client.repository import Repository, check_agent_name, find_repository
 
 Message = dict[str, Any]
 
@@ -39,7 +41,6 @@ def main(folder: str, agent: str) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as failure:
-        from oxkit.errors import explain
         from oxkit.text import literal_block
 
         error = explain(failure)
@@ -78,14 +79,14 @@ class Bridge:
 
     def connect(self) -> None:
         greeting = {
-            "protocol": PROTOCOL,
+            "protocol": BRIDGE_PROTOCOL,
             "agent": self._agent,
-            "worktree": str(self._repository.worktree),
+            "worktree": self._repository.root,
             "environment": {name: os.environ[name] for name in HANDED_OVER if name in os.environ},
         }
         # One that is just leaving may accept the connection and then hang up.
         for _ in range(5):
-            connection = reach(self._repository)
+            connection = socket.socket(fileno=reach(self._repository).detach())
             connection.settimeout(START_SECONDS)
             with suppress(ConnectionError):
                 connection.sendall(_encode(greeting))
@@ -95,10 +96,10 @@ class Bridge:
                         break
             connection.close()
         else:
-            fail("no-supervisor", "the supervisor keeps hanging up", f"read {self._repository.log}")
+            raise no_supervisor("the supervisor keeps hanging up", f"read {self._repository.log}")
         if error := json.loads(answer).get("error"):
             connection.close()
-            fail(**error)
+            raise OxError.from_record(error)
         connection.settimeout(None)
         with self._changed:
             self._connection, self._renewed = connection, set(self._subscriptions)

@@ -46,6 +46,8 @@ class Event(Record):
     outcome: Outcome | None = None
     text: str = ""
     """The prompt, or what the client is asking about."""
+    project: str = ""
+    """The folder that the client was started in, where `cwd` can wander from it."""
 
 
 class Answer(Record):

@@ -1,27 +1,25 @@
-"""Reach a repository's supervisor, starting one when none runs. Light, for the bridge and the hook."""
+"""Reach a repository's supervisor, starting one when none runs."""
 
 import json
-import select
-import socket
-import subprocess
+import os
 import sys
 import time
+from _socket import AF_UNIX, socket  # `socket` itself builds four enums on import.
 
-from oxwatch.client.repository import Pointer, Repository, fail, plain_environment
-
-PROTOCOL = 1
-"""Of the line of JSON that opens each connection to the agents' socket."""
+from oxkit import Exit, OxError, git
+from oxwatch.client.lock import RUNNING, SUCCESSOR, is_held
+from oxwatch.client.repository import Repository
 
 START_SECONDS = 45.0
 
 
-def dial(pointer: Pointer | None) -> socket.socket | None:
+def dial(repository: Repository) -> socket | None:
     """A connection to the agents' socket, if a supervisor listens there."""
-    if pointer is None:
+    if (pointer := repository.pointer()) is None:
         return None
-    connection = socket.socket(socket.AF_UNIX)
+    connection = socket(AF_UNIX)
     try:
-        connection.connect(str(pointer.agent_socket))
+        connection.connect(pointer.agent_socket)
     except OSError:
         connection.close()
         return None
@@ -29,22 +27,19 @@ def dial(pointer: Pointer | None) -> socket.socket | None:
 
 
 def is_running(repository: Repository) -> bool:
-    connection = dial(repository.pointer())
-    if connection:
+    if connection := dial(repository):
         connection.close()
     return connection is not None
 
 
-def reach(repository: Repository, patience: float = START_SECONDS) -> socket.socket:
+def reach(repository: Repository, patience: float = START_SECONDS) -> socket:
     """Like `dial`, but it starts a supervisor, which exits when it has no client and no open request."""
     deadline = time.monotonic() + patience
-    while (connection := dial(repository.pointer())) is None:
+    while (connection := dial(repository)) is None:
         if time.monotonic() >= deadline:
             fix = f"try again; if it stays so, read {repository.log} and run `oxwatch serve`"
-            fail("no-supervisor", "the supervisor did not start in time", fix)
-        if _lock_is_free(repository):
-            _start(repository, deadline)
-        else:
+            raise no_supervisor("the supervisor did not start in time", fix)
+        if not start(repository, deadline - time.monotonic()):
             time.sleep(0.03)
     return connection
 
@@ -53,31 +48,35 @@ def ensure_running(repository: Repository) -> None:
     reach(repository).close()
 
 
-def _lock_is_free(repository: Repository) -> bool:
+def no_supervisor(message: str, fix: str) -> OxError:
+    return OxError("no-supervisor", message, fix=fix, code=Exit.PROJECT)
+
+
+def start(repository: Repository, patience: float) -> bool:
     """False while a supervisor starts or drains, or `serve` waits to take over."""
-    from oxwatch.client.lock import RUNNING, SUCCESSOR, is_held
+    import select
+    import subprocess
 
-    return not (is_held(repository, SUCCESSOR) or is_held(repository, RUNNING))
-
-
-def _start(repository: Repository, deadline: float) -> None:
+    if is_held(repository, SUCCESSOR) or is_held(repository, RUNNING):
+        return False
     with repository.log.open("ab") as log:
         # The shell exits at once, so the supervisor is nobody's child to reap, or to kill with its tree.
         starter = subprocess.Popen(
-            ["/bin/sh", "-c", '"$0" -P -m oxwatch.daemon "$1" &', sys.executable, repository.worktree],
+            ["/bin/sh", "-c", '"$0" -P -m oxwatch.daemon "$1" &', sys.executable, repository.root],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
-            cwd="/",
-            env=plain_environment(),
+            cwd=os.sep,
+            env=git.environment(),
             start_new_session=True,
         )
     with starter:
         assert starter.stdout
-        if not select.select([starter.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
-            return
+        if not select.select([starter.stdout], [], [], max(0, patience))[0]:
+            return True
         line = starter.stdout.readline()
     if not line:
-        fail("no-supervisor", "the supervisor ended as it started", f"read {repository.log}")
+        raise no_supervisor("the supervisor ended as it started", f"read {repository.log}")
     if error := json.loads(line).get("error"):
-        fail(**error)
+        raise OxError.from_record(error)
+    return True

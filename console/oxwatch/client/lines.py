@@ -18,6 +18,8 @@ class Overlong(bytes):
 
 
 class Lines:
+    """Bytes go in, and whole lines come out."""
+
     def __init__(self) -> None:
         self._partial = bytearray()
         self._overlong = False

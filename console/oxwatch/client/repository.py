@@ -1,48 +1,67 @@
-"""Where a repository keeps its supervisor's files. The bridge and the hook import this, so it stays light."""
+"""A repository, and where it keeps its supervisor's files."""
 
-import json
+from __future__ import annotations
+
 import os
 import re
-import subprocess
-from pathlib import Path
-from typing import NamedTuple, NoReturn
+
+from oxkit import Exit, OxError, git
+from oxkit.errors import usage_error
+from oxkit.files import read_versioned, write_versioned
+from oxwatch.client.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
 
 POINTER_VERSION = 1
 
-_AGENT_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
-_REDIRECTS_GIT = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+_POINTER = "supervisor.json"
 
 
-def fail(kind: str, message: str, fix: str, code: int = 3) -> NoReturn:
-    """Raise an OxError. Importing it would double the start-up time of a path that does not fail."""
-    from oxkit import Exit, OxError
+def _path(*parts: str) -> Path:
+    # The hook uses the plain strings, since this import would be a tenth of its time.
+    from pathlib import Path
 
-    raise OxError(kind, message, fix=fix, code=Exit(code))
+    return Path(*parts)
 
 
-class Pointer(NamedTuple):
+class Pointer(Record):
     """What a running supervisor says of itself. It outlives one that was killed."""
 
     pid: int
-    sockets: Path
+    sockets: str
 
     @property
-    def agent_socket(self) -> Path:
-        return self.sockets / "agent"
+    def agent_socket(self) -> str:
+        return f"{self.sockets}/agent"
 
     @property
-    def control_socket(self) -> Path:
-        return self.sockets / "control"
+    def control_socket(self) -> str:
+        return f"{self.sockets}/control"
 
 
-class Repository(NamedTuple):
-    worktree: Path
-    common: Path
-    """Git's common directory, which all worktrees share."""
+class Repository(Record):
+    """One worktree, and git's common directory, which all worktrees share."""
+
+    root: str
+    common_dir: str
+
+    def file(self, name: str) -> str:
+        """In the supervisor's folder."""
+        return f"{self.common_dir}/oxwatch/{name}"
+
+    @property
+    def worktree(self) -> Path:
+        return _path(self.root)
+
+    @property
+    def common(self) -> Path:
+        return _path(self.common_dir)
 
     @property
     def state(self) -> Path:
-        return self.common / "oxwatch"
+        return _path(self.file(""))
 
     @property
     def journal(self) -> Path:
@@ -56,7 +75,7 @@ class Repository(NamedTuple):
 
     @property
     def config_files(self) -> tuple[Path, Path]:
-        return Path.home() / ".config/oxwatch/config.toml", self.state / "config.toml"
+        return _path(os.path.expanduser("~/.config/oxwatch/config.toml")), self.state / "config.toml"
 
     def make_state(self) -> Path:
         self.state.mkdir(mode=0o700, exist_ok=True)
@@ -64,35 +83,25 @@ class Repository(NamedTuple):
         return self.state
 
     def pointer(self) -> Pointer | None:
-        try:
-            written = json.loads((self.state / "supervisor.json").read_bytes())
-            if written["version"] > POINTER_VERSION:
-                message = "a newer oxwatch has supervised this repository"
-                fail(
-                    "newer",
-                    message,
-                    f"upgrade oxwatch, or stop that one and delete {self.state}/supervisor.json",
-                )
-            pointer = Pointer(written["pid"], Path(written["sockets"]))
+        def ours(written: dict[str, str]) -> Pointer | None:
             # A copied repository brings the original's pointer, and anyone may reuse a name under /tmp.
-            ours = written["common"] == str(self.common) and pointer.sockets.lstat().st_uid == os.getuid()
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-        return pointer if ours else None
+            own = written["common"] == self.common_dir and os.lstat(written["sockets"]).st_uid == os.getuid()
+            return Pointer(int(written["pid"]), written["sockets"]) if own else None
+
+        return read_versioned(self.file(_POINTER), POINTER_VERSION, ours, fix=None)
 
     def point_to(self, pointer: Pointer) -> None:
-        written = {"version": POINTER_VERSION, "common": str(self.common), **pointer._asdict()}
-        draft = self.state / "supervisor.json.new"
-        draft.write_text(json.dumps(written, default=str))
-        draft.replace(self.state / "supervisor.json")
+        write_versioned(
+            self.file(_POINTER), POINTER_VERSION, {"common": self.common_dir, **pointer._asdict()}
+        )
 
     def drop_pointer(self) -> None:
-        (self.state / "supervisor.json").unlink(missing_ok=True)
+        (self.state / _POINTER).unlink(missing_ok=True)
 
     def worktrees(self) -> list[Path]:
         """Those that exist, the main one first."""
-        records = _git(self.worktree, "worktree", "list", "--porcelain", "-z").split("\0")
-        listed = [Path(line.removeprefix("worktree ")) for line in records if line.startswith("worktree ")]
+        records = _git(self.root, "worktree", "list", "--porcelain", "-z").split("\0")
+        listed = [_path(line.removeprefix("worktree ")) for line in records if line.startswith("worktree ")]
         found = [path.resolve() for path in listed if (path / ".git").exists()]
         # Git lists a submodule's main worktree as its git directory.
         return found if self.worktree in found else [self.worktree, *found]
@@ -103,42 +112,53 @@ def find_repository(folder: str | Path) -> Repository:
     # MCP configuration files pass `~` on unexpanded.
     folder = os.path.expanduser(folder)
     if not os.path.isdir(folder):
-        fail("usage", f"{folder} is not a folder", "name a folder in a git repository", code=2)
+        raise usage_error(f"{folder} is not a folder", fix="name a folder in a git repository")
+    if known := _supervised_before(os.path.realpath(folder)):
+        return known
     found = _git(folder, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
-    worktree, _, common = found.removesuffix("\n").partition("\n/")
-    return Repository(Path(worktree), Path("/", common).resolve())
+    root, _, common = found.removesuffix("\n").partition("\n/")
+    return Repository(root, os.path.realpath(f"/{common}"))
+
+
+def _supervised_before(folder: str) -> Repository | None:
+    """Without starting git, which has already accepted a repository that holds our own state."""
+    while not os.path.lexists(marker := os.path.join(folder, ".git")):
+        if folder == "/" or os.path.basename(folder) == ".git":
+            return None
+        folder = os.path.dirname(folder)
+    try:
+        if os.path.isfile(marker):
+            marker = os.path.join(folder, _line_of(marker).removeprefix("gitdir: "))
+        if os.path.isfile(f"{marker}/commondir"):
+            marker = os.path.join(marker, _line_of(f"{marker}/commondir"))
+        found = Repository(folder, os.path.realpath(marker))
+        return found if os.stat(found.file("")).st_uid == os.getuid() else None
+    except OSError:
+        return None
+
+
+def _line_of(path: str) -> str:
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read().rstrip(b"\r\n"))
 
 
 def check_agent_name(name: str) -> str:
-    if not _AGENT_NAME.fullmatch(name):
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         fix = "use up to 64 lower-case letters, digits, `-` and `_`, starting with a letter or digit"
-        fail("usage", f"{name!r:.80} is not an agent's name", fix, code=2)
+        raise usage_error(f"{name!r:.80} is not an agent's name", fix=fix)
     return name
 
 
 def agent_home(name: str) -> Path:
     """The agent's `OXY_HOME`."""
-    return Path.home() / ".oxy-agents" / check_agent_name(name)
+    return _path(os.path.expanduser("~/.oxy-agents"), check_agent_name(name))
 
 
-def plain_environment() -> dict[str, str]:
-    """Ours, without the variables that would point git at another repository."""
-    return {name: value for name, value in os.environ.items() if name not in _REDIRECTS_GIT}
-
-
-def _git(folder: str | Path, *arguments: str) -> str:
-    try:
-        done = subprocess.run(
-            ["git", "-C", folder, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=plain_environment(),
-            check=False,
-        )
-    except FileNotFoundError:
-        fail("no-git", "git is not installed", "install git 2.39 or later, and put it on PATH")
+def _git(folder: str, *arguments: str) -> str:
+    done = git.run(folder, arguments)
     if done.returncode:
         said = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
         message = f"{os.path.abspath(folder)} is not in a git repository's work tree (git: {said})"
-        fail("no-repository", message, "run this inside a repository, or start one with `git init`")
+        fix = "run this inside a repository, or start one with `git init`"
+        raise OxError("no-repository", message, fix=fix, code=Exit.PROJECT)
     return os.fsdecode(done.stdout)

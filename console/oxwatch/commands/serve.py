@@ -3,10 +3,11 @@
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated
 
 from oxkit import Context, Effect, Option, OxError
 from oxkit.declare import VERSION
+from oxkit.files import Lock
 from oxwatch.app import app
 from oxwatch.client import lock
 from oxwatch.client.repository import Repository, find_repository
@@ -68,7 +69,7 @@ def serve(
         daemon.run(daemon.supervise(repository, on_ready, hold=hold, http=listening))
 
 
-def _take_over(repository: Repository) -> BinaryIO:
+def _take_over(repository: Repository) -> Lock:
     from oxwatch.control.blocking import ask
 
     successor = lock.take(repository, lock.SUCCESSOR, patience=2)

@@ -21,6 +21,8 @@ _BATCH_SECONDS = 0.05
 
 
 class ControlApi:
+    """The routes by which a human watches and decides."""
+
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
         self._journal = supervisor.journal
@@ -93,8 +95,9 @@ class ControlApi:
 
     async def _approve(self, request: Request) -> object:
         decision = await request.json()
+        typed = decision["typed"] if decision.get("surface") == "console" else None
         return await self._supervisor.approvals.approve(
-            request.path_params["id"], decision["digest"], decision["by"]
+            request.path_params["id"], decision["digest"], decision["by"], typed
         )
 
     async def _deny(self, request: Request) -> object:

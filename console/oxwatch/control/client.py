@@ -88,9 +88,9 @@ class Control:
     async def request(self, id: int) -> Request:
         return decode(Request, await self._get(f"requests/{id}"))
 
-    async def approve(self, id: int, digest: str) -> Request:
+    async def approve(self, id: int, digest: str, typed: str = "") -> Request:
         """Takes as long as a preview, which it checks again. Raises `stale`, or `decided` if too late."""
-        decision = {"digest": digest, "by": self._decider()}
+        decision = {"digest": digest, "by": self._decider(), "surface": self._surface, "typed": typed}
         return decode(Request, await self._post(f"requests/{id}/approve", decision))
 
     async def deny(self, id: int, reason: str | None = None) -> Request:
@@ -113,7 +113,7 @@ class Control:
         pointer = self.repository.pointer()
         if pointer is None:
             raise _no_supervisor()
-        path = str(pointer.control_socket)
+        path = pointer.control_socket
         if path not in self._clients:
             await self.aclose()
             # With `verify`, httpx would spend its start-up on certificates that a unix socket never uses.
@@ -138,8 +138,7 @@ def _answer(response: httpx.Response) -> Any:
     if response.status_code != httpx.codes.CONFLICT:
         message = f"the supervisor answered {response.status_code}; it may be of another version"
         raise OxError("supervisor", message, fix="run `oxwatch stop`, then try again", code=Exit.PROJECT)
-    error = response.json()
-    raise OxError(error["kind"], error["message"], fix=error["fix"], code=Exit(error["code"]))
+    raise OxError.from_record(response.json())
 
 
 @contextmanager

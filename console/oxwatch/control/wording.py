@@ -19,7 +19,7 @@ def describe_request(request: Request) -> str:
     """The harm first. Nothing is cut: a value is on one line, with its control characters escaped."""
     rows = [
         *([("note", request.note)] if request.note else []),
-        *(_effects(preview) if (preview := preview_of(request)) else ()),
+        *(_effects(request.preview) if request.preview else ()),
         ("agent", f"{request.identity or request.agent}, in {request.worktree}"),
         ("tool", request.tool),
         *(("argument", f"{name} = {_json(value)}") for name, value in request.arguments.items()),
@@ -38,11 +38,6 @@ def _standing(request: Request) -> str:
         return f"pending; no caller waits, so it would run when {request.agent} calls again; {expires}"
     left = format_duration(request.caller_waits_until - time.time())
     return f"pending; {request.agent} waits {left} more; {expires}"
-
-
-def preview_of(request: Request) -> Preview | None:
-    held: object = request.preview
-    return Preview.from_json(held) if isinstance(held, dict) else held if isinstance(held, Preview) else None
 
 
 def _effects(preview: Preview) -> Iterator[tuple[str, str]]:

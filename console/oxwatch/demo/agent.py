@@ -14,7 +14,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import CallToolResult, TextContent
 
 from oxkit import OxError
-from oxkit.errors import explain
+from oxkit.errors import ERROR_META, explain
 from oxkit.text import literal
 from oxwatch.demo import project
 from oxwatch.demo.stage import AGENT, BRANCH, Stage
@@ -104,7 +104,7 @@ async def connected(stage: Stage, say: Callable[[str], None], pace: float = 1) -
 
 
 def _kind(result: CallToolResult) -> str | None:
-    kind: str | None = (result.meta or {}).get("oxwatch/error", {}).get("kind")
+    kind: str | None = (result.meta or {}).get(ERROR_META, {}).get("kind")
     return kind
 
 

@@ -32,7 +32,7 @@ def run_demo(pace: float) -> None:
         environment = stage.environment()
         os.environ.clear()
         os.environ.update(environment)
-        repository = Repository(stage.repository, stage.repository / ".git")
+        repository = Repository(str(stage.repository), str(stage.repository / ".git"))
         with _stopping_supervisor(repository), _Performer(stage, pace) as agent:
             # The console and the agent load their libraries while the repository is being made.
             threading.Thread(target=import_module, args=["oxwatch.tui.app"], daemon=True).start()

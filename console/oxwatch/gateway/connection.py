@@ -24,6 +24,8 @@ _PLAIN_PARAMS = {"name", "arguments", "_meta"}
 
 
 class Connection(Endpoint):
+    """The supervisor's end of one bridge."""
+
     def __init__(self, supervisor: Supervisor, caller: Caller, transport: asyncio.WriteTransport) -> None:
         super().__init__(supervisor, caller)
         self.server.middleware.append(self._note_acceptance)

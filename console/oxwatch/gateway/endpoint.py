@@ -12,8 +12,7 @@ from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChange
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from oxkit.declare import VERSION
-from oxkit.errors import explain
-from oxkit.mcp_server import ERROR_META
+from oxkit.errors import ERROR_META, explain
 from oxkit.shapes import to_json
 from oxwatch.supervisor.children.child import OnProgress
 from oxwatch.supervisor.core import Supervisor
@@ -29,6 +28,8 @@ Context = ServerRequestContext[Any]
 
 
 class Endpoint:
+    """The tools on offer to one caller, over any transport."""
+
     def __init__(self, supervisor: Supervisor, caller: Caller) -> None:
         self._supervisor = supervisor
         self._caller = caller
@@ -54,7 +55,7 @@ class Endpoint:
 
     async def result_of(self, tool: str, arguments: Json, on_progress: OnProgress, *, modern: bool) -> Json:
         try:
-            result = await self._supervisor.gate.call(self._caller, tool, arguments, on_progress)
+            result = await self._supervisor.tool_calls.call(self._caller, tool, arguments, on_progress)
         except Exception as failure:
             error = explain(failure)
             text = {"type": "text", "text": str(error)}

@@ -1,16 +1,15 @@
 """Bearer tokens for Streamable HTTP: one for each agent, of which only a hash is stored."""
 
-import fcntl
 import hashlib
-import json
-import os
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from typing import Any
 
-from oxkit import Exit, OxError
+from oxkit import OxError
+from oxkit.files import lock, read_versioned, write_versioned
 from oxwatch.client.repository import Repository, check_agent_name
 
 VERSION = 1
@@ -18,6 +17,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Grant:
+    """What one token lets its bearer be."""
+
     agent: str
     worktree: str
     created: float
@@ -30,24 +31,18 @@ def fingerprint(token: str) -> str:
 
 
 class Tokens:
+    """A repository's file of grants."""
+
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._path = repository.state / "tokens.json"
 
     def grants(self) -> list[Grant]:
-        try:
-            stored = json.loads(self._path.read_bytes())
-            if stored["version"] > VERSION:
-                message = (
-                    f"{self._path} has version {stored['version']}, and this oxwatch reads up to {VERSION}"
-                )
-                raise OxError("newer", message, fix="upgrade oxwatch", code=Exit.PROJECT)
+        def build(stored: dict[str, Any]) -> list[Grant]:
             return [Grant(**each) for each in stored["tokens"]]
-        except FileNotFoundError:
-            return []
-        except (ValueError, KeyError, TypeError):
-            fix = "delete it, and make new tokens with `oxwatch token NAME`"
-            raise OxError("tokens", f"{self._path} is damaged", fix=fix, code=Exit.PROJECT) from None
+
+        fix = "delete it, and make new tokens with `oxwatch token NAME`"
+        return read_versioned(self._path, VERSION, build, fix=fix, damaged_kind="tokens") or []
 
     def issue(self, agent: str) -> tuple[str, bool]:
         """The token, and whether it replaces one."""
@@ -67,16 +62,8 @@ class Tokens:
 
     @contextmanager
     def _editing(self) -> Iterator[dict[str, Grant]]:
-        with (self._repository.make_state() / "tokens.lock").open("ab") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with lock(self._repository.make_state() / "tokens.lock"):
             grants = {grant.agent: grant for grant in self.grants()}
             yield grants
-            draft = self._path.with_suffix(".new")
-            draft.touch(mode=0o600)
-            with draft.open("w") as file:
-                json.dump(
-                    {"version": VERSION, "tokens": [asdict(g) for g in grants.values()]}, file, indent=2
-                )
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
+            stored = {"tokens": [asdict(grant) for grant in grants.values()]}
+            write_versioned(self._path, VERSION, stored, mode=0o600, durable=True)

@@ -1,44 +1,51 @@
-"""Preview a line's dangerous step, and put it before the human."""
+"""Examine a command line, and put what it would destroy before the human."""
 
 import time
 from contextlib import suppress
 
 from oxkit import OxError
-from oxkit.shapes import to_json
-from oxwatch.client import hook_socket as queue
-from oxwatch.client.launch import is_running
+from oxwatch.client.events import Event
+from oxwatch.client.hook_socket import exchange
+from oxwatch.client.launch import dial, is_running, reach
+from oxwatch.client.messages import Finding, Report
 from oxwatch.client.repository import Repository, find_repository
 from oxwatch.guards.line import examine
 from oxwatch.shell.objection import Objection
 
+_TO_JOURNAL = 2.0
 
-def judge(line: str, cwd: str, agent: str, deadline: float) -> str:
-    """Why the line must not run; empty if it may."""
+
+def hold(event: Event, agent: str, deadline: float) -> str:
+    """Why the line must not run; empty if it loses nothing, or was approved."""
+    assert event.call
+    line, cwd = event.call.arguments["command"], event.call.arguments["cwd"]
     try:
-        return _hold(line, cwd, agent, deadline)
+        if (harm := examine(line, cwd, event.session)) is None:
+            return ""
+        target = find_repository(harm.folder)
     except OxError as error:
         reason = str(Objection(error.message, fix=error.fix))
         # The denial stands even if nobody can be told of it.
-        with suppress(Exception):
-            queue.record_refusal(find_repository(cwd), agent, line, cwd=cwd, reason=reason)
+        with suppress(OxError, OSError, ValueError):
+            if connection := dial(home := find_repository(cwd)):
+                exchange(connection, Report(agent, home.root, event, Finding(None, reason), _TO_JOURNAL), str)
         return reason
+    from oxkit.shapes import to_json
 
-
-def _hold(line: str, cwd: str, agent: str, deadline: float) -> str:
-    if (harm := examine(line, cwd, None)) is None:
-        return ""
-    target, shown = find_repository(harm.folder), to_json(harm.preview)
-    repository = _watched(target, cwd)
+    repository, shown = _watched(target, cwd), to_json(harm.preview)
     if repository != target:
-        shown["summary"] += f", in {target.worktree}"
+        shown["summary"] += f", in {target.root}"
 
-    def recheck() -> str:
-        now = examine(line, cwd, None)
-        return now.preview.expect if now else ""
+    def look_again(question: object) -> object:
+        return (now := examine(line, cwd, event.session)) and to_json(now.preview)
 
-    seconds = deadline - time.monotonic()
-    verdict = queue.ask(repository, agent, line, cwd=cwd, preview=shown, recheck=recheck, seconds=seconds)
-    return "" if verdict.action in ("approved", "allowed") else verdict.reason or "Not executed."
+    try:
+        connection = reach(repository, deadline - time.monotonic())
+        report = Report(agent, repository.root, event, Finding(shown), deadline - time.monotonic())
+        return exchange(connection, report, look_again).denial
+    except (OxError, OSError, ValueError) as failure:
+        cause = failure.message if isinstance(failure, OxError) else "the oxwatch supervisor did not answer"
+        return f"Not executed: {cause}. Run the same command again, and take no other route."
 
 
 def _watched(target: Repository, cwd: str) -> Repository:
@@ -49,4 +56,4 @@ def _watched(target: Repository, cwd: str) -> Repository:
         home = find_repository(cwd)
     except OxError:
         return target
-    return target if home.common == target.common else home
+    return target if home.common_dir == target.common_dir else home

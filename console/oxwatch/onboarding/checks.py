@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -122,7 +123,7 @@ class Doctor:
     def _supervisor(self) -> Iterator[Check]:
         was_running = is_running(self._repository)
         # One that starts for this check stays only as long as the connection does.
-        with reach(self._repository):
+        with closing(reach(self._repository)):
             for agent in self._agents:
                 yield from _tried(f"{agent} tools", partial(self._tools, agent))
             status = ask(self._repository, lambda control: control.status())

@@ -13,6 +13,8 @@ class Deadline:
 
 
 class Clock:
+    """The wall clock and the steady one."""
+
     def now(self) -> float:
         return time.time()
 

@@ -12,10 +12,11 @@ from typing import Any, NoReturn
 
 from oxkit import Exit, OxError
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.policy import OXMUTATE, OXY, Action, Rule
+from oxwatch.supervisor.policy import Action, Rule
 from oxwatch.supervisor.records import Json, Notice, Problem
 
 VERSION = 1
+OXY, OXMUTATE = BUILT_IN_SERVERS = ("oxy", "oxmutate")
 
 _SERVER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}")
 _SAVING_SECONDS = 0.5
@@ -23,6 +24,8 @@ _SAVING_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Server:
+    """One `[servers.NAME]` table."""
+
     command: tuple[str, ...] = ()
     """Empty for oxy and oxmutate."""
     env: dict[str, str] = field(default_factory=dict)
@@ -30,6 +33,8 @@ class Server:
 
 @dataclass(frozen=True)
 class Config:
+    """What the config files say, together."""
+
     notify: tuple[str, ...] | None
     """None asks for the desktop's notifications, and an empty command for none."""
     servers: dict[str, Server]
@@ -126,7 +131,7 @@ class _File:
             if name.startswith(f"{other}_") or other.startswith(f"{name}_"):
                 message = f"the tools of {name} could not be told from those of {other}"
                 self._fail(message, "rename the server", name, at)
-        built_in = name in (OXY, OXMUTATE)
+        built_in = name in BUILT_IN_SERVERS
         self._only(table, ("enabled", "env") if built_in else ("command", "enabled", "env"), at)
         env = self._typed(table, "env", dict, "a table of strings", {}, at)
         if not all(isinstance(v, str) and "=" not in k and "\0" not in k + v for k, v in env.items()):

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+from oxkit import git
 from oxkit.declare import VERSION
 from oxkit.text import count
 from oxwatch.client.environment import HANDED_OVER
-from oxwatch.client.repository import Repository, plain_environment
+from oxwatch.client.repository import Repository
 from oxwatch.limits import DRAIN_SECONDS
 from oxwatch.supervisor.children.pool import Children
 from oxwatch.supervisor.clock import Clock
@@ -17,6 +18,8 @@ from oxwatch.supervisor.config import LiveConfig
 from oxwatch.supervisor.feed import Event, Feed
 from oxwatch.supervisor.gate.admission import Gate
 from oxwatch.supervisor.gate.approvals import Approvals
+from oxwatch.supervisor.gate.native_calls import NativeCalls
+from oxwatch.supervisor.gate.tool_calls import ToolCalls
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.notify import Notifier
 from oxwatch.supervisor.records import Agent, Call, Caller, Notice, Status
@@ -26,7 +29,7 @@ _AGENT_SHOWN_SECONDS = 3600
 
 
 class Supervisor:
-    """Whoever makes one holds the repository's lock."""
+    """One repository's gate, journal and children. Whoever makes one holds the repository's lock."""
 
     def __init__(self, repository: Repository, *, hold: float, automatic: bool, clock: Clock) -> None:
         self.repository = repository
@@ -38,7 +41,7 @@ class Supervisor:
         self.feed = Feed()
         self.clock = clock
         self.last_busy = clock.steady()
-        self._environment = plain_environment()
+        self._environment = git.environment()
         self._connections: Counter[Caller] = Counter()
         self._last_call: dict[Caller, float] = {}
         self._last_seen: dict[Caller, float] = {}
@@ -48,7 +51,9 @@ class Supervisor:
         self.children = Children(self.config, self._environment, self.feed)
         self._notifier = Notifier(self.config, self._environment, self.feed)
         self.approvals = Approvals(self.journal, self.feed, clock, self._notifier.announce)
-        self.gate = Gate(self.journal, self.approvals, self.children, self.config, clock, hold)
+        self.gate = Gate(self.journal, self.approvals, self.config, clock, hold, self.children.identity)
+        self.tool_calls = ToolCalls(self.gate, self.journal, self.children, self.config)
+        self.native_calls = NativeCalls(self.gate, self.journal)
         self.config.on_change = self.children.reconfigure
         self.feed.add(self._note_call)
 
@@ -152,7 +157,7 @@ class Supervisor:
     async def close(self) -> None:
         self.approvals.close()
         await self.children.close()
-        await self.gate.finish()
+        await self.tool_calls.finish()
         await self._notifier.close()
         self.journal.close()
 

@@ -12,6 +12,8 @@ _BACKLOG = 5000
 
 
 class Feed:
+    """Passes each event to every listener, at once."""
+
     def __init__(self) -> None:
         self._listeners: list[Callable[[Event], None]] = []
 

@@ -20,6 +20,8 @@ _APPLESCRIPT = ("on run argv", 'display notification (item 1 of argv) with title
 
 
 class Notifier:
+    """Runs the `notify` command, or the desktop's."""
+
     def __init__(self, config: LiveConfig, environment: Mapping[str, str], feed: Feed) -> None:
         self.problem: Problem | None = None
         self._config = config

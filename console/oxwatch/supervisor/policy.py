@@ -1,18 +1,11 @@
-"""Allow, ask or deny: the user's rules first, then the built-in ones."""
+"""Allow, ask or deny, by the user's rules."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
 
-from oxwatch.supervisor.records import SHELL_TOOL, Json
-
-OXY = "oxy"
-OXMUTATE = "oxmutate"
-PREVIEWED = ("oxy_push", "oxy_undo")
-"""The tools that take `dry_run` and `expect`."""
-
-_NAMES_A_PROGRAM = ("test_command", "python")
+from oxwatch.supervisor.records import Json
 
 
 class Action(StrEnum):
@@ -24,14 +17,22 @@ class Action(StrEnum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ruling:
+    """What is to be done with a call, and by which rule."""
+
     action: Action
     rule: str
     reason: str | None = None
 
 
+def built_in(action: Action, what: str) -> Ruling:
+    return Ruling(action, f"built-in rule: {what}")
+
+
 @dataclass(frozen=True)
 class Rule:
+    """One `[[rules]]` table."""
+
     name: str
     action: Action
     tool: str
@@ -47,30 +48,12 @@ class Rule:
         )
 
 
-def judge(rules: Sequence[Rule], agent: str, tool: str, arguments: Json) -> Verdict:
-    """The arguments have passed the tool's schema, and include its defaults."""
+def judge(rules: Sequence[Rule], agent: str, tool: str, arguments: Json) -> Ruling | None:
+    """None if no rule matches. The arguments have passed the tool's schema, and include its defaults."""
     if matching := [rule for rule in rules if rule.matches(agent, tool, arguments)]:
         rule = max(matching, key=lambda rule: list(Action).index(rule.action))
-        return Verdict(rule.action, rule.name, rule.reason)
-    action, what = _built_in(tool, arguments)
-    return Verdict(action, f"built-in rule: {what}")
-
-
-def _built_in(tool: str, arguments: Json) -> tuple[Action, str]:
-    if tool == SHELL_TOOL:
-        return Action.ASK, "a destructive shell command"
-    server = tool.partition("_")[0]
-    if server not in (OXY, OXMUTATE):
-        return Action.ASK, "another server's tool"
-    if tool in PREVIEWED and arguments.get("dry_run") is True:
-        return Action.ALLOW, "a dry run"
-    if tool == "oxy_undo":
-        return Action.ASK, tool
-    if tool == "oxy_push" and arguments.get("force"):
-        return Action.ASK, "oxy_push with force"
-    if tool == "oxmutate_run" and any(arguments.get(name) is not None for name in _NAMES_A_PROGRAM):
-        return Action.ASK, "oxmutate_run with a command or interpreter"
-    return Action.ALLOW, f"{server}'s own tools"
+        return Ruling(rule.action, rule.name, rule.reason)
+    return None
 
 
 def _same(given: object, wanted: object) -> bool:

@@ -6,6 +6,7 @@ Every string here may come from an agent or a server: pass it through `oxkit.tex
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from oxkit.preview import Preview
 from oxwatch.supervisor.states import CallState, RequestState
 
 Json = dict[str, Any]
@@ -16,6 +17,8 @@ SHELL_TOOL = "shell"
 
 @dataclass(frozen=True)
 class Caller:
+    """Who makes a call, and where."""
+
     agent: str
     worktree: str
 
@@ -31,12 +34,16 @@ class Notice:
 
 @dataclass(frozen=True)
 class Problem:
+    """A fault that lasts, and the way out."""
+
     message: str
     fix: str
 
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a running call says that it is."""
+
     done: float
     total: float | None
     message: str
@@ -44,6 +51,8 @@ class Progress:
 
 @dataclass(frozen=True)
 class Call:
+    """One use of a tool by an agent."""
+
     id: int
     state: CallState
     agent: str
@@ -66,6 +75,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Request:
+    """A question to the human: may this call run?"""
+
     id: int
     """That of the call which opened it."""
     state: RequestState
@@ -74,8 +85,8 @@ class Request:
     tool: str
     arguments: Json
     """Whole and unmasked while the request is open."""
-    preview: Json | None
-    """oxy's dry run or the shell hook's, `{summary, expect, …}`; None where a tool offers none."""
+    preview: Preview | None
+    """None where a tool offers none."""
     summary: str
     digest: str
     """Names the call and its preview. An approval must quote it."""
@@ -107,6 +118,8 @@ class Result:
 
 @dataclass(frozen=True)
 class CallDetail:
+    """All that the journal has on one call."""
+
     call: Call
     result: Result | None
     request: Request | None
@@ -130,6 +143,8 @@ class CallFilter:
 
 @dataclass(frozen=True)
 class CallPage:
+    """Some of the calls that match a filter."""
+
     calls: list[Call]
     """Newest first."""
     matched: int
@@ -139,6 +154,8 @@ class CallPage:
 
 @dataclass(frozen=True)
 class Agent:
+    """An agent's connection, in one worktree."""
+
     name: str
     worktree: str
     connected: bool
@@ -149,6 +166,8 @@ class Agent:
 
 @dataclass(frozen=True)
 class ServerHealth:
+    """How one child server is doing."""
+
     name: str
     worktree: str
     agent: str | None
@@ -163,6 +182,8 @@ class ServerHealth:
 
 @dataclass(frozen=True)
 class Status:
+    """A supervisor at one moment."""
+
     pid: int
     version: str
     automatic: bool

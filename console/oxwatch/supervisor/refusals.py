@@ -8,7 +8,7 @@ _NO_OTHER_ROUTE = "take no other route to the same effect"
 
 
 class Refusal(OxError):
-    """`state` and `reason` are for the journal."""
+    """Why a call did not run. `state` and `reason` are for the journal."""
 
     def __init__(self, kind: str, reason: str, fix: str, state: CallState = CallState.REFUSED) -> None:
         super().__init__(kind, f"{reason}. The call was not executed.", fix=fix)

@@ -1,10 +1,9 @@
 """What the console remembers between runs: its theme."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 
-from oxkit import Exit, OxError
+from oxkit.files import read_versioned, write_versioned
 
 _VERSION = 1
 
@@ -14,18 +13,11 @@ def _path() -> Path:
 
 
 def saved_theme() -> str | None:
-    try:
-        saved = json.loads(_path().read_bytes())
-        if saved["version"] > _VERSION:
-            message, fix = f"{_path()} was written by a newer oxwatch", "upgrade oxwatch, or delete that file"
-            raise OxError("newer", message, fix=fix, code=Exit.PROJECT)
-        return str(saved["theme"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+    return read_versioned(_path(), _VERSION, lambda saved: str(saved["theme"]), fix=None)
 
 
 def save_theme(name: str) -> None:
     # A home that cannot be written costs only the memory of a colour scheme.
     with suppress(OSError):
         _path().parent.mkdir(parents=True, exist_ok=True)
-        _path().write_text(json.dumps({"version": _VERSION, "theme": name}) + "\n")
+        write_versioned(_path().resolve(), _VERSION, {"theme": name})

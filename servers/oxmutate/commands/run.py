@@ -42,11 +42,17 @@ def run(
     ] = None,
     break_: Break = None,
     python: Annotated[
-        str | None, Option("The project's interpreter, if it is not found.", metavar="PATH", setting=True)
+        str | None,
+        Option("The project's interpreter, if it is not found.", metavar="PATH", setting=True, risky=True),
     ] = None,
     test_command: Annotated[
         str | None,
-        Option("A shell command that runs the whole suite, once a mutant.", metavar="CMD", setting=True),
+        Option(
+            "A shell command that runs the whole suite, once a mutant.",
+            metavar="CMD",
+            setting=True,
+            risky=True,
+        ),
     ] = None,
     report_dir: ReportDir = DEFAULT_FOLDER,
     since: Annotated[

@@ -58,7 +58,7 @@ def push(
     bookmark: Annotated[
         str | None, Option("The bookmark. By default the current one.", short="-b", metavar="NAME")
     ] = None,
-    force: Annotated[bool, Option("Replace commits that only the remote has.")] = False,
+    force: Annotated[bool, Option("Replace commits that only the remote has.", risky=True)] = False,
     dry_run: DryRun = False,
     expect: Expect = None,
 ) -> Push:

@@ -24,7 +24,7 @@ async def test_it_leads_to_the_decision_and_leaves_nothing_behind(tmp_path, home
         async with Control(find_repository(stage.repository)) as control:
             watched = Watched(control)
             request = await watched.next_request()
-            assert [change["author"]["name"] for change in request.preview["lost"]] == ["Teammate"]
+            assert [change.author.name for change in request.preview.lost] == ["Teammate"]
             assert "Teammate" in git(stage.remote, "log", "--format=%an", "retry")
             calls = reversed((await watched.control.calls()).calls)
             runs = [await watched.control.call(call.id) for call in calls if call.tool == "oxmutate_run"]

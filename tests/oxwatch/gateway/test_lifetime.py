@@ -55,7 +55,7 @@ async def test_agents_share_the_supervisor_that_one_starts_and_it_leaves_when_id
             (child,) = {await pid_of_toy(client) for client in clients}
             status = await watched.control.status()
             assert (status.automatic, [each.name for each in status.agents]) == (True, ["a", "b", "c"])
-            sockets = watched.control.repository.pointer().sockets
+            sockets = Path(watched.control.repository.pointer().sockets)
             assert sockets.stat().st_mode & 0o777 == 0o700
         await until(lambda: not is_alive(status.pid))
     assert not is_alive(child)
@@ -255,7 +255,7 @@ def test_connect_starts_without_the_heavy_libraries():
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert not {"click", "oxkit", "mcp", "asyncio", "dataclasses"} & set(loaded)
+    assert not {"click", "oxkit.declare", "mcp", "asyncio", "dataclasses"} & set(loaded)
 
 
 def test_connect_says_what_to_do_when_it_cannot_start(repo, tmp_path):

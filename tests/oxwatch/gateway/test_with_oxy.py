@@ -41,7 +41,7 @@ async def test_an_agent_commits_and_its_force_push_and_undo_wait_for_the_human(t
         theirs = teammate_pushes(tmp_path, remote, "theirs.txt")
         push = asyncio.create_task(claude.call_tool("oxy_push", {"force": True, "expect": "mine"}))
         request = await served.next_request()
-        assert [change["commit_id"] for change in request.preview["lost"]] == [theirs]
+        assert [change.commit_id for change in request.preview.lost] == [theirs]
         assert (request.arguments, request.identity) == (
             {"force": True},
             "Test User <user@example.com> via claude",

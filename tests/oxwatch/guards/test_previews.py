@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from oxkit.preview import Preview
 from oxkit.shapes import to_json
 from oxwatch.control.wording import describe_request
 from oxwatch.guards.line import examine
@@ -297,7 +298,9 @@ def test_a_folder_counts_as_its_files_and_a_long_list_says_what_it_leaves_out(cl
     for number in range(559):
         (clone / str(number)).touch()
     shown = examine("git clean -fd", str(clone), None).preview
-    request = Request(1, RequestState.PENDING, "a", "/w", "shell", {}, shown, "", "", "", None, 0, 0)
+    request = Request(
+        1, RequestState.PENDING, "a", "/w", "shell", {}, Preview.from_json(shown), "", "", "", None, 0, 0
+    )
     assert "LOST file  and 100 more" in describe_request(request)
     assert brief(request) == ("clean", "LOSES 600 untracked files")
 

@@ -32,7 +32,7 @@ async def test_a_destructive_command_waits_for_the_human(clone):
         request = await watched.next_request()
         assert (request.agent, request.tool) == ("pair", "shell")
         assert request.arguments == {"command": "cd . && git reset --hard", "cwd": str(clone)}
-        assert request.preview["summary"] == "reset --hard, LOSES edits to 1 file"
+        assert request.preview.summary == "reset --hard, LOSES edits to 1 file"
         assert hook.poll() is None
         await watched.control.approve(request.id, request.digest)
         assert await answer(hook) is None
@@ -73,7 +73,7 @@ async def test_an_absent_human_defers_it_and_a_later_approval_lets_it_run(clone)
     git(clone, "reset", "-q", "--soft", "HEAD~1")
     async with serving(clone, "--hold", 1) as served:
         assert "waiting for approval" in await answer(start_hook("git push -f", clone))
-        assert (await served.approve_next()).preview["totals"]["lost"] == 1
+        assert (await served.approve_next()).preview.totals.lost == 1
         assert await answer(start_hook("git push -f", clone)) is None
 
 

@@ -4,8 +4,11 @@ import itertools
 import pytest
 
 from oxkit import OxError
+from oxkit.preview import Preview
 from oxwatch import limits
+from oxwatch.supervisor.gate.admission import Proposal
 from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.policy import Action, built_in
 from oxwatch.supervisor.records import Caller
 from tests.support.gateway import configure, marks, until
 from tests.support.supervisor import HOLD, driven
@@ -204,15 +207,19 @@ async def test_an_unknown_tool_is_refused_and_journalled(gate, name):
 class Shell:
     """A command whose preview the test can move."""
 
-    def __init__(self, gate):
+    def __init__(self, gate, **harm):
+        self.harm = harm
         self.gate, self.expect, self.ids = gate, "first", itertools.count(gate.journal.newest + 1)
 
     async def run(self):
-        async def recheck():
-            return self.expect
+        async def preview():
+            return Preview.from_json({"summary": "reset", "expect": self.expect, **self.harm})
 
-        preview, id = {"summary": "reset", "expect": self.expect}, next(self.ids)
-        held = self.gate.gate.shell(Caller("claude", "/w"), {"command": "git reset"}, preview, recheck, 20)
+        id, asking = next(self.ids), built_in(Action.ASK, "a test")
+        proposal = Proposal(
+            Caller("claude", "/w"), "shell", {"command": "git reset"}, asking, preview=preview
+        )
+        held = self.gate.gate.admit(proposal, self.gate.gate.deadline(20))
         task = asyncio.ensure_future(asyncio.gather(held, return_exceptions=True))
         await until(lambda: self.gate.journal.newest == id)
         return task, self.gate.approvals.request(self.gate.calls()[-1].request)
@@ -240,3 +247,25 @@ async def test_a_preview_that_moves_makes_its_request_stale(gate):
     late, _ = await shell.run()
     assert ((await late)[0].kind, gate.state_of(replacement)) == ("stale", "stale")
     assert "succeeded" not in gate.states()
+
+
+async def test_a_request_with_another_preview_is_not_called_a_repeat(gate):
+    shell = Shell(gate)
+    waiting, request = await shell.run()
+    await gate.approve(request)
+    await waiting
+    shell.expect = "a teammate pushed"
+    waiting, request = await shell.run()
+    assert request.note is None
+    gate.deny(request)
+    await waiting
+
+
+async def test_the_console_cannot_approve_a_loss_on_a_remote_without_its_name(gate):
+    waiting, request = await Shell(gate, confirm="retry").run()
+    for typed in ("", "main"):
+        with pytest.raises(OxError, match="type retry"):
+            await gate.approvals.approve(request.id, request.digest, "Dev", typed)
+    assert gate.state_of(request) == "pending"
+    await gate.approvals.approve(request.id, request.digest, "Dev", "retry")
+    assert (await waiting)[0].approved

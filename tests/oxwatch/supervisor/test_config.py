@@ -3,10 +3,15 @@ import time
 
 import pytest
 
+import oxmutate.commands  # noqa: F401
 from oxkit import OxError
+from oxkit.mcp_server import tool_of
+from oxmutate.app import app as oxmutate_app
+from oxwatch.supervisor.children.tools import Tool
 from oxwatch.supervisor.config import LiveConfig, load
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.policy import judge
+from oxy.commands import app as oxy_app
 from tests.support.gateway import configure, until
 from tests.support.supervisor import driven
 
@@ -33,11 +38,15 @@ def loaded(folder, *texts):
         ("oxmutate_run", {"python": ""}, "ask"),
         ("files_delete", {"dry_run": True}, "ask"),
         ("oxygen_read", {}, "ask"),
-        ("shell", {"command": "git reset --hard"}, "ask"),
     ],
 )
 def test_the_built_in_rules(tool, arguments, action):
-    assert judge([], "claude", tool, arguments).action == action
+    server, _, name = tool.partition("_")
+    app = {"oxy": oxy_app, "oxmutate": oxmutate_app}.get(server, oxy_app)
+    # Another server gains nothing by declaring what oxy's push does.
+    declared = {command.tool: command for command in app.commands.values()}
+    definition = tool_of(app, name, declared.get(name) or declared["push"])
+    assert Tool(server, definition.model_dump(mode="json", by_alias=True)).ruling(arguments).action == action
 
 
 def test_deny_beats_ask_beats_allow_across_both_files(tmp_path):

@@ -10,6 +10,7 @@ from oxkit import OxError
 from oxwatch import limits
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.journal.database import VERSION
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.masking import Excerpt, mask, summarise
 from oxwatch.supervisor.records import Caller, CallFilter, Result
@@ -86,7 +87,7 @@ def test_old_calls_go_but_open_ones_stay_and_no_id_comes_twice(journal, clock, m
 
 def test_a_newer_or_damaged_journal_says_so(journal, tmp_path, clock):
     with closing(sqlite3.connect(journal.path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute(f"PRAGMA user_version = {VERSION + 1}")
     damaged = tmp_path / "damaged"
     damaged.write_text("not a database, but long enough to be read as one" * 10)
     for path, said in ((journal.path, "upgrade oxwatch"), (damaged, "aside")):

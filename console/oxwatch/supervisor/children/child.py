@@ -37,12 +37,16 @@ class OutcomeLost(OxError):
 
 @dataclass(frozen=True)
 class Slot:
+    """Whom one child serves."""
+
     server: str
     worktree: str
     agent: str | None
 
 
 class Child:
+    """One server, across the processes that it has been."""
+
     def __init__(
         self,
         slot: Slot,

@@ -34,6 +34,8 @@ _PROGRESS_BACKLOG = 100
 
 
 class Link:
+    """Speaks MCP to one process."""
+
     def __init__(
         self, process: Process, on_noise: Callable[[bytes], None], on_new_tools: Callable[[], object]
     ) -> None:

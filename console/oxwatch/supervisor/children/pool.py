@@ -13,9 +13,8 @@ from oxwatch.programs import command_line
 from oxwatch.supervisor.children.child import Child, Slot
 from oxwatch.supervisor.children.process import Reaper
 from oxwatch.supervisor.children.tools import Tool
-from oxwatch.supervisor.config import LiveConfig, Server
+from oxwatch.supervisor.config import OXMUTATE, OXY, LiveConfig, Server
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.policy import OXMUTATE, OXY
 from oxwatch.supervisor.records import Caller, Json, ServerHealth
 from oxwatch.supervisor.refusals import Refusal
 
@@ -27,6 +26,8 @@ _LISTING_PATIENCE = 20.0
 
 
 class Children:
+    """Finds, starts and retires the server for each caller."""
+
     def __init__(self, config: LiveConfig, environment: Mapping[str, str], feed: Feed) -> None:
         self.on_new_tools: set[Callable[[], None]] = set()
         self._config = config

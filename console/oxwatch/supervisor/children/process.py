@@ -58,6 +58,8 @@ class Reaper:
 
 
 class Process(asyncio.SubprocessProtocol):
+    """A running server's pipes, as lines."""
+
     def __init__(self, reaper: Reaper, on_stderr: Callable[[bytes], None]) -> None:
         self.gone = asyncio.Event()
         """Set when it has exited or closed its stdout."""

@@ -1,9 +1,12 @@
-"""A child server's tool, and the strict check of a call's arguments against its schema."""
+"""A child server's tool, what its calls need, and the strict check of their arguments."""
 
 import json
 from functools import cached_property
 from typing import Any
 
+from oxkit.traits import TRAITS_META, Traits
+from oxwatch.supervisor.config import BUILT_IN_SERVERS
+from oxwatch.supervisor.policy import Action, Ruling, built_in
 from oxwatch.supervisor.records import Json
 from oxwatch.supervisor.refusals import Refusal
 
@@ -12,13 +15,37 @@ _finite = json.JSONEncoder(allow_nan=False).encode
 
 
 class Tool:
+    """As agents see it, under its server's name."""
+
     def __init__(self, server: str, definition: Json) -> None:
+        self.server = server
         self.own_name: str = definition["name"]
         self.name = f"{server}_{self.own_name}"
         self.definition = {**definition, "name": self.name}
-        self.read_only = (definition.get("annotations") or {}).get("readOnlyHint") is True
+        self._hints: Json = definition.get("annotations") or {}
+        # Only our own servers are believed when they say that a call is safe.
+        declared = (definition.get("_meta") or {}).get(TRAITS_META) if server in BUILT_IN_SERVERS else None
+        self.traits = Traits(**declared or {})
         self._schema: Json = definition["inputSchema"]
         self._properties: Json = self._schema.get("properties") or {}
+
+    def only_reads(self, arguments: Json) -> bool:
+        return self._hints.get("readOnlyHint") is True or self._is_dry_run(arguments)
+
+    def ruling(self, arguments: Json) -> Ruling:
+        """For a call that none of the user's rules matches."""
+        if self.server not in BUILT_IN_SERVERS:
+            return built_in(Action.ASK, "another server's tool")
+        if self._is_dry_run(arguments):
+            return built_in(Action.ALLOW, "a dry run")
+        if given := [name for name in self.traits.risky if arguments.get(name) not in (None, False)]:
+            return built_in(Action.ASK, f"{self.name} with {' and '.join(given)}")
+        if self._hints.get("destructiveHint") and not self.traits.risky:
+            return built_in(Action.ASK, self.name)
+        return built_in(Action.ALLOW, f"{self.server}'s own tools")
+
+    def _is_dry_run(self, arguments: Json) -> bool:
+        return self.traits.previewed and arguments.get("dry_run") is True
 
     @cached_property
     def defaults(self) -> Json:

@@ -12,6 +12,7 @@ from typing import Any
 
 from oxkit import OxError
 from oxkit.durations import format_duration
+from oxkit.preview import Preview, Undo
 from oxwatch.limits import OPEN_REQUESTS_PER_AGENT
 from oxwatch.supervisor import refusals
 from oxwatch.supervisor.clock import Clock, Deadline
@@ -27,31 +28,32 @@ _RECENT = 86_400
 
 
 @dataclass(frozen=True)
-class Question:
+class HeldCall:
     """A call that needs a human."""
 
     call: Call
     arguments: Json
-    preview: Json | None
+    preview: Preview | None
     summary: str
     identity: str | None
-    recheck: Callable[[], Awaitable[str | None]]
-    """The preview's `expect` as it is now, or an OxError if the call may no longer run."""
+    recheck: Callable[[], Awaitable[Preview | None]]
+    """The preview as it is now, or an OxError if the call may no longer run."""
 
     @property
     def expect(self) -> str | None:
-        return self.preview["expect"] if self.preview else None
+        return self.preview.expect if self.preview else None
 
     async def why_outdated(self) -> str | None:
         try:
-            return None if await self.recheck() == self.expect else _MOVED
+            now = await self.recheck()
+            return None if (now and now.expect) == self.expect else _MOVED
         except OxError as failure:
             return failure.reason if isinstance(failure, Refusal) else failure.message
 
 
 @dataclass(eq=False)
 class _Waiter:
-    question: Question
+    held: HeldCall
     until: Deadline
     outcome: asyncio.Future[Refusal | None]
     """None is an offer of the approval."""
@@ -61,13 +63,13 @@ class _Waiter:
 class _Open:
     request: Request
     call_key: str
-    question: Question
+    held: HeldCall
     expires: Deadline
     waiters: list[_Waiter] = field(default_factory=list)
 
     @property
-    def next_to_run(self) -> Question:
-        return self.waiters[-1].question if self.waiters else self.question
+    def next_to_run(self) -> HeldCall:
+        return self.waiters[-1].held if self.waiters else self.held
 
 
 def key_of(call: Call, arguments: Json) -> str:
@@ -76,6 +78,8 @@ def key_of(call: Call, arguments: Json) -> str:
 
 
 class Approvals:
+    """The open requests, and the calls that wait on them."""
+
     def __init__(
         self, journal: Journal, feed: Feed, clock: Clock, announce: Callable[[Request], None]
     ) -> None:
@@ -95,12 +99,12 @@ class Approvals:
         self.sweep()
         return self._open[id].request if id in self._open else history.request(self._journal.path, id)
 
-    async def hold(self, question: Question, until: Deadline) -> None:
+    async def hold(self, held: HeldCall, until: Deadline) -> None:
         """Returns once the call has used an approval and is journalled as running; else raises."""
-        entry = self._enter(question)
+        entry = self._enter(held)
         if entry.request.state is RequestState.APPROVED and not entry.waiters:
-            return self._use(entry, question.call.id)
-        waiter = _Waiter(question, until, asyncio.get_running_loop().create_future())
+            return self._use(entry, held.call.id)
+        waiter = _Waiter(held, until, asyncio.get_running_loop().create_future())
         entry.waiters.append(waiter)
         self._publish(entry)
         self.sweep()
@@ -111,16 +115,21 @@ class Approvals:
             raise
         if refusal:
             if refusal.state is CallState.DENIED:
-                self._journal.heard_denial(entry.request.id, question.call.id)
+                self._journal.heard_denial(entry.request.id, held.call.id)
             raise refusal
         entry.waiters.remove(waiter)
-        return self._use(entry, question.call.id)
+        return self._use(entry, held.call.id)
 
-    async def approve(self, id: int, digest: str, by: str) -> Request:
+    async def approve(self, id: int, digest: str, by: str, typed: str | None = None) -> Request:
+        """`typed` is what the human typed to confirm it, on a surface where a stray key could approve."""
         entry = self._undecided(id, RequestState.PENDING)
         if digest != entry.request.digest:
             message = f"request {id} is not the one that you were shown"
             raise OxError("mismatch", message, fix="look at it again with `oxwatch pending`")
+        preview = entry.request.preview
+        if typed is not None and preview and not preview.is_confirmed_by(typed):
+            message = f"request {id} loses work on a remote, and was not confirmed"
+            raise OxError("unconfirmed", message, fix=f"type {preview.name_to_type} to approve it")
         asked, outdated = None, None
         # A shell command is checked by the hook that waits on it, and that one may leave meanwhile.
         while not outdated and asked is not entry.next_to_run:
@@ -179,14 +188,14 @@ class Approvals:
         precedent = self._journal.precedent(call_key)
         return self._note(precedent) if precedent and precedent.request.state is RequestState.USED else None
 
-    def _enter(self, question: Question) -> _Open:
+    def _enter(self, held: HeldCall) -> _Open:
         """Find or open the call's request, and mark the call as held."""
         if self._closed:
             raise refusals.stopping()
         self.sweep()
-        call = question.call
-        call_key = key_of(call, question.arguments)
-        digest = _hash(call_key, question.expect)
+        call = held.call
+        call_key = key_of(call, held.arguments)
+        digest = _hash(call_key, held.expect)
         entry = next((entry for entry in self._open.values() if entry.call_key == call_key), None)
         if entry and entry.request.digest != digest:
             was_approved = entry.request.state is RequestState.APPROVED
@@ -195,12 +204,12 @@ class Approvals:
                 self._journal.move(call.id, CallState.HELD, request=entry.request.id)
                 raise refusals.stale(_MOVED)
             entry = None
-        entry = entry or self._open_request(question, call_key, digest)
+        entry = entry or self._open_request(held, call_key, digest)
         self._journal.move(call.id, CallState.HELD, request=entry.request.id)
         return entry
 
-    def _open_request(self, question: Question, call_key: str, digest: str) -> _Open:
-        call = question.call
+    def _open_request(self, held: HeldCall, call_key: str, digest: str) -> _Open:
+        call = held.call
         precedent = self._journal.precedent(call_key)
         if precedent and precedent.last_call is None:
             last = precedent.request
@@ -217,18 +226,18 @@ class Approvals:
             agent=call.agent,
             worktree=call.worktree,
             tool=call.tool,
-            arguments=question.arguments,
-            preview=question.preview,
-            summary=question.summary,
+            arguments=held.arguments,
+            preview=held.preview,
+            summary=held.summary,
             digest=digest,
             rule=call.rule or "",
-            identity=question.identity,
+            identity=held.identity,
             created=self._clock.now(),
             expires=expires.wall,
-            note=self._note(precedent) if precedent else None,
+            note=self._note(precedent) if precedent and _is_repeat(precedent, held, digest) else None,
         )
         self._journal.open_request(request, call_key)
-        entry = self._open[request.id] = _Open(request, call_key, question, expires)
+        entry = self._open[request.id] = _Open(request, call_key, held, expires)
         self._announce(request)
         return entry
 
@@ -298,6 +307,12 @@ class Approvals:
         if id in self._open and request.state in states:
             return self._open[id]
         raise too_late(request)
+
+
+def _is_repeat(precedent: Precedent, held: HeldCall, digest: str) -> bool:
+    """A new preview makes a new request. But a second undo has one because the first ran."""
+    last = precedent.request
+    return last.digest == digest or last.state is RequestState.STALE or isinstance(held.preview, Undo)
 
 
 def too_late(request: Request) -> OxError:

@@ -1,21 +1,21 @@
-"""The journal's file: its tables, its version, and records to and from its rows."""
+"""The journal's file: its tables, their migrations, and records to and from its rows."""
 
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from oxkit import Exit, OxError
+from oxkit.files import newer_format
+from oxkit.preview import Preview
 from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 
-VERSION = 1
-
-# Long columns come last, so that a filter reads only the start of each row.
-_TABLES = f"""
-BEGIN;
+# Each takes the journal from one version to the next, and a released one is never edited. Long columns
+# come last, so that a filter reads only the start of each row.
+_MIGRATIONS = ["""
 CREATE TABLE calls (
     id INTEGER PRIMARY KEY, state TEXT NOT NULL, agent TEXT NOT NULL, worktree TEXT NOT NULL,
     tool TEXT NOT NULL, started REAL NOT NULL, ended REAL, read_only INTEGER NOT NULL, request INTEGER,
@@ -30,9 +30,13 @@ CREATE TABLE requests (
     identity TEXT, note TEXT, reason TEXT, summary TEXT NOT NULL, preview TEXT, arguments TEXT NOT NULL
 );
 CREATE INDEX requests_by_likeness ON requests (likeness);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+""", """
+DROP INDEX requests_by_likeness;
+ALTER TABLE requests RENAME COLUMN likeness TO call_key;
+CREATE INDEX requests_by_call_key ON requests (call_key);
+"""]  # fmt: skip
+
+VERSION = len(_MIGRATIONS)
 
 
 def open_for_writing(path: Path) -> sqlite3.Connection:
@@ -42,8 +46,7 @@ def open_for_writing(path: Path) -> sqlite3.Connection:
         database = _open(path, wait=1)
         try:
             database.execute("PRAGMA journal_mode = WAL")
-            if not _version(database, path):
-                database.executescript(_TABLES)
+            _migrate(database, path)
             database.execute("PRAGMA synchronous = NORMAL")
         except BaseException:
             database.close()
@@ -57,10 +60,12 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
     with explained(path):
         database = _open(path if path.exists() else ":memory:", wait=10)
         try:
-            if not _version(database, path):
-                database.close()
-                database = _open(":memory:", wait=0)
-                database.executescript(_TABLES)
+            if _version(database, path) < VERSION:
+                # An older supervisor may still be writing to the file, so only a copy is migrated.
+                with closing(database) as older:
+                    database = _open(":memory:", wait=0)
+                    older.backup(database)
+                _migrate(database, path)
             database.execute("BEGIN")
             yield database
         finally:
@@ -88,9 +93,14 @@ def _open(path: Path | str, wait: float) -> sqlite3.Connection:
 def _version(database: sqlite3.Connection, path: Path) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:
-        message = f"{path} has version {version}, and this oxwatch reads up to {VERSION}"
-        raise OxError("newer", message, fix="upgrade oxwatch", code=Exit.PROJECT)
+        raise newer_format(path, version, VERSION)
     return version
+
+
+def _migrate(database: sqlite3.Connection, path: Path) -> None:
+    """In one transaction, so that a kill or a full disk leaves the old version whole."""
+    if steps := _MIGRATIONS[_version(database, path) :]:
+        database.executescript(f"BEGIN IMMEDIATE; {''.join(steps)} PRAGMA user_version = {VERSION}; COMMIT;")
 
 
 encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -108,10 +118,10 @@ def call_of(row: sqlite3.Row) -> Call:
 
 def request_of(row: sqlite3.Row) -> Request:
     fields: dict[str, Any] = dict(row)
-    del fields["likeness"], fields["last_call"]
+    del fields["call_key"], fields["last_call"]
     fields.update(
         state=RequestState(row["state"]),
         arguments=json.loads(row["arguments"]),
-        preview=json.loads(row["preview"]),
+        preview=(shown := json.loads(row["preview"])) and Preview.from_json(shown),
     )
     return Request(**fields)

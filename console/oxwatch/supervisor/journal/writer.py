@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from oxkit import OxError
+from oxkit.shapes import to_json
 from oxwatch import limits
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
@@ -36,6 +37,8 @@ class Precedent:
 
 
 class Journal:
+    """Holds the calls that are open, and writes each of their moves."""
+
     def __init__(self, path: Path, feed: Feed, clock: Clock) -> None:
         self.path = path
         self.open_calls: dict[int, Call] = {}
@@ -122,10 +125,12 @@ class Journal:
         if call := self.open_calls.get(id):
             self._settle(replace(call, progress=progress))
 
-    def open_request(self, request: Request, likeness: str) -> None:
-        row = {**vars(request), "likeness": likeness}
+    def open_request(self, request: Request, call_key: str) -> None:
+        row = {**vars(request), "call_key": call_key}
         del row["caller_waits_until"]
-        row.update(arguments=encode(masked(request.arguments)), preview=encode(masked(request.preview)))
+        row.update(
+            arguments=encode(masked(request.arguments)), preview=encode(masked(to_json(request.preview)))
+        )
         insert = f"INSERT INTO requests ({','.join(row)}) VALUES ({','.join('?' * len(row))})"
         self._write([(insert, list(row.values()))], required=True, durable=True)
 
@@ -146,11 +151,11 @@ class Journal:
     def heard_denial(self, request: int, call: int) -> None:
         self._write([_last_call(request, call)])
 
-    def precedent(self, likeness: str) -> Precedent | None:
+    def precedent(self, call_key: str) -> Precedent | None:
         self._write([], required=True)
         with explained(self.path):
-            query = "SELECT * FROM requests WHERE likeness = ? ORDER BY id DESC LIMIT 1"
-            if (row := self._database.execute(query, [likeness]).fetchone()) is None:
+            query = "SELECT * FROM requests WHERE call_key = ? ORDER BY id DESC LIMIT 1"
+            if (row := self._database.execute(query, [call_key]).fetchone()) is None:
                 return None
             call = self._database.execute(
                 "SELECT state FROM calls WHERE id = ?", [row["last_call"]]

@@ -243,8 +243,8 @@ class ApprovalScreen(Frame):
         if self._is(RequestState.PENDING):
             self._send(partial(self._approve, typed))
 
-    async def _approve(self, typed: str | None = None) -> None:
-        await self.state.control.approve(self.request.id, self.request.digest)
+    async def _approve(self, typed: str = "") -> None:
+        await self.state.control.approve(self.request.id, self.request.digest, typed)
 
     def action_deny(self) -> None:
         if self._is(RequestState.PENDING):

@@ -4,7 +4,6 @@ from rich.text import Text
 
 from oxkit.durations import format_duration
 from oxkit.preview import Preview
-from oxwatch.control import wording
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.drawing.text import line, with_code
@@ -16,7 +15,7 @@ REVOKED = "the approval was revoked"
 
 def preview_of(request: Request) -> Preview:
     """An empty one for a tool that gives none."""
-    return wording.preview_of(request) or Preview(summary="", expect="")
+    return request.preview or Preview(summary="", expect="")
 
 
 def brief(request: Request) -> tuple[str, str]:

@@ -7,7 +7,6 @@ from pathlib import PurePath
 from rich.text import Text
 
 from oxkit.preview import Preview, Push, Undo
-from oxwatch.control.wording import preview_of
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.drawing.columns import Column
@@ -99,7 +98,7 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
 
 def _what(call: Call, request: Request | None) -> Text:
     style = "muted" if call.read_only else "strong" if call.state is CallState.HELD else ""
-    said = plain(_gist(call, preview_of(request) if request else None), style)
+    said = plain(_gist(call, request.preview if request else None), style)
     if call.progress and call.state is CallState.RUNNING:
         done, total = call.progress.done, call.progress.total
         return spaced(

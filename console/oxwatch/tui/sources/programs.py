@@ -1,7 +1,6 @@
 """Ask oxy, oxmutate and git, as a person would on the command line."""
 
 import asyncio
-import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,11 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from oxkit import OxError
+from oxkit import git
 from oxkit.errors import explain
 from oxkit.shapes import decode
-from oxwatch.client.repository import plain_environment
-from oxwatch.programs import command_line
+from oxwatch.programs import answer_of, command_line
 
 T = TypeVar("T")
 
@@ -25,22 +23,23 @@ async def ask(program: str, cwd: Path, *arguments: str, hear: Callable[[str], No
     """What the program's `--json` printed. `hear` gets each line of its stderr."""
     command = command_line(program, "--json", *arguments)
     output, complaint = await _run(command, cwd, hear)
-    try:
-        document = json.loads(output)
-    except ValueError:
-        fix = f"run `{program} {arguments[0]}` in {cwd} to see why"
-        raise OxError("program", f"{program} gave no answer. {complaint}".strip(), fix=fix) from None
-    if isinstance(document, dict) and (error := document.get("error")):
-        raise OxError(error["kind"], error["message"], fix=error["fix"])
-    return document
+    return answer_of(program, output, complaint, f"run `{program} {arguments[0]}` in {cwd} to see why")
 
 
 async def uncommitted(worktree: Path, path: str, *, tracked: bool) -> str:
     """The patch that discarding a file's edits would lose. Neither command rewrites the index."""
-    compared = ["diff-index", "HEAD", "--"] if tracked else ["diff", "--no-index", "--", "/dev/null"]
+    command, *compared = (
+        ["diff-index", "HEAD", "--"] if tracked else ["diff", "--no-index", "--", "/dev/null"]
+    )
     options = ["--patch", "--no-color", "--no-ext-diff", "--no-textconv"]
-    git = ["git", "--literal-pathspecs", "-c", "core.quotePath=false"]
-    output, _ = await _run([*git, compared[0], *options, *compared[1:], path], worktree, limit=_PATCH_LIMIT)
+    arguments = ["--literal-pathspecs", "-c", "core.quotePath=false", command, *options, *compared, path]
+
+    def read() -> bytes:
+        with git.start(worktree, arguments, stderr=git.DEVNULL) as running:
+            assert running.stdout
+            return running.stdout.read(_PATCH_LIMIT)
+
+    output = await asyncio.to_thread(read)
     cut = "\n(The rest is too long to show.)" if len(output) >= _PATCH_LIMIT else ""
     return output.decode(errors="replace") + cut
 
@@ -62,7 +61,7 @@ def _snake_key(key: str) -> str:
 
 
 async def _run(
-    command: Sequence[str], cwd: Path, hear: Callable[[str], None] | None = None, limit: int | None = None
+    command: Sequence[str], cwd: Path, hear: Callable[[str], None] | None = None
 ) -> tuple[bytes, str]:
     """Its stdout, and the last line of its stderr."""
     try:
@@ -70,7 +69,7 @@ async def _run(
         child = await asyncio.create_subprocess_exec(
             *command,
             cwd=cwd,
-            env=plain_environment(),
+            env=git.environment(),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -79,13 +78,6 @@ async def _run(
         )
     except (OSError, ValueError) as failure:
         raise explain(failure) from None
-
-    async def read() -> bytes:
-        assert child.stdout
-        output = bytearray()
-        while chunk := await child.stdout.read(2**20):
-            output += chunk if limit is None else chunk[: limit - len(output)]
-        return bytes(output)
 
     async def listen() -> str:
         assert child.stderr
@@ -96,8 +88,9 @@ async def _run(
                 hear(last)
         return last
 
+    assert child.stdout
     try:
-        output, complaint, _ = await asyncio.gather(read(), listen(), child.wait())
+        output, complaint, _ = await asyncio.gather(child.stdout.read(), listen(), child.wait())
     except asyncio.CancelledError:
         await _stop(child)
         raise

@@ -1,0 +1,48 @@
+"""The supervisor's end of one hook's connection."""
+
+import asyncio
+import json
+from collections import deque
+from typing import Any
+
+from oxwatch.client.messages import Question, Reply, Report, decode, encode
+from oxwatch.supervisor.core import Supervisor
+
+
+class HookConnection:
+    """Carries a report in, questions out, and one answer. A hook that leaves withdraws its call."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+        self._asked: deque[asyncio.Future[Any]] = deque()
+        self._present = True
+
+    async def serve(self, supervisor: Supervisor, report: Report) -> None:
+        answering = asyncio.create_task(supervisor.native_calls.hear(report, self._ask))
+        listening = asyncio.create_task(self._listen())
+        try:
+            await asyncio.wait([answering, listening], return_when=asyncio.FIRST_COMPLETED)
+            if answering.done():
+                self._writer.write(encode(answering.result()))
+        finally:
+            answering.cancel()
+            listening.cancel()
+            await asyncio.gather(answering, listening, return_exceptions=True)
+            self._present = False
+            for waiting in self._asked:
+                if not waiting.done():
+                    waiting.set_exception(ConnectionError())
+
+    async def _ask(self, question: Question) -> Any:
+        if not self._present:
+            raise ConnectionError
+        self._asked.append(asyncio.get_running_loop().create_future())
+        self._writer.write(encode(question))
+        return await self._asked[-1]
+
+    async def _listen(self) -> None:
+        """Until the hook leaves."""
+        while isinstance(reply := decode(json.loads(await self._reader.readline())), Reply):
+            if not (waiting := self._asked.popleft()).done():
+                waiting.set_result(reply.value)

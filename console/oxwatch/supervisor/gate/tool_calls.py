@@ -1,0 +1,138 @@
+"""An MCP call: checked, put through the gate, and forwarded to its server."""
+
+import asyncio
+from functools import partial
+
+from oxkit import OxError
+from oxkit.errors import ERROR_META, explain
+from oxkit.preview import Preview
+from oxwatch import limits
+from oxwatch.supervisor.children.child import Child, OnProgress, OutcomeLost
+from oxwatch.supervisor.children.pool import Children
+from oxwatch.supervisor.children.tools import Tool
+from oxwatch.supervisor.config import LiveConfig
+from oxwatch.supervisor.gate.admission import CALLER_LEFT, Gate, Proposal, no_preview
+from oxwatch.supervisor.journal.writer import Journal
+from oxwatch.supervisor.masking import mask, summarise, texts_of
+from oxwatch.supervisor.records import Call, Caller, Json, Progress
+from oxwatch.supervisor.refusals import Refusal
+from oxwatch.supervisor.states import CallState
+
+
+async def unheard(progress: float, total: float | None, message: str | None) -> None:
+    """Progress that nobody asked for."""
+
+
+class ToolCalls:
+    """Serves the calls that agents make over MCP."""
+
+    def __init__(self, gate: Gate, journal: Journal, children: Children, config: LiveConfig) -> None:
+        self._gate = gate
+        self._journal = journal
+        self._children = children
+        self._config = config
+        self._writes: set[asyncio.Task[Json]] = set()
+
+    async def call(
+        self, caller: Caller, name: str, arguments: Json, on_progress: OnProgress = unheard
+    ) -> Json:
+        """The server's result, as it came. An OxError says why there is none."""
+        until = self._gate.deadline()
+        self._config.refresh()
+        try:
+            child, tool = await self._children.route(caller, name)
+            tool.check(arguments)
+        except OxError as error:
+            raise self._gate.refuse(caller, name, arguments, error) from None
+        read_only = tool.only_reads(arguments)
+        preview = partial(self._preview, caller, tool, arguments) if tool.traits.previewed else no_preview
+        proposal = Proposal(
+            caller, name, arguments, tool.ruling(arguments), read_only, tool.defaults, preview
+        )
+        admitted = await self._gate.admit(proposal, until)
+        if admitted.preview:
+            # Pinned to its preview, so an approval cannot outlive the state that it was given for.
+            arguments = {**arguments, "expect": admitted.preview.expect}
+        forwarding = self._forward(
+            admitted.call, caller, None if admitted.approved else child, tool, arguments, on_progress
+        )
+        if read_only:
+            return await forwarding
+        # A write that has started runs to its end, even if its caller leaves.
+        write = asyncio.create_task(forwarding)
+        self._writes.add(write)
+        write.add_done_callback(self._forget)
+        return await asyncio.shield(write)
+
+    async def finish(self) -> None:
+        """Once the children have gone, so that what was still running is journalled as unknown."""
+        await asyncio.gather(*self._writes, return_exceptions=True)
+
+    async def _preview(self, caller: Caller, tool: Tool, arguments: Json) -> Preview:
+        fix = "check that the remote answers, and call again"
+        asked = {name: value for name, value in arguments.items() if name != "expect"}
+        try:
+            async with asyncio.timeout(limits.PREVIEW_SECONDS):
+                child, _ = await self._children.route(caller, tool.name)
+                result = await child.call(tool.own_name, {**asked, "dry_run": True}, unheard)
+        except TimeoutError:
+            reason = f"its preview took over {limits.PREVIEW_SECONDS:.0f} seconds"
+            raise Refusal("preview", reason, fix) from None
+        except OutcomeLost:
+            raise Refusal("preview", f"{tool.server} ended during its preview", "call again") from None
+        if error := _error_in(result):
+            raise Refusal(error.kind, f"its preview failed: {error.message.rstrip('.')}", error.fix)
+        match result:
+            case {"structuredContent": {"summary": str(), "expect": str(expect)} as preview} if expect:
+                return Preview.from_json(preview)
+        raise Refusal("preview", f"its preview failed: {' '.join(texts_of(result)):.500}", fix)
+
+    async def _forward(
+        self,
+        call: Call,
+        caller: Caller,
+        child: Child | None,
+        tool: Tool,
+        arguments: Json,
+        on_progress: OnProgress,
+    ) -> Json:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            self._journal.report(call.id, Progress(progress, total, mask((message or "")[:500])))
+            await on_progress(progress, total, message)
+
+        try:
+            # While a call was held, its server may have been replaced.
+            child = child or (await self._children.route(caller, tool.name))[0]
+            result = await child.call(tool.own_name, arguments, report)
+            summary = summarise(result)
+        except asyncio.CancelledError:
+            state = CallState.CANCELLED if call.read_only else CallState.UNKNOWN
+            self._journal.move(call.id, state, reason=CALLER_LEFT)
+            raise
+        except Exception as failure:
+            error = explain(failure)
+            lost = isinstance(error, OutcomeLost) and not call.read_only
+            self._journal.move(call.id, CallState.UNKNOWN if lost else CallState.FAILED, reason=error.message)
+            raise error from None
+        if result.get("isError"):
+            # Some clients check structured content against the output schema even on an error.
+            result.pop("structuredContent", None)
+            reason = said.message if (said := _error_in(result)) else summary.text[:300]
+            self._journal.move(call.id, CallState.FAILED, reason=reason, result=summary)
+        else:
+            change = summary.structured.get("change_id") if tool.traits.makes_change else None
+            self._journal.move(call.id, CallState.SUCCEEDED, change=change, result=summary)
+        return result
+
+    def _forget(self, write: asyncio.Task[Json]) -> None:
+        self._writes.discard(write)
+        if not write.cancelled():
+            # Its caller may have left, and the journal has the error.
+            write.exception()
+
+
+def _error_in(result: Json) -> OxError | None:
+    match result.get("isError") and isinstance(meta := result.get("_meta"), dict) and meta.get(ERROR_META):
+        case {"kind": str(kind), "message": str(message), "fix": str(fix)}:
+            return OxError(kind, message, fix=fix)
+    return None

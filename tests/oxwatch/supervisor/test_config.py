@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-import oxmutate.commands  # noqa: F401
+import oxmutate.commands.run  # noqa: F401
 from oxkit import OxError
 from oxkit.mcp_server import tool_of
 from oxmutate.app import app as oxmutate_app

@@ -2,5 +2,8 @@
 
 from importlib import import_module
 
-for _module in ("console", "serve", "connect", "decide", "calls", "token", "init", "doctor", "demo", "hook"):
+for _module in (
+    *("console", "serve", "connect", "decide", "calls", "show", "rewind"),
+    *("token", "init", "doctor", "demo", "hook"),
+):
     import_module(f"{__name__}.{_module}")

@@ -10,6 +10,7 @@ from starlette.routing import Route, Router
 
 from oxkit.errors import explain
 from oxkit.shapes import decode, to_json
+from oxwatch.control.checkpoints_api import CheckpointRoutes
 from oxwatch.limits import REASON_CHARACTERS
 from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.feed import Changes
@@ -39,6 +40,7 @@ class ControlApi:
             ("POST", "requests/{id:int}/deny", self._deny),
             ("POST", "environment", self._environment),
             ("POST", "stop", self._stop),
+            *CheckpointRoutes(supervisor).handlers,
         ]
         routes = [
             Route(f"/v1/{path}", self._answer(handler), methods=[verb]) for verb, path, handler in handlers

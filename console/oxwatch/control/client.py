@@ -15,6 +15,7 @@ from oxkit.shapes import decode, to_json
 from oxwatch.client import launch
 from oxwatch.client.environment import HANDED_OVER
 from oxwatch.client.repository import Repository
+from oxwatch.control.checkpoints_client import Checkpoints
 from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Status, Update
 
 _EVERY_CALL = CallFilter()
@@ -30,6 +31,7 @@ class Control:
         self.repository = repository
         self._surface = surface
         self._clients: dict[str, httpx.AsyncClient] = {}
+        self.checkpoints = Checkpoints(self._post)
 
     async def __aenter__(self) -> Self:
         return self

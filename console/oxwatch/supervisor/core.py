@@ -41,15 +41,15 @@ class Supervisor:
         self.feed = Feed()
         self.clock = clock
         self.last_busy = clock.steady()
-        self._environment = git.environment()
+        self.environment = git.environment()
         self._connections: Counter[Caller] = Counter()
         self._last_call: dict[Caller, float] = {}
         self._last_seen: dict[Caller, float] = {}
         self.config = LiveConfig(repository.config_files, self.feed)
         repository.make_state()
         self.journal = Journal(repository.journal, self.feed, clock)
-        self.children = Children(self.config, self._environment, self.feed)
-        self._notifier = Notifier(self.config, self._environment, self.feed)
+        self.children = Children(self.config, self.environment, self.feed)
+        self._notifier = Notifier(self.config, self.environment, self.feed)
         self.approvals = Approvals(self.journal, self.feed, clock, self._notifier.announce)
         self.gate = Gate(self.journal, self.approvals, self.config, clock, hold, self.children.identity)
         self.tool_calls = ToolCalls(self.gate, self.journal, self.children, self.config)
@@ -86,11 +86,11 @@ class Supervisor:
     def adopt_environment(self, variables: Mapping[str, str], *, replace: bool) -> None:
         """The console's variables replace ours; an agent's only fill gaps."""
         for name in HANDED_OVER:
-            value, present = variables.get(name, ""), self._environment.get(name)
+            value, present = variables.get(name, ""), self.environment.get(name)
             # A client that cannot expand `${NAME}` in its config passes that on, or nothing.
             usable = "\0" not in value and not value.startswith("${")
             if value and usable and value != present and (replace or not present):
-                self._environment[name] = value
+                self.environment[name] = value
                 if name == "SSH_AUTH_SOCK":
                     self.children.restart_oxy()
 

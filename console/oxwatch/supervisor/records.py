@@ -27,7 +27,7 @@ class Caller:
 class Notice:
     """Something for the supervisor's log that is neither a call nor a request."""
 
-    event: Literal["agent", "config", "journal", "notify", "server", "stopping", "dropped"]
+    event: Literal["agent", "checkpoints", "config", "journal", "notify", "server", "stopping", "dropped"]
     message: str
     fix: str | None = None
 

@@ -1,0 +1,88 @@
+"""What a checkpoint knows of one path, and how paths are named in the store.
+
+A key is a path from the worktree's root, or starts with one of the prefixes here, as no such path can.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import time
+
+from oxwatch.client.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+GIT = ".git/"
+"""A file of the worktree's git directory."""
+INDEX = ".git/index"
+REFS = ".git/ref/"
+HEAD, STASH = f"{REFS}HEAD", f"{REFS}refs/stash"
+NAMED = ("/", "./")
+"""A file that is held only because a call named it: outside the worktree, or in a folder that is left out."""
+
+# These numbers are stored. TORN is a file that was being written each time it was read.
+NOTHING, FILE, LINK, FOLDER, REF, TORN, OVERSIZED, UNREADABLE, SPECIAL, REBUILDABLE, REPOSITORY = range(11)
+
+_HEADER = struct.Struct(">BHQ")
+_TICK_NANOSECONDS = 20_000_000
+
+
+class Entry(Record):
+    """The state of a path."""
+
+    kind: int
+    mode: int = 0
+    size: int = 0
+    value: bytes = b""
+    """The digest of a file's content, a link's target, or a ref's text."""
+
+    @property
+    def left_out(self) -> bool:
+        return self.kind >= OVERSIZED
+
+    @property
+    def has_content(self) -> bool:
+        return self.kind in (FILE, TORN)
+
+    def pack(self) -> bytes:
+        return _HEADER.pack(self.kind, self.mode, self.size) + self.value
+
+
+ABSENT = Entry(NOTHING)
+
+
+def unpack(packed: bytes) -> Entry:
+    kind, mode, size = _HEADER.unpack_from(packed)
+    return Entry(kind, mode, size, packed[_HEADER.size :])
+
+
+def stamp(status: os.stat_result) -> bytes:
+    """Differs whenever the file does. Empty while it is so fresh that a further write might not show."""
+    tick = _TICK_NANOSECONDS if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
+    if abs(time.time_ns() - status.st_ctime_ns) < tick:
+        return b""
+    return b"%x %x %x %x" % (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+def stamp_at(path: str) -> bytes:
+    try:
+        return stamp(os.stat(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return b"absent"
+
+
+def folders_above(key: str) -> Iterator[str]:
+    """Nearest first, and without the root."""
+    while key := key.rpartition("/")[0]:
+        yield key
+
+
+def is_within(key: str, folder: str) -> bool:
+    return not folder or key == folder or key.startswith(f"{folder}/")
+
+
+def shown(key: str) -> str:
+    return key.removeprefix("./").removeprefix(REFS)

@@ -1,0 +1,150 @@
+"""Keeps git's objects through `git gc`, with no ref that a log or a push could show.
+
+Each of git's object files gets a hard link in `linked/`, which costs no space. Once git has deleted a file
+its link moves to `dropped/`, and the objects that git really let go of are packed into `rescued/`.
+"""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+
+from oxkit import git
+from oxkit.errors import OxError
+from oxkit.files import Lock, lock
+from oxwatch.checkpoints.entries import stamp_at
+from oxwatch.checkpoints.worktree import run_git
+
+# Packs come last: an object that git moves into one meanwhile is then met at least once.
+_FOLDERS = (*(f"{number:02x}" for number in range(256)), "pack")
+_OBJECT_FILE = re.compile(r"[0-9a-f]{38,62}|(?!\.|tmp_).*\.(pack|idx)")
+
+
+def _files(folder: str) -> set[str]:
+    try:
+        return set(filter(_OBJECT_FILE.fullmatch, os.listdir(folder)))
+    except FileNotFoundError:
+        return set()
+
+
+class Objects:
+    """The git objects that checkpoints may name."""
+
+    def __init__(self, common: str, store_folder: str) -> None:
+        self._common, self._store_folder = common, store_folder
+        self._own = f"{common}/objects"
+        self._linked, self._dropped, self._rescued = (
+            f"{store_folder}/objects/{name}" for name in ("linked", "dropped", "rescued")
+        )
+        self._stamps: dict[str, bytes] = {}
+
+    def link(self) -> None:
+        for folder in _FOLDERS:
+            seen = stamp_at(f"{self._own}/{folder}")
+            if seen and seen == self._stamps.get(folder):
+                continue
+            if new := _files(f"{self._own}/{folder}") - _files(f"{self._linked}/{folder}"):
+                os.makedirs(f"{self._linked}/{folder}", exist_ok=True)
+            # A pack before its index, as git writes them.
+            for name in sorted(new, reverse=True):
+                self._link(f"{self._own}/{folder}/{name}", f"{self._linked}/{folder}/{name}")
+            self._stamps[folder] = seen
+
+    def _link(self, source: str, target: str) -> None:
+        try:
+            os.link(source, target)
+        except (FileExistsError, FileNotFoundError):
+            return
+        except OSError:
+            # Another user's file, or a file system without hard links.
+            draft = f"{target}.draft-{os.urandom(4).hex()}"
+            try:
+                shutil.copyfile(source, draft)
+                os.replace(draft, target)
+            finally:
+                with suppress(FileNotFoundError):
+                    os.unlink(draft)
+
+    def locked(self) -> Lock:
+        """Keeps objects from moving between the folders."""
+        return lock(f"{self._store_folder}/objects.lock")
+
+    def rescue(self, checkpoint: int) -> None:
+        """Frees the files that git has deleted. What is rescued serves checkpoints up to this one."""
+        with self.locked():
+            self.link()
+            for folder in _FOLDERS:
+                for name in _files(f"{self._linked}/{folder}") - _files(f"{self._own}/{folder}"):
+                    os.makedirs(f"{self._dropped}/{folder}", exist_ok=True)
+                    os.replace(f"{self._linked}/{folder}/{name}", f"{self._dropped}/{folder}/{name}")
+            if not os.path.isdir(self._dropped):
+                return
+            if lost := b"".join(self._only_dropped()):
+                os.makedirs(f"{self._rescued}/pack", exist_ok=True)
+                name = f"{self._rescued}/pack/{checkpoint}"
+                self._git("pack-objects", "-q", name, input=lost, env={"GIT_OBJECT_DIRECTORY": self._dropped})
+            shutil.rmtree(self._dropped)
+
+    def _only_dropped(self) -> Iterator[bytes]:
+        """Streamed, since a pack may hold millions."""
+        check = ["--git-dir=.", "cat-file", "--buffer", "--batch-check=%(objectname)"]
+        every = [*check, "--batch-all-objects", "--unordered"]
+        dropped, linked = (
+            {"GIT_OBJECT_DIRECTORY": folder, "GIT_NO_LAZY_FETCH": "1"}
+            for folder in (self._dropped, self._linked)
+        )
+        with git.start(self._common, every, env=dropped, stderr=git.DEVNULL) as listing:
+            assert listing.stdout
+            with git.start(
+                self._common, check, env=linked, stdin=listing.stdout, stderr=git.DEVNULL
+            ) as looking:
+                assert looking.stdout
+                yield from (line.split()[0] + b"\n" for line in looking.stdout if line.endswith(b"missing\n"))
+        if listing.returncode or looking.returncode:
+            raise OxError("git", "git cannot list the objects that checkpoints keep", fix="run `git fsck`")
+
+    def expire(self, oldest: int) -> None:
+        """Drops what only checkpoints before that one could need."""
+        with self.locked():
+            for name in _files(f"{self._rescued}/pack"):
+                if int(name.partition("-")[0]) < oldest:
+                    os.unlink(f"{self._rescued}/pack/{name}")
+
+    def size(self) -> int:
+        """Of the files that git does not have too."""
+        total = 0
+        for folder, _, names in os.walk(os.path.dirname(self._linked)):
+            for name in names:
+                with suppress(FileNotFoundError):
+                    status = os.stat(f"{folder}/{name}")
+                    total += status.st_size if status.st_nlink == 1 else 0
+        return total
+
+    def environment(self) -> dict[str, str]:
+        """Under which git also finds the objects that it has let go of."""
+        folders = filter(os.path.isdir, (self._linked, self._dropped, self._rescued))
+        return {
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(json.dumps(f, ensure_ascii=False) for f in folders)
+        }
+
+    def missing(self, ids: Collection[str], env: dict[str, str] | None = None) -> list[str]:
+        asked = "".join(f"{id}\n" for id in ids).encode()
+        rows = (
+            self._git("cat-file", "--batch-check=%(objectname)", input=asked, env=env).decode().splitlines()
+        )
+        return [row.split()[0] for row in rows if row.endswith("missing")]
+
+    def give_back(self, commits: Collection[str], blobs: Collection[str]) -> None:
+        """Puts into the repository whatever it lacks of these, and of the commits' history."""
+        with self.locked():
+            tips, env = "".join(f"{commit}\n" for commit in commits).encode(), self.environment()
+            words = ("rev-list", "--objects", "--no-object-names", "--missing=allow-promisor", "--stdin")
+            needed = self._git(*words, "--not", "--all", input=tips, env=env).decode().split() if tips else []
+            if lacking := self.missing([*needed, *blobs]):
+                listed = "".join(f"{id}\n" for id in lacking).encode()
+                self._git("pack-objects", "-q", f"{self._own}/pack/pack", input=listed, env=env)
+
+    def _git(self, *words: str, input: bytes, env: dict[str, str] | None) -> bytes:
+        return run_git(self._common, "--git-dir=.", *words, input=input, env=env)

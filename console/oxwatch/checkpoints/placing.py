@@ -1,0 +1,126 @@
+"""Puts files back. Each is written whole before any is replaced, and no link is ever followed."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from oxwatch.checkpoints import contents
+from oxwatch.checkpoints.diffs import Difference
+from oxwatch.checkpoints.entries import ABSENT, FOLDER, GIT, LINK, NAMED
+from oxwatch.checkpoints.scanning import read_entry
+from oxwatch.checkpoints.steps import Steps
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+class _Changed(Exception):
+    """The file is no longer the one that the checkpoint holds."""
+
+
+class Placing:
+    """The files of some steps, as drafts in a folder of the store."""
+
+    def __init__(self, steps: Steps, drafts: str) -> None:
+        self._steps = steps
+        self._drafts: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
+        for key, now, wanted, _ in steps.files.values():
+            if now.has_content:
+                # Nothing is replaced unless its own copy is sound.
+                steps.texts.content(key, now)
+            draft = self._drafts[key] = f"{drafts}/{len(self._drafts)}"
+            if wanted.kind == LINK:
+                os.symlink(wanted.value, draft)
+            elif wanted.has_content:
+                with open(draft, "xb") as file:
+                    file.write(steps.texts.content(key, wanted))
+                os.chmod(draft, wanted.mode)
+
+    def place(self) -> None:
+        """A file that cannot be placed goes into `failures`, and the others go on."""
+        files = sorted(self._steps.files.values())
+        os.makedirs(self._steps.worktree.root, exist_ok=True)
+        removing = [
+            each
+            for each in files
+            if each.old != ABSENT
+            and (each.new == ABSENT or (each.old.kind == FOLDER) != (each.new.kind == FOLDER))
+        ]
+        for each in reversed(removing):
+            with self._noting(each.key), self._beside(each.key) as (folder, name):
+                if each.old.kind == FOLDER:
+                    os.rmdir(name, dir_fd=folder)
+                else:
+                    self._check(folder, name, each)
+                    os.unlink(name, dir_fd=folder)
+        removed = {each.key for each in removing}
+        for each in files:
+            if each.new != ABSENT and each.key not in self.failures:
+                with self._noting(each.key), self._beside(each.key) as (folder, name):
+                    self._put(folder, name, each._replace(old=ABSENT) if each.key in removed else each)
+        for each in reversed(files):
+            if each.new.kind == FOLDER and each.key not in self.failures:
+                with self._noting(each.key), self._beside(f"{each.key}/.") as (folder, _):
+                    os.fchmod(folder, each.new.mode)
+
+    def _put(self, folder: int, name: str, file: Difference) -> None:
+        if file.new.kind == FOLDER:
+            with suppress(FileExistsError):
+                os.mkdir(name, 0o700, dir_fd=folder)
+            return
+        self._check(folder, name, file)
+        try:
+            os.replace(self._drafts[file.key], name, dst_dir_fd=folder)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            self._put_across_devices(folder, name, file)
+
+    def _put_across_devices(self, folder: int, name: str, file: Difference) -> None:
+        draft = f".oxwatch-draft-{os.urandom(8).hex()}"
+        try:
+            if file.new.kind == LINK:
+                os.symlink(file.new.value, draft, dir_fd=folder)
+            else:
+                descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+                with open(descriptor, "wb") as target:
+                    target.write(self._steps.texts.content(file.key, file.new))
+                    target.flush()
+                    os.fchmod(descriptor, file.new.mode)
+            self._check(folder, name, file)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+    def _check(self, folder: int, name: str, file: Difference) -> None:
+        if read_entry(name, contents.digest_of, folder)[0] != file.old:
+            raise _Changed
+
+    @contextmanager
+    def _noting(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except _Changed:
+            self.failures[key] = "it changed just now, and was left as it is"
+        except OSError as error:
+            self.failures[key] = str(error.strerror)
+
+    @contextmanager
+    def _beside(self, key: str) -> Iterator[tuple[int, str]]:
+        """The open folder that it is in, reached one name at a time, and its own name."""
+        worktree = self._steps.worktree
+        start = "/" if key.startswith("/") else worktree.path_of(GIT if key.startswith(GIT) else "")
+        *folders, name = key.removeprefix(GIT).removeprefix("./").lstrip("/").split("/")
+        descriptor = os.open(start, _FOLDER)
+        try:
+            for folder in folders:
+                if key.startswith(NAMED):
+                    with suppress(FileExistsError):
+                        os.mkdir(folder, dir_fd=descriptor)
+                above, descriptor = descriptor, os.open(folder, _FOLDER, dir_fd=descriptor)
+                os.close(above)
+            yield descriptor, name
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,94 @@
+"""Keeps the store within its age and its size, by dropping the oldest calls."""
+
+import os
+import shutil
+from collections.abc import Iterator
+
+from oxkit.files import try_lock
+from oxwatch.checkpoints import contents
+from oxwatch.checkpoints.entries import unpack
+from oxwatch.checkpoints.objects import Objects
+from oxwatch.checkpoints.settings import CheckpointSettings
+from oxwatch.checkpoints.store import Store, opened
+from oxwatch.client.repository import Repository
+
+_LOG_BYTES = 4 * 1024 * 1024
+_PATIENCE_SECONDS = 5
+
+
+def database_room(settings: CheckpointSettings, object_bytes: int) -> int:
+    """What is left of `max_size` beside git's objects and the database's own temporary files."""
+    return settings.max_size - object_bytes - min(_LOG_BYTES, settings.max_size // 2)
+
+
+def prune(repository: Repository, settings: CheckpointSettings, now: float, needed: int | None = None) -> int:
+    """`needed` is for a checkpoint that did not fit. Gives the size of the git objects that stay."""
+    with opened(repository) as store:
+        objects = Objects(store.common, store.folder)
+        objects.rescue(store.number("SELECT checkpoint FROM counter"))
+        size, cutoff = objects.size(), now - settings.keep
+        crowded = store.used_bytes() > database_room(settings, size) * 0.9
+        expired = store.number("SELECT EXISTS (SELECT 1 FROM calls WHERE started < ?)", cutoff)
+        unused = store.number("SELECT EXISTS (SELECT 1 FROM trees WHERE seen < ?)", cutoff)
+        wanted = os.listdir(store.scratch()) or crowded or expired or unused or needed is not None
+        if not (wanted and (held := try_lock(store.folder, patience=_PATIENCE_SECONDS))):
+            return size
+        with held:
+            shutil.rmtree(store.scratch())
+            _drop_calls(store, objects, "started < ? AND (after IS NOT NULL OR interrupted)", cutoff)
+            _drop_trees(store, cutoff)
+            _sweep(store)
+            _make_room(store, objects, settings, needed or 0)
+            # A statement would free one page, and a script frees them all.
+            store.sql("SELECT 1").connection.executescript("PRAGMA incremental_vacuum")
+        store.sql("PRAGMA wal_checkpoint(PASSIVE)")
+        return objects.size()
+
+
+def _make_room(store: Store, objects: Objects, settings: CheckpointSettings, needed: int) -> None:
+    room = database_room(settings, objects.size())
+    # History is not given up for a checkpoint that would hardly fit without it.
+    needed = needed if needed < settings.max_size / 2 else 0
+    if store.used_bytes() + needed <= room * 0.9:
+        return
+    ended = [id for (id,) in store.sql("SELECT id FROM calls WHERE after IS NOT NULL ORDER BY id")]
+    # A quarter at a time, since each sweep reads every record. The newest call always stays.
+    while len(ended) > 1 and store.used_bytes() + needed > database_room(settings, objects.size()) * 0.8:
+        ended = ended[max(1, len(ended) // 4) :]
+        _drop_calls(store, objects, "id < ? AND after IS NOT NULL", ended[0])
+        _sweep(store)
+
+
+def _drop_calls(store: Store, objects: Objects, where: str, value: float) -> None:
+    with store.writing():
+        store.sql(f"DELETE FROM calls WHERE {where}", [value])
+        newest = store.number("SELECT checkpoint FROM counter")
+        for (tree,) in store.sql("SELECT id FROM trees").fetchall():
+            oldest = store.number("SELECT min(before) FROM calls WHERE tree = ?", tree) or newest
+            store.sql("DELETE FROM changes WHERE tree = ? AND checkpoint <= ?", [tree, oldest])
+            if not store.number("SELECT count(*) FROM calls WHERE tree = ?", tree):
+                store.drop_files(tree, store.named_files(tree))
+        store.sql("DELETE FROM authors WHERE change NOT IN (SELECT id FROM changes)")
+    objects.expire(store.number("SELECT min(before) FROM calls") or newest + 1)
+
+
+def _drop_trees(store: Store, cutoff: float) -> None:
+    with store.writing():
+        store.sql("DELETE FROM trees WHERE seen < ? AND id NOT IN (SELECT tree FROM calls)", [cutoff])
+        store.sql("DELETE FROM files WHERE tree NOT IN (SELECT id FROM trees)")
+
+
+def _sweep(store: Store) -> None:
+    """Drops the contents that nothing names, as after a checkpoint that was cut short."""
+    with store.writing():
+        store.sql("CREATE TEMP TABLE used (digest BLOB PRIMARY KEY) WITHOUT ROWID")
+        store.sql_for_each("INSERT OR IGNORE INTO used VALUES (?)", _used(store))
+        store.sql("DELETE FROM pieces WHERE rowid IN (SELECT rowid FROM pieces WHERE digest NOT IN used)")
+        store.sql("DROP TABLE used")
+
+
+def _used(store: Store) -> Iterator[tuple[bytes]]:
+    # A change's new state is the old one of the next, or the last one seen.
+    for (packed,) in store.sql("SELECT entry FROM files UNION SELECT old FROM changes"):
+        if (entry := unpack(packed)).has_content:
+            yield from ((digest,) for digest in contents.digests_used_by(store, entry.value))

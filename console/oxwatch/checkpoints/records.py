@@ -1,0 +1,172 @@
+"""What checkpoints tell a person. Every string may come from an agent: pass it through `oxkit.text`.
+
+A path is from the worktree's root, or absolute for a file outside it.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What one call changed."""
+
+    files: list[str]
+    insertions: int
+    deletions: int
+    commits: list[str]
+    """Those that are new on HEAD or a branch, newest first."""
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """How one file changed."""
+
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    insertions: int = 0
+    deletions: int = 0
+    patch: str = ""
+    """Unified, from its first `@@` on."""
+    note: str | None = None
+    """What the patch cannot tell, or why there is none: `binary`, `mode 644 to 755`."""
+    shared: bool = False
+    """Some of it may be another's work."""
+    cut: bool = False
+    """The patch is not whole."""
+
+
+@dataclass(frozen=True)
+class RefMove:
+    """A ref that moves. None is no such ref."""
+
+    ref: str
+    """`HEAD`, `refs/heads/NAME` or `refs/stash`."""
+    before: str | None
+    """A commit; for HEAD it may be a branch, and for the stash it says how many entries there are."""
+    after: str | None
+    remote: str | None = None
+    """Set where the ref is that remote's."""
+    yours: bool = False
+    """In a plan: it has also been moved outside of any call."""
+
+
+@dataclass(frozen=True)
+class Diff:
+    """Changes to one worktree."""
+
+    worktree: str
+    files: list[FileDiff] = field(default_factory=list)
+    total_files: int = 0
+    """With those that are not listed."""
+    insertions: int = 0
+    deletions: int = 0
+    refs: list[RefMove] = field(default_factory=list)
+    missing: str | None = None
+    """Why it is not known, or not wholly, as a sentence."""
+
+
+@dataclass(frozen=True)
+class SessionSummary:
+    """How much a session has changed."""
+
+    session: str
+    files: int
+    insertions: int
+    deletions: int
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """A file that several sessions have changed, in one worktree or each in its own."""
+
+    path: str
+    sessions: list[str]
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """What some sessions have changed, at a glance."""
+
+    sessions: list[SessionSummary]
+    overlaps: list[Overlap]
+
+
+@dataclass(frozen=True)
+class LineRange:
+    """Lines of a file as it is now, counted from 1, with the last one included."""
+
+    path: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """What to take back. A rewind names one call, and a revert some calls or a session."""
+
+    action: Literal["rewind", "revert"]
+    calls: tuple[int, ...] = ()
+    session: str | None = None
+    turn: int | None = None
+    paths: tuple[str, ...] = ()
+    """Only these files and folders, and then no ref. Absolute, or from the worktree's root."""
+    skip: tuple[str, ...] = ()
+    """Files and folders to leave as they are."""
+    worktree: str | None = None
+    """For a session that has worked in several. Without it, the one where it worked last."""
+
+
+@dataclass(frozen=True)
+class PlannedFile:
+    """What becomes of one file."""
+
+    path: str
+    action: Literal["restore", "revert", "remove"]
+    """It comes back, its content or mode goes back, or it goes."""
+    yours: bool = False
+    """This takes back an edit that was made outside of any call."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Something that cannot go back."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a rewind or a revert would do, or has done."""
+
+    target: Target
+    worktree: str
+    title: str
+    """`rewind worktree retry to before call 412, `rm -rf src` (claude)`."""
+    since: float
+    """When the earliest of its calls began."""
+    expect: str
+    """Names all that it would do. Applying must quote it."""
+    restores: int
+    reverts: int
+    removes: int
+    yours: int
+    """How many of those files lose an edit that was made outside of any call."""
+    files: list[PlannedFile]
+    """Yours first. Not all, if there are very many."""
+    folders: int
+    """How many are made, removed or given their old mode."""
+    staged: int
+    """How many paths of the index go back."""
+    refs: list[RefMove]
+    not_restored: list[Obstacle]
+    conflicts: list[Obstacle]
+    """With any of these it cannot be applied."""
+    notes: list[str]
+    diff: Diff
+    """From what is there now to what would be."""
+    empty: bool
+    """It would change nothing."""
+    call: int | None = None
+    """Once it is applied, its own call, which can be rewound."""

@@ -1,0 +1,221 @@
+"""Finds how files differ from what the store last saw, and stores their contents."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from oxwatch.checkpoints import coverage
+from oxwatch.checkpoints.entries import (
+    ABSENT,
+    FILE,
+    FOLDER,
+    GIT,
+    LINK,
+    OVERSIZED,
+    REPOSITORY,
+    SPECIAL,
+    TORN,
+    UNREADABLE,
+    Entry,
+    folders_above,
+    stamp,
+    unpack,
+)
+from oxwatch.checkpoints.store import Store
+from oxwatch.checkpoints.watching import Watcher
+from oxwatch.checkpoints.worktree import Worktree
+
+# The index, and the state of a merge or rebase that has stopped: it must go back together with the files.
+_GIT_FILES = (
+    *("index", "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG"),
+    *("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "rebase-merge", "rebase-apply", "sequencer"),
+)
+_GONE = (errno.ENOENT, errno.ENOTDIR)
+_DENIED = (errno.EACCES, errno.EPERM, errno.EIO, errno.ELOOP, errno.ENAMETOOLONG, errno.ENXIO)
+_READS = 3
+
+UNSEEN = Entry(-1)
+"""What a named file was before its first sighting, which is no change."""
+
+
+class Sighting(NamedTuple):
+    """A path whose entry or stamp is not the stored one."""
+
+    old: Entry
+    new: Entry
+    stamp: bytes = b""
+
+
+def _failure(error: OSError) -> Entry:
+    if error.errno not in (*_GONE, *_DENIED):
+        raise error
+    return ABSENT if error.errno in _GONE else Entry(UNREADABLE)
+
+
+def entry_without_content(path: str, status: os.stat_result, folder: int | None = None) -> Entry | None:
+    """None for a file that has to be read. With `folder`, the path is a name in that open folder."""
+    mode = stat.S_IMODE(status.st_mode)
+    if stat.S_ISDIR(status.st_mode):
+        return Entry(FOLDER, mode)
+    if stat.S_ISLNK(status.st_mode):
+        return Entry(LINK, value=os.readlink(os.fsencode(path), dir_fd=folder))
+    if not stat.S_ISREG(status.st_mode):
+        return Entry(SPECIAL)
+    if status.st_size > coverage.FILE_BYTES:
+        return Entry(OVERSIZED, mode, status.st_size, b"%x" % status.st_mtime_ns)
+    return None
+
+
+def read_entry(path: str, keep: Callable[[bytes], bytes], folder: int | None = None) -> tuple[Entry, bytes]:
+    """What is at the path now, and its stamp. `keep` takes a file's content, and gives its digest."""
+    for _ in range(_READS):
+        try:
+            if entry := entry_without_content(path, os.lstat(path, dir_fd=folder), folder):
+                return entry, b""
+            # It may have become a link or a pipe just now.
+            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            try:
+                before = os.fstat(descriptor)
+                if entry := entry_without_content(path, before, folder):
+                    return entry, b""
+                stamped = stamp(before)
+                data = os.read(descriptor, before.st_size + 1)
+                after = os.fstat(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            return _failure(error), b""
+        mode = stat.S_IMODE(before.st_mode)
+        if (len(data), before.st_ctime_ns) == (after.st_size, after.st_ctime_ns):
+            return Entry(FILE, mode, len(data), keep(data)), stamped
+    return Entry(TORN, mode, len(data), keep(data)), b""
+
+
+class Scan:
+    """One look at a worktree. `read` completes its `sightings`."""
+
+    def __init__(self, store: Store, tree: int, worktree: Worktree, watcher: Watcher) -> None:
+        self._store, self._tree, self._worktree, self._watcher = store, tree, worktree, watcher
+        self.sightings: dict[str, Sighting] = {}
+        self.unread_bytes = 0
+        self._unread: dict[str, Entry] = {}
+        self._folders: list[tuple[str, Entry, Entry]] = []
+        self._closed: list[str] = []
+
+    def everything(self) -> None:
+        if (listed := self._list("")) is not None:
+            raise PermissionError(errno.EACCES, coverage.REASONS[listed.kind], self._worktree.root)
+        self._descend()
+
+    def only(self, keys: set[str]) -> None:
+        """Those paths, and all that is below them."""
+        marked = {os.path.dirname(key) for key in keys if os.path.basename(key) in coverage.MARKS}
+        wanted = {key for key in keys | marked if key and not f"{key}/".startswith(GIT)}
+        for key in wanted:
+            folder, name = os.path.split(key)
+            if any(above in wanted for above in folders_above(key)):
+                continue
+            if folder and self._store.entry(self._tree, folder).kind != FOLDER:
+                continue
+            old, stamped = self._store.file(self._tree, key) or (ABSENT, b"")
+            if sys.platform == "darwin" and not self._is_spelled(folder, name):
+                self._note(key, old, ABSENT)
+            else:
+                self._look(key, old.pack(), stamped)
+        self._descend()
+
+    def named(self, keys: Iterable[str]) -> None:
+        """Files that are held only when named."""
+        for key in keys:
+            path = self._worktree.path_of(key)
+            old, _ = self._store.file(self._tree, key) or (UNSEEN, b"")
+            if os.path.realpath(os.path.dirname(path)) == os.path.dirname(path):
+                self._unread[key] = old
+            else:
+                self._note(key, old, Entry(UNREADABLE))
+
+    def git_files(self) -> None:
+        known = self._store.files_in(self._tree, GIT.rstrip("/"))
+        for name in _GIT_FILES:
+            self._look(f"{GIT}{name}", *known.get(name, (ABSENT.pack(), b"")))
+        self._descend()
+
+    def read(self, keep: Callable[[bytes], bytes]) -> None:
+        for key, old in self._unread.items():
+            new, stamped = read_entry(self._worktree.path_of(key), keep)
+            self._note(key, old, new, stamped)
+        for folder in self._closed:
+            self._watcher.forget(folder)
+
+    def _is_spelled(self, folder: str, name: str) -> bool:
+        """A file system that ignores case also finds a file by the name that it had."""
+        try:
+            return name in os.listdir(self._worktree.path_of(folder))
+        except OSError:
+            return True
+
+    def _look(self, key: str, packed: bytes, stamped: bytes) -> None:
+        path = self._worktree.path_of(key)
+        try:
+            status = os.lstat(path)
+            if stamped and stamped == stamp(status):
+                return
+            new = entry_without_content(path, status)
+        except OSError as error:
+            new = _failure(error)
+        if new is None:
+            self._unread[key] = unpack(packed)
+            self.unread_bytes += status.st_size
+        elif path == self._worktree.common or key.endswith("/.git"):
+            self._note(key, unpack(packed), ABSENT if new == ABSENT else Entry(REPOSITORY))
+        elif new.kind == FOLDER:
+            self._folders.append((key, unpack(packed), new))
+        else:
+            self._note(key, unpack(packed), new)
+
+    def _descend(self) -> None:
+        """Doubtful folders wait until no other is left, so that git is asked about many at once."""
+        root = self._worktree.root
+        while self._folders:
+            doubtful = []
+            while self._folders:
+                key, old, new = self._folders.pop()
+                if not key.startswith(GIT) and coverage.may_be_left_out(root, key):
+                    doubtful.append((key, old, new))
+                else:
+                    self._note(key, old, self._list(key) or new)
+            kinds = coverage.left_out_folders(root, [key for key, _, _ in doubtful])
+            for key, old, new in doubtful:
+                self._note(key, old, Entry(kinds[key]) if key in kinds else self._list(key) or new)
+
+    def _list(self, folder: str) -> Entry | None:
+        """Looks at all that is in it. An entry if it cannot be read."""
+        if not folder.startswith(GIT):
+            self._watcher.watch(folder)
+        try:
+            names = os.listdir(self._worktree.path_of(folder))
+        except OSError as error:
+            if (failure := _failure(error)) != ABSENT:
+                return failure
+            names = []
+        known, absent = self._store.files_in(self._tree, folder), (ABSENT.pack(), b"")
+        prefix = f"{folder}/" if folder else ""
+        for name in names:
+            if folder or name != ".git":
+                self._look(prefix + name, *known.pop(name, absent))
+        for name, (packed, _) in known.items():
+            self._note(prefix + name, unpack(packed), ABSENT)
+        return None
+
+    def _note(self, key: str, old: Entry, new: Entry, stamped: bytes = b"") -> None:
+        if old != new or new.kind == FILE:
+            self.sightings[key] = Sighting(old, new, stamped)
+        if old.kind == FOLDER and new.kind != FOLDER:
+            self._closed.append(key)
+            for below, entry in self._store.files_below(self._tree, key).items():
+                self.sightings[below] = Sighting(entry, ABSENT)
+                if entry.kind == FOLDER:
+                    self._closed.append(below)

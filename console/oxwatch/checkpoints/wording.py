@@ -1,0 +1,94 @@
+"""Plans and diffs as plain lines. Outside text in them is escaped."""
+
+import time
+from collections.abc import Iterator
+
+from oxkit.durations import format_duration
+from oxkit.text import count, literal, literal_block
+from oxwatch.checkpoints.records import Diff, Plan, RefMove
+
+_LISTED = 20
+_SIGNS = {"restore": "+", "revert": "~", "remove": "-"}
+
+
+def counts(plan: Plan) -> list[str]:
+    """`restores 14 files`, and so on."""
+    files = {"restores": plan.restores, "reverts": plan.reverts, "removes": plan.removes}
+    effects = [f"{verb} {count(number, 'file')}" for verb, number in files.items() if number]
+    effects += [f"moves {count(len(plan.refs), 'ref')}"] * bool(plan.refs)
+    effects += [f"puts back {count(plan.staged, 'path')} in the index"] * bool(plan.staged)
+    return effects or [f"puts back {count(plan.folders, 'folder')}"] * bool(plan.folders)
+
+
+def move_line(move: RefMove) -> str:
+    def short(value: str | None) -> str:
+        return (
+            "nothing"
+            if value is None
+            else value[:10]
+            if value.isalnum()
+            else value.removeprefix("refs/heads/")
+        )
+
+    name = move.ref.removeprefix("refs/").removeprefix("heads/")
+    where = f"{move.remote}/{name}, on the remote" if move.remote else name
+    return f"{where}: {short(move.before)} -> {short(move.after)}"
+
+
+def preview(plan: Plan) -> str:
+    """The harm first."""
+    action, _, rest = plan.title.partition(" ")
+    lines = [f"{action.upper()} {rest}, {format_duration(time.time() - plan.since)} ago"]
+    lines += _some(
+        [f"! conflict: {each.path}: {each.reason}" for each in plan.conflicts], len(plan.conflicts)
+    )
+    if plan.yours:
+        lines.append(f"! takes back your own edits to {count(plan.yours, 'file')}")
+    left = [f"! not restored: {each.path}: {each.reason}" for each in plan.not_restored]
+    lines += [*_some(left, len(left)), *(f"! {note}" for note in plan.notes)]
+    if effects := counts(plan):
+        lines.append(f"{'But for that, it' if plan.conflicts else 'It'} {', '.join(effects)}.")
+    files = [f"{_SIGNS[f.action]} {f.path}{'  (edited by you since)' * f.yours}" for f in plan.files]
+    refs = [f"> {move_line(move)}{'  (moved by you since)' * move.yours}" for move in plan.refs]
+    lines += [f"  {line}" for line in (*_some(files, plan.diff.total_files), *_some(refs, len(refs)))]
+    if plan.empty and not plan.conflicts:
+        lines.append(f"There is nothing to {action}.")
+    return "\n".join(map(literal, lines))
+
+
+def _some(lines: list[str], total: int) -> list[str]:
+    return lines[:_LISTED] + [f"and {total - _LISTED:,} more"] * (total > _LISTED)
+
+
+def outcome(done: Plan) -> str:
+    if done.call is None:
+        return f"There is nothing to {done.target.action}."
+    effects = ", ".join(counts(done)) or "puts back git's own state"
+    return f"Done, as call {done.call}: it {effects}. `oxwatch rewind {done.call}` takes that back."
+
+
+def news(done: Plan) -> str:
+    """For the agents that work there."""
+    paths = [literal(file.path) for file in done.files]
+    told = f"The user took changes back in {literal(done.worktree)}, with `oxwatch {done.target.action}`."
+    if paths:
+        told += f" These files went back: {', '.join(_some(paths, done.diff.total_files))}."
+    if done.refs:
+        moves = [literal(move_line(move)) for move in done.refs]
+        told += f" These refs moved: {'; '.join(_some(moves, len(moves)))}."
+    return f"{told} Read files again before you rely on them, and do not redo that work unasked."
+
+
+def diff_lines(diff: Diff) -> Iterator[str]:
+    for file in diff.files:
+        remarks = [file.status, file.note, "shared with another call" * file.shared]
+        counted = f"+{file.insertions} -{file.deletions}" * bool(file.insertions or file.deletions)
+        yield literal(f"=== {file.path}  {', '.join(filter(None, [*remarks, counted]))}")
+        yield from literal_block(file.patch).split("\n")[:-1]
+        if file.cut:
+            yield "(the rest of this file's diff is too long to show)"
+    if more := diff.total_files - len(diff.files):
+        yield f"=== and {count(more, 'more file')}"
+    yield from (literal(f"=== {move_line(move)}") for move in diff.refs)
+    if diff.missing:
+        yield diff.missing

@@ -1,0 +1,197 @@
+"""What a call, a turn or a session changed, committed or not, and without what others changed meanwhile."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from oxkit.errors import OxError
+from oxkit.text import count
+from oxwatch.checkpoints import calls, diffs, lines
+from oxwatch.checkpoints.calls import Span
+from oxwatch.checkpoints.changes import Change, by_key, changes_by
+from oxwatch.checkpoints.diffs import Difference, Texts
+from oxwatch.checkpoints.entries import FILE, GIT, NAMED, REFS, STASH, shown
+from oxwatch.checkpoints.records import Diff, LineRange, Overlap, Recorded, SessionSummary, Summaries
+from oxwatch.checkpoints.refs import commits_in
+from oxwatch.checkpoints.scanning import read_entry
+from oxwatch.checkpoints.store import Store, reading
+from oxwatch.checkpoints.worktree import run_git
+from oxwatch.client.repository import Repository
+
+_LISTED_COMMITS = 100
+_COUNTED_FILES = 2_000
+_REMEMBERED_SESSIONS = 200
+WHY_NONE = "it only read, did not run, got none in time, or is past `keep` or `max_size`"
+
+
+def runs(changes: Sequence[Change]) -> list[Difference]:
+    """Some changes of one path, with those that nobody came between joined."""
+    joined: list[Difference] = []
+    for change in changes:
+        if joined and joined[-1].new == change.old:
+            joined[-1] = joined[-1]._replace(new=change.new)
+        else:
+            joined.append(Difference(change.key, change.old, change.new))
+    return joined
+
+
+def _difference(texts: Texts, changes: Sequence[Change], own: Collection[int]) -> Difference:
+    """Up to their last change, from that state with all their changes taken back."""
+    key, last = changes[0].key, changes[-1].new
+    shared, base = any(call not in own for change in changes for call in change.authors), last
+    for run in reversed(runs(changes)):
+        if (earlier := texts.take_back(key, run.old, run.new, base)) is None:
+            return Difference(key, changes[0].old, last, True)
+        base = earlier
+    return Difference(key, base, last, shared)
+
+
+def _differences(texts: Texts, own: Collection[int]) -> list[Difference]:
+    return [_difference(texts, changes, own) for changes in by_key(changes_by(texts.store, own)).values()]
+
+
+def _diff(store: Store, spans: Sequence[Span]) -> Diff:
+    texts = Texts(store)
+    differences = _differences(texts, {span.id for span in spans})
+    diff = diffs.describe(texts, store.root_of(spans[0].tree), diffs.of_files(differences))
+    moved = [each for each in differences if each.key.startswith(REFS) and each.old != each.new]
+    refs = [diffs.ref_move(each.key, each.old, each.new) for each in moved[: diffs.LISTED_FILES]]
+    if late := sum(not span.covered for span in spans):
+        diff = replace(diff, missing=f"{count(late, 'call')} got no checkpoint in time.")
+    elif len(spans) == 1 and spans[0].after is None:
+        diff = replace(diff, missing="Its end has not been seen.")
+    return replace(diff, refs=refs)
+
+
+def of_call(repository: Repository, number: int, started: float | None = None) -> Diff:
+    with reading(repository) as store:
+        span = calls.span_of(store, number, started)
+        return _diff(store, [span]) if span else Diff("", missing=f"It has no checkpoint: {WHY_NONE}.")
+
+
+def spans_of_session(store: Store, session: str, turn: int | None, worktree: str | None) -> list[Span]:
+    """Those in that worktree, or else in the one where it worked last."""
+    spans = calls.spans(store, "session = ?", session)
+    spans = [span for span in spans if turn in (None, span.facts.turn)]
+    trees = [span.tree for span in spans]
+    wanted = store.tree_at(os.path.realpath(worktree)) if worktree else 0
+    chosen = wanted if wanted in trees or not trees else trees[-1]
+    return [span for span in spans if span.tree == chosen]
+
+
+def has_called(repository: Repository, session: str | None) -> bool:
+    with reading(repository) as store:
+        return bool(store.number("SELECT count(*) FROM calls WHERE session = ?", session))
+
+
+def of_session(
+    repository: Repository, session: str, turn: int | None = None, worktree: str | None = None
+) -> Diff:
+    with reading(repository) as store:
+        spans = spans_of_session(store, session, turn, worktree)
+        return _diff(store, spans) if spans else Diff(worktree or "")
+
+
+def changed_lines(repository: Repository, session: str, turn: int | None, worktree: str) -> list[LineRange]:
+    """The lines that it wrote in that worktree and that are still there, where they are now."""
+    ranges: list[LineRange] = []
+    with reading(repository) as store:
+        texts, tree = Texts(store), store.tree_at(os.path.realpath(worktree))
+        own = {span.id for span in spans_of_session(store, session, turn, worktree) if span.tree == tree}
+        for key, old, new, _ in diffs.of_files(_differences(texts, own))[: diffs.LISTED_FILES]:
+            before, after = texts.text(key, old), texts.text(key, new)
+            if key.startswith(NAMED) or new.kind != FILE or before is None or not after:
+                continue
+            # Its content stands in for its digest.
+            today, _ = read_entry(os.path.join(worktree, key), lambda content: content)
+            written = lines.split(after)
+            places = lines.survivors(written, lines.split(today.value if today.kind == FILE else b""))
+            for hunk in lines.hunks(lines.split(before), written):
+                for line in (places[n] + 1 for n in range(hunk.new_start, hunk.new_end) if n in places):
+                    if ranges and (ranges[-1].path, ranges[-1].last) == (key, line - 1):
+                        ranges[-1] = replace(ranges[-1], last=line)
+                    else:
+                        ranges.append(LineRange(key, line, line))
+    return ranges
+
+
+def recorded(store: Store, span: Span) -> Recorded:
+    texts = Texts(store)
+    differences = _differences(texts, {span.id})
+    files = diffs.of_files(differences)
+    diff = diffs.describe(texts, "", files, patches=False)
+    commits = _new_commits(store, span.tree, [each for each in differences if each.key.startswith(REFS)])
+    return Recorded([shown(each.key) for each in files], diff.insertions, diff.deletions, commits)
+
+
+def _new_commits(store: Store, tree: int, moved: Sequence[Difference]) -> list[str]:
+    if not (tips := [id for each in moved if each.key != STASH for id in commits_in(each.new)]):
+        return []
+    before = store.files_below(tree, REFS.rstrip("/")) | {each.key: each.old for each in moved}
+    known = [f"^{id}" for entry in before.values() for id in commits_in(entry)]
+    asked = "\n".join([*tips, *known, ""]).encode()
+    words = ("--git-dir=.", "rev-list", "--ignore-missing", f"--max-count={_LISTED_COMMITS}", "--stdin")
+    try:
+        return run_git(store.common, *words, input=asked).decode().split()
+    except OxError:
+        return []
+
+
+class _Counted(NamedTuple):
+    difference: Difference
+    insertions: int = 0
+    deletions: int = 0
+
+
+class _Sum(NamedTuple):
+    version: object
+    summary: SessionSummary
+    paths: set[str]
+    counted: dict[tuple[int, ...], _Counted]
+    """By the changes that each was made from."""
+
+
+class Tally:
+    """Sums up sessions, from one thread at a time. It compares a file again only once that has changed."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._sums: dict[str, _Sum] = {}
+
+    def of(self, sessions: Sequence[str]) -> Summaries:
+        with reading(self._repository) as store:
+            sums = {session: self._sum(store, session) for session in sessions}
+        self._sums = dict(list((self._sums | sums).items())[-_REMEMBERED_SESSIONS:])
+        changers = defaultdict(list)
+        for session, each in sums.items():
+            for path in each.paths:
+                changers[path].append(session)
+        overlaps = [Overlap(path, found) for path, found in sorted(changers.items()) if len(found) > 1]
+        return Summaries([each.summary for each in sums.values()], overlaps[: diffs.LISTED_FILES])
+
+    def _sum(self, store: Store, session: str) -> _Sum:
+        query = "SELECT count(*), total(after), total(started) FROM calls WHERE session = ?"
+        version, last = store.sql(query, [session]).fetchone(), self._sums.get(session)
+        if last and last.version == version:
+            return last
+        own = {id for (id,) in store.sql("SELECT id FROM calls WHERE session = ?", [session])}
+        texts, grouped = Texts(store), defaultdict(list)
+        for change in changes_by(store, own):
+            grouped[change.tree, change.key].append(change)
+        counted: dict[tuple[int, ...], _Counted] = {}
+        for changes in grouped.values():
+            ids = tuple(change.id for change in changes)
+            if last and ids in last.counted:
+                counted[ids] = last.counted[ids]
+            elif not changes[0].key.startswith(GIT):
+                counted[ids] = _Counted(difference := _difference(texts, changes, own))
+                if len(counted) <= _COUNTED_FILES:
+                    file = diffs.describe_file(texts, difference, 0)
+                    counted[ids] = _Counted(difference, file.insertions, file.deletions)
+        files = set(diffs.of_files(each.difference for each in counted.values()))
+        rows = [each for each in counted.values() if each.difference in files]
+        insertions, deletions = sum(row.insertions for row in rows), sum(row.deletions for row in rows)
+        paths = {shown(each.key) for each in files if not each.shared}
+        return _Sum(version, SessionSummary(session, len(rows), insertions, deletions), paths, counted)

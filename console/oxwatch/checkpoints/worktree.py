@@ -1,0 +1,52 @@
+"""Where a worktree's files and its git directory are, and running git there without the user's hooks."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from oxkit import git
+from oxkit.errors import Exit, OxError
+from oxwatch.checkpoints.entries import GIT
+
+_INERT = ("--no-replace-objects", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
+
+
+def run_git(cwd: str, *words: str, input: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
+    done = git.run(cwd, [*_INERT, *words], input=input, env={"GIT_NO_LAZY_FETCH": "1", **(env or {})})
+    if done.returncode:
+        said = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        message = f"git {git.subcommand(words)} failed: {said}"
+        raise OxError("git", message, fix="mend what git names, then try again", code=Exit.PROJECT)
+    return done.stdout
+
+
+@dataclass(frozen=True)
+class Worktree:
+    """A folder of which checkpoints are taken."""
+
+    root: str
+    common: str
+    git_directory: str | None
+    """None once git has removed the worktree. Its files can still be brought back."""
+
+    def path_of(self, key: str) -> str:
+        if key.startswith(GIT):
+            return f"{self.git_directory}/{key.removeprefix(GIT)}"
+        return os.path.join(self.root, key.removeprefix("./"))
+
+    def git(self, *words: str, input: bytes | None = None, env: Mapping[str, str] | None = None) -> bytes:
+        return run_git(self.root, *words, input=input, env=env)
+
+
+def find_worktree(root: str, common: str) -> Worktree:
+    found = f"{root}/.git"
+    if os.path.isfile(found):
+        with open(found, "rb") as link:
+            found = os.path.join(root, os.fsdecode(link.read()).removeprefix("gitdir: ").rstrip("\r\n"))
+    if not os.path.isdir(found):
+        return Worktree(root, common, None)
+    found = os.path.realpath(found)
+    if found != common and os.path.dirname(found) != f"{common}/worktrees":
+        fix = "run this in the repository that it belongs to"
+        raise OxError("no-worktree", f"{root} is no worktree of this repository", fix=fix, code=Exit.PROJECT)
+    return Worktree(root, common, found)

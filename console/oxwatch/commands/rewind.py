@@ -1,0 +1,153 @@
+"""The `rewind` and `revert` commands."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated
+
+from oxkit import Context, Effect, Option, OxError
+from oxkit.errors import usage_error
+from oxkit.output import display
+from oxwatch.app import app
+from oxwatch.checkpoints.records import Plan, Target
+from oxwatch.client.repository import Repository, find_repository
+from oxwatch.commands.show import CallId, coloured
+from oxwatch.control.blocking import ask
+
+if TYPE_CHECKING:
+    from oxwatch.control.client import Control
+
+DryRun = Annotated[bool, Option("Show the preview and its diff, and change nothing.", short="-n")]
+Yes = Annotated[bool, Option("Go ahead without asking.", short="-y")]
+Expect = Annotated[
+    str | None, Option("Go ahead only if the preview is still the one with this `expect`.", metavar="TEXT")
+]
+Skip = Annotated[Sequence[str], Option("Leave this file or folder as it is.", metavar="PATH")]
+
+_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID")
+_AGENT_VARIABLES = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "COPILOT_AGENT")
+
+
+def _show(plan: Plan) -> str:
+    from oxwatch.checkpoints import wording
+
+    return wording.outcome(plan) if plan.call else ""
+
+
+@app.command(
+    "rewind",
+    effect=Effect.DESTRUCTIVE,
+    show=_show,
+    examples=["oxwatch rewind 412", "oxwatch rewind 412 src/app.py --yes"],
+)
+def rewind(
+    ctx: Context,
+    call: CallId,
+    paths: Annotated[
+        Sequence[str], Option("Only these files and folders.", positional=True, metavar="PATH")
+    ] = (),
+    skip: Skip = (),
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    expect: Expect = None,
+) -> Plan:
+    """Put a worktree back to just before a call, whoever has changed it since.
+
+    Its files, its index and HEAD go back, with the branches and stash entries that calls in it have moved.
+    It previews and asks, and is itself a call that can be rewound.
+    """
+    return _restore(
+        ctx, Target("rewind", (call,), paths=tuple(paths), skip=tuple(skip)), dry_run, yes, expect
+    )
+
+
+@app.command(
+    "revert",
+    effect=Effect.DESTRUCTIVE,
+    show=_show,
+    examples=["oxwatch revert 412 415", "oxwatch revert --session 5f3a --path src/app.py"],
+)
+def revert(
+    ctx: Context,
+    calls: Annotated[Sequence[str], Option("From `oxwatch calls`.", positional=True, metavar="CALL")] = (),
+    session: Annotated[
+        str | None, Option("All of this session's calls. Its start will do.", metavar="ID")
+    ] = None,
+    path: Annotated[Sequence[str], Option("Only this file or folder.", metavar="PATH")] = (),
+    skip: Skip = (),
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    expect: Expect = None,
+) -> Plan:
+    """Take back some calls' changes, and keep everyone else's, in the same file too.
+
+    On a conflict it changes nothing. For a forced push it restores the remote's tip, with a lease.
+    It previews and asks, and is itself a call that can be rewound.
+    """
+    for call in calls:
+        if not (call.isascii() and call.isdigit() and len(call) < 19):
+            fix = "give ids from `oxwatch calls`; a session goes after --session, and a file after --path"
+            raise usage_error(f"{call!r:.80} is not a call's id", fix=fix)
+    target = Target("revert", tuple(map(int, calls)), session, paths=tuple(path), skip=tuple(skip))
+    return _restore(ctx, target, dry_run, yes, expect)
+
+
+def _restore(ctx: Context, target: Target, dry_run: bool, yes: bool, expect: str | None) -> Plan:
+    from oxwatch.checkpoints import restoring, wording
+    from oxwatch.supervisor.recording import restores
+
+    repository = find_repository(ctx.cwd)
+    if not dry_run:
+        _refuse_agents(repository, target.action)
+    paths, skip = (
+        tuple(p and os.path.join(ctx.cwd, p) for p in each) for each in (target.paths, target.skip)
+    )
+    restores.settle_after_crash(repository)
+    plan = restores.plan(
+        repository, replace(target, paths=paths, skip=skip, worktree=str(repository.worktree)), {}
+    )
+    if not ctx.json:
+        display(coloured(wording.preview(plan), plan.diff) if dry_run else wording.preview(plan))
+    restoring.check(plan, expect)
+    if dry_run or plan.empty:
+        return plan
+    if not (yes or _confirm(ctx, plan)):
+        raise OxError("declined", "nothing was changed", fix="answer y to go ahead")
+
+    async def through(control: "Control") -> Plan:
+        await control.attach()
+        return await control.checkpoints.apply(plan)
+
+    return restores.apply_alone(repository, plan) or ask(repository, through) or _unreachable()
+
+
+def _unreachable() -> Plan:
+    fix = "see `oxwatch calls` for how far it got, and run this again"
+    raise OxError("no-supervisor", "the supervisor is starting or stopping, and did not answer", fix=fix)
+
+
+def _confirm(ctx: Context, plan: Plan) -> bool:
+    while not ctx.json:
+        print("You can rewind this too. Go ahead? [y/N, d for the diff] ", end="", flush=True)
+        if not (line := sys.stdin.readline()):
+            print()
+            break
+        if (answer := line.strip().lower()) == "d":
+            display(coloured("", plan.diff))
+        elif answer in ("", "y", "yes", "n", "no"):
+            return answer.startswith("y")
+    fix = "run it in a terminal, or pass --yes; --dry-run only previews"
+    raise usage_error(f"nobody is there to confirm the {plan.target.action}", fix=fix)
+
+
+def _refuse_agents(repository: Repository, action: str) -> None:
+    """The hook denies the command line. This also meets a script that an agent runs."""
+    from oxwatch.checkpoints.work import has_called
+
+    signs = [name for name in _AGENT_VARIABLES if os.environ.get(name)]
+    signs += [name for name in _SESSION_VARIABLES if has_called(repository, os.environ.get(name))]
+    signs += ["OXY_HOME"] * ("/.oxy-agents/" in os.environ.get("OXY_HOME", ""))
+    if signs:
+        message = f"`{action}` is the user's to run, and {signs[0]} says that this is an agent's shell"
+        raise OxError("agent", message, fix="ask the user to run it in a terminal of their own")

@@ -1,0 +1,54 @@
+"""The control API's routes for diffs, rewinds and reverts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from starlette.requests import Request
+
+from oxkit.shapes import decode
+from oxwatch.checkpoints import work
+from oxwatch.checkpoints.records import Target
+from oxwatch.supervisor.core import Supervisor
+from oxwatch.supervisor.recording import restores
+
+
+class CheckpointRoutes:
+    """Each does its work in a thread, with a connection of its own to the store."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor, self._repository = supervisor, supervisor.repository
+        self._tally, self._tallying = work.Tally(self._repository), asyncio.Lock()
+        self.handlers: list[tuple[str, str, Callable[[Request], Awaitable[object]]]] = [
+            ("POST", "checkpoints/call", self._call),
+            ("POST", "checkpoints/session", self._session),
+            ("POST", "checkpoints/summaries", self._summaries),
+            ("POST", "checkpoints/plan", self._plan),
+            ("POST", "checkpoints/apply", self._apply),
+        ]
+
+    async def _call(self, request: Request) -> object:
+        id = (await request.json())["id"]
+        starts = await asyncio.to_thread(restores.starts_of, self._repository, (id,))
+        return await asyncio.to_thread(work.of_call, self._repository, id, starts.get(id))
+
+    async def _session(self, request: Request) -> object:
+        asked = await request.json()
+        return await asyncio.to_thread(
+            work.of_session, self._repository, asked["session"], asked["turn"], asked["worktree"]
+        )
+
+    async def _summaries(self, request: Request) -> object:
+        sessions = (await request.json())["sessions"]
+        async with self._tallying:
+            return await asyncio.to_thread(self._tally.of, sessions)
+
+    async def _plan(self, request: Request) -> object:
+        target = decode(Target, await request.json())
+        return await asyncio.to_thread(restores.plan, self._repository, target, self._supervisor.environment)
+
+    async def _apply(self, request: Request) -> object:
+        asked, supervisor = await request.json(), self._supervisor
+        target = decode(Target, asked["target"])
+        return await restores.apply(
+            self._repository, supervisor.journal, target, asked["expect"], supervisor.environment
+        )

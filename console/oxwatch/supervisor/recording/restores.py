@@ -1,0 +1,83 @@
+"""A rewind or a revert, as a call in the journal."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+
+from oxkit.errors import OxError, explain
+from oxkit.shapes import to_json
+from oxwatch.checkpoints import restoring, wording
+from oxwatch.checkpoints.calls import CallFacts
+from oxwatch.checkpoints.records import Plan, Target
+from oxwatch.client import lock
+from oxwatch.client.repository import Repository
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.journal.writer import Journal
+from oxwatch.supervisor.recording.recorder import interrupt_open_calls
+from oxwatch.supervisor.records import Call, Caller, CallFilter, Result
+from oxwatch.supervisor.states import CallState
+
+PERSON = "you"
+"""The agent of a call that the person made."""
+
+
+def starts_of(repository: Repository, numbers: tuple[int, ...]) -> dict[int, float]:
+    """Without a journal that can be read, the store's own numbers have to do."""
+    with suppress(OxError):
+        if numbers:
+            found = history.calls(repository.journal, CallFilter(ids=numbers), len(numbers))
+            return {call.id: call.started for call in found.calls}
+    return {}
+
+
+def plan(repository: Repository, target: Target, env: Mapping[str, str]) -> Plan:
+    return restoring.plan(repository, target, starts_of(repository, target.calls), env)
+
+
+async def apply(
+    repository: Repository, journal: Journal | None, target: Target, expect: str, env: Mapping[str, str]
+) -> Plan:
+    """A journal that cannot be written does not keep anyone from their files."""
+    starts = await asyncio.to_thread(starts_of, repository, target.calls)
+    worktree = await asyncio.to_thread(restoring.worktree_of, repository, target, starts)
+    arguments = {name: value for name, value in to_json(target).items() if value and name != "action"}
+    arguments.pop("worktree", None)
+    call: Call | None = None
+    with suppress(OxError):
+        if journal:
+            call = journal.begin(Caller(PERSON, worktree), target.action, arguments, CallState.RUNNING)
+    # The time in seconds is a number that the journal will not reach.
+    facts = (
+        CallFacts(call.id, call.started, PERSON) if call else CallFacts(int(time.time()), time.time(), PERSON)
+    )
+    try:
+        done = await asyncio.to_thread(restoring.apply, repository, target, starts, env, expect, facts)
+    except Exception as failure:
+        if journal and call:
+            journal.move(call.id, CallState.FAILED, reason=explain(failure).message)
+        raise
+    if journal and call:
+        journal.move(call.id, CallState.SUCCEEDED, result=Result(None, wording.outcome(done), cut=False))
+    return done
+
+
+def settle_after_crash(repository: Repository) -> None:
+    """With no supervisor, no call is running."""
+    if held := lock.take(repository, lock.RUNNING):
+        with held:
+            interrupt_open_calls(repository)
+
+
+def apply_alone(repository: Repository, planned: Plan) -> Plan | None:
+    """None if a supervisor runs. This needs none, so a broken config is not in its way."""
+    if not (held := lock.take(repository, lock.RUNNING, patience=0.1)):
+        return None
+    with held, ExitStack() as closing:
+        journal = None
+        with suppress(OxError):
+            journal = Journal(repository.journal, Feed(), Clock())
+            closing.callback(journal.close)
+        return asyncio.run(apply(repository, journal, planned.target, planned.expect, {}))

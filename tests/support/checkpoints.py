@@ -1,0 +1,137 @@
+"""A worktree in which a test plays agents and a person, with real checkpoints round each call."""
+
+import itertools
+import os
+import stat
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from oxkit import OxError
+from oxwatch.checkpoints import restoring, work
+from oxwatch.checkpoints.calls import CallFacts
+from oxwatch.checkpoints.capture import Capturer
+from oxwatch.checkpoints.records import Target
+from oxwatch.client.repository import find_repository
+from tests.support.programs import git
+
+_numbers = itertools.count(1000)
+
+
+def files_of(root):
+    """Every path but git's own, with its mode and its content or target."""
+    found = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(folder, name) for name in [*folders, *names] if name != ".git"):
+            mode = path.lstat().st_mode
+            held = os.readlink(path) if stat.S_ISLNK(mode) else stat.S_ISREG(mode) and path.read_bytes()
+            found[str(path.relative_to(root))] = (oct(mode), held)
+    return found
+
+
+def state_of(root):
+    """All that a checkpoint holds, as git and the file system tell it."""
+    asked = (
+        "git ls-files --stage -v; git for-each-ref refs/heads; git symbolic-ref -q HEAD;"
+        "git rev-parse -q --verify HEAD; git rev-parse -q --verify MERGE_HEAD;"
+        "git stash list --format='%H %gs'"
+    )
+    done = subprocess.run(asked, shell=True, cwd=root, capture_output=True, check=False)
+    return files_of(root), done.stdout, done.stderr
+
+
+class Recording:
+    def __init__(self, root, **options):
+        self.root = Path(root)
+        self.repository = find_repository(root)
+        self.capturer = Capturer(self.repository, str(root), watch=True, **options)
+
+    def close(self):
+        self.capturer.close()
+
+    def git(self, *words):
+        return git(self.root, *words)
+
+    def sh(self, line, check=True):
+        """As the person."""
+        done = subprocess.run(line, shell=True, cwd=self.root, capture_output=True, check=False)
+        assert done.returncode == 0 or not check, done.stderr
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def state(self):
+        return state_of(self.root)
+
+    def facts(self, session="a", named=(), started=None, **more):
+        number = next(_numbers)
+        named = [str(self.root / path) for path in named]
+        return CallFacts(
+            number, started or float(number), "claude", "a command", session, named=named, **more
+        )
+
+    @contextmanager
+    def calling(self, *arguments, **options):
+        call = self.facts(*arguments, **options)
+        self.capturer.before(call)
+        yield call.number
+        self.capturer.after(call.number, call.started)
+
+    def run(self, line, *arguments, check=True, **options):
+        """As an agent. Gives the call's number."""
+        with self.calling(*arguments, **options) as number:
+            self.sh(line, check)
+        return number
+
+    def diff(self, number):
+        return work.of_call(self.repository, number)
+
+    def changed(self, number):
+        return [file.path for file in self.diff(number).files]
+
+    def plan(self, action, *calls, **more):
+        return restoring.plan(self.repository, Target(action, calls, **more), {}, {})
+
+    def apply(self, plan, started=None):
+        return restoring.apply(
+            self.repository, plan.target, {}, {}, plan.expect, self.facts(None, started=started)
+        )
+
+    def rewind(self, call, *paths):
+        return self.apply(self.plan("rewind", call, paths=paths))
+
+    def revert(self, *calls, **more):
+        return self.apply(self.plan("revert", *calls, **more))
+
+    def refused(self, kind, action):
+        """Checks that it fails that way, and changes nothing."""
+        before = self.state()
+        with pytest.raises(OxError) as raised:
+            action()
+        assert raised.value.kind == kind, str(raised.value)
+        assert self.state() == before
+        return raised.value
+
+
+def start_project(root):
+    """A repository with an edit, a staged file, untracked and ignored files, a stash and another branch."""
+    root.mkdir()
+    script = r"""
+        git init -q . && mkdir src data empty && printf '.env\ndata/\nbuild/\n' > .gitignore
+        seq 1 30 > src/app.py && echo hello > README.md && ln -s README.md link
+        printf '#!/bin/sh\r\n' > run.sh && chmod 755 run.sh && git add . && git commit -qm Start
+        git switch -qc idea && echo idea > idea.txt && git add . && git commit -qm Idea && git switch -q main
+        echo stashed >> README.md && git stash -q
+        echo staged > staged.txt && git add staged.txt && echo later >> staged.txt && echo 31 >> src/app.py
+        echo notes > 'my nötes.txt' && echo KEY=1 > .env && chmod 600 .env && printf 'a\0b' > data/dev.db
+    """
+    subprocess.run(["sh", "-ec", script], cwd=root, check=True)
+    return root

@@ -46,6 +46,8 @@ class Totals:
     files: int | None = None
     untracked: int | None = None
     """Those of `files` that go whole, as opposed to edits."""
+    outside: int | None = None
+    """Those of `files` that are outside the worktree."""
     stashes: int | None = None
     """Those of `lost` that are stash entries."""
 
@@ -67,6 +69,8 @@ class Preview:
     rewritten: list[PreviewedChange] = field(default_factory=list, metadata=SPARSE)
     sent: list[PreviewedChange] = field(default_factory=list, metadata=SPARSE)
     refs: list[RefMove] = field(default_factory=list, metadata=SPARSE)
+    remote: str | None = None
+    """Where those refs are, if not here."""
     irreversible: str | None = None
     """A loss that no list can show, as a noun: `the remote repository`."""
     recoverable: bool | None = None
@@ -94,14 +98,15 @@ class Preview:
     def harm(self) -> str:
         """`LOSES 2 commits and edits to 1 file`; empty if nothing is lost."""
         totals = self.totals or Totals()
-        stashes = totals.stashes or 0
-        untracked = totals.untracked or sum(not file.tracked for file in self.files)
-        commits, edited = self.total("lost") - stashes, self.total("files") - untracked
+        stashes, outside = totals.stashes or 0, totals.outside or 0
+        untracked = totals.untracked or sum(file.status in ("untracked", "ignored") for file in self.files)
+        commits, edited = self.total("lost") - stashes, self.total("files") - untracked - outside
         losses = [
             commits and count(commits, "commit"),
             stashes and count(stashes, "stash entry", "stash entries"),
             edited and f"edits to {count(edited, 'file')}",
             untracked and count(untracked, "untracked file"),
+            outside and f"{count(outside, 'file')} outside the worktree",
             self.irreversible,
         ]
         return f"LOSES {' and '.join(loss for loss in losses if loss)}" if any(losses) else ""
@@ -147,7 +152,7 @@ class Push(Preview):
     rewritten: list[PreviewedChange]
     sent: list[PreviewedChange]
     dry_run: bool
-    remote: str
+    remote: str = field()
     bookmark: str
     force: bool
     before: str | None

@@ -1,16 +1,43 @@
-"""oxwatch's own commands. Those that decide are the human's."""
+"""The commands of oxwatch that are the human's."""
+
+from collections.abc import Sequence
+from itertools import pairwise
 
 from oxwatch.guards.guard import Guard, Step
 from oxwatch.shell.objection import Objection
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
 
+_ASK = "tell the user what you would like, and why"
+_THE_USERS = {
+    "approve": ("decides on a request", "tell the user what is waiting, and why"),
+    "rewind": ("rewinds", "`--dry-run` shows what it would do; tell the user which call to go back to"),
+    "revert": ("reverts calls", "`--dry-run` shows what it would do; tell the user which calls to take back"),
+    "pause": ("pauses an agent", _ASK),
+    "resume": ("resumes an agent", _ASK),
+    "tell": ("speaks to an agent in the user's name", _ASK),
+}
+
+
+def only_shows(words: Sequence[str]) -> bool:
+    """It has `--help` or `--dry-run` as an option, and not as a path or another option's value."""
+    options = words[: (*words, "--").index("--")]
+    return any(
+        word in ("-h", "--help", "--dry-run") and before not in ("--session", "--expect", "--bookmark", "-b")
+        for before, word in pairwise(["", *options])
+    )
+
 
 def _steps(call: Invocation) -> list[Step]:
-    words = [word for word in call.words[1:] if word not in ("--json", "--")]
-    if words and words[1:] != ["--help"] and (words[0] == "approve" or UNKNOWN in words[0]):
-        raise Objection("only the user decides on a request", fix="tell the user what is waiting, and why")
+    words = [word for word in call.words[1:] if word != "--json"]
+    command = next((word for word in words if not word.startswith("-")), "")
+    if only_shows(words):
+        return []
+    if command == "init" and any(word == "--remove" or word.startswith(UNKNOWN) for word in words):
+        raise Objection("only the user takes oxwatch out of a repository", fix=_ASK)
+    if found := _THE_USERS.get("approve" if UNKNOWN in command else command):
+        raise Objection(f"only the user {found[0]}", fix=found[1])
     return []
 
 
-GUARD = Guard(("oxwatch",), _steps, verbs=("approve",))
+GUARD = Guard(("oxwatch",), _steps, verbs=("approve", "rewind", "revert", "resume"))

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,10 +40,45 @@ def stamp(path: str | os.PathLike[str]) -> str:
 
 def with_files(preview: Preview, doomed: Sequence[Doomed]) -> Preview:
     """With these files listed and counted, a summary, and an `expect` that follows their content."""
-    untracked = sum(not each.file.tracked for each in doomed)
+    outside = sum(each.file.status == "outside" for each in doomed)
+    untracked = sum(not each.file.tracked for each in doomed) - outside
     return replace(
         preview,
         expect=hashlib.sha256(ascii((preview.expect, doomed)).encode()).hexdigest(),
         files=[each.file for each in doomed[:LISTED_FILES]],
-        totals=replace(preview.totals or Totals(), files=len(doomed), untracked=untracked or None),
+        totals=replace(
+            preview.totals or Totals(),
+            files=len(doomed),
+            untracked=untracked or None,
+            outside=outside or None,
+        ),
+    ).summarized()
+
+
+def together(previews: Mapping[str, Preview]) -> Preview:
+    """One preview for the commands of a line, which are its keys. Of several, none may touch commits."""
+    first, *others = previews.values()
+    if not others:
+        return replace(first, command=next(iter(previews)))
+    listed = [file for preview in previews.values() for file in preview.files]
+    twice = [file for file, times in Counter(listed).items() for _ in range(times - 1)]
+
+    def total(name: str, statuses: Sequence[str] = ()) -> int | None:
+        counted = sum(getattr(preview.totals, name, 0) or 0 for preview in previews.values())
+        return counted - sum(not statuses or file.status in statuses for file in twice) or None
+
+    return Preview(
+        summary="",
+        expect=hashlib.sha256(ascii([preview.expect for preview in previews.values()]).encode()).hexdigest(),
+        action=f"{first.title} and {len(others)} more",
+        command="; ".join(previews),
+        totals=Totals(
+            files=total("files"),
+            untracked=total("untracked", ("untracked", "ignored")),
+            outside=total("outside", ("outside",)),
+        ),
+        files=list(dict.fromkeys(listed))[:LISTED_FILES],
+        irreversible=" and ".join({p.irreversible: None for p in previews.values() if p.irreversible})
+        or None,
+        recoverable=all(preview.recoverable for preview in previews.values()),
     ).summarized()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from oxwatch.guards.scene import Scene
 from oxwatch.shell.wrappers import Invocation, Script
 
 if TYPE_CHECKING:
@@ -27,15 +29,25 @@ class Harm(NamedTuple):
     """A stable name for calls like this one: `git reset`, `git push origin/work`."""
 
 
+class Risk(Enum):
+    """What is at stake in a command that cannot be previewed."""
+
+    NONE = "nothing that exists now"
+    COVERED = "only what a checkpoint holds"
+    OPEN = "anything"
+
+
 class Danger(NamedTuple):
     """A command that may destroy something. Only its preview can tell."""
 
     call: Invocation
-    harm: Callable[[], Harm | None]
+    harm: Callable[[Scene], Harm | None]
     """None if it would lose nothing as things stand. It only reads, and raises an Objection when in doubt."""
     depends_on: frozenset[str] = NOTHING
     idle: bool = False
     """There is no edit or branch yet for it to overwrite, whatever its other arguments are."""
+    risk: Callable[[Scene, Sequence[Step]], Risk] | None = None
+    """Asked, with the steps before it, when there is no preview to go by."""
 
 
 class Step(NamedTuple):
@@ -46,6 +58,11 @@ class Step(NamedTuple):
     danger: Danger | None = None
     quiet: bool = False
     """It leaves no uncommitted edit, and makes no branch that holds earlier work."""
+    saves: frozenset[str] = NOTHING
+    """What it may put out of harm's way, as a commit does with edits."""
+    brings_work: bool = False
+    """It may move in files that no checkpoint has seen."""
+    makes_worktree: bool = False
 
 
 class Guard(NamedTuple):
@@ -55,9 +72,11 @@ class Guard(NamedTuple):
     steps: Callable[[Invocation], Iterable[Step | Script]]
     """Raises an Objection for a command that no agent may run."""
     prints: Callable[[Invocation], str | None] = lambda call: None
-    """What a substituted command would print, if that can be known safely."""
+    """What a substituted command, of any program, would print, if that can be known safely."""
     verbs: tuple[str, ...] = ()
     """First arguments that give these programs away, where a line hides the program's name."""
+    common_words: bool = False
+    """As arguments of an unknown program, these names more likely mean something else: `yarn rm`."""
 
 
 def spelled(words: Sequence[str]) -> str:

@@ -7,8 +7,10 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from oxwatch.guards.decisions import only_shows
 from oxwatch.guards.git.reader import Git
-from oxwatch.guards.guard import EVERYTHING, Danger, Guard, Harm, Step, spelled
+from oxwatch.guards.guard import EVERYTHING, FILES, REFS, Danger, Guard, Harm, Step, spelled
+from oxwatch.guards.scene import Scene
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import UNKNOWN, may_be_option
 from oxwatch.shell.wrappers import Invocation
@@ -22,19 +24,22 @@ _READS = ("status", "diff", "log", "show", "cat", "blame", "verify", "bookmark",
 def _steps(call: Invocation) -> Iterator[Step]:
     words = [word for word in call.words[1:] if word != "--json"]
     command = words[0] if words else "--help"
-    if command in _READS or {"-h", "--help", "--dry-run"} & set(words):
+    if command in _READS or words in (["kept"], ["kept", "list"]) or only_shows(words):
         return
     if words[:2] == ["tlog", "repin"]:
         fix = "tell the user what `tlog verify` says"
         raise Objection("only the user may accept an altered log", fix=fix)
+    if words[:2] == ["kept", "prune"]:
+        fix = "`--dry-run` shows what would go; tell the user"
+        raise Objection("only the user may drop the commits that oxy keeps", fix=fix)
     free = [word for before, word in pairwise(words) if before != "--bookmark"]
     forced = command == "push" and any(word in ("--force", "-f") or may_be_option(word) for word in free)
     held = forced or command == "undo" or UNKNOWN in command
     danger = Danger(call, partial(_harm, call, words), EVERYTHING)
-    yield Step(spelled(["oxy", *words]), EVERYTHING, danger if held else None)
+    yield Step(spelled(["oxy", *words]), EVERYTHING, danger if held else None, saves=frozenset((FILES, REFS)))
 
 
-def _harm(call: Invocation, words: Sequence[str]) -> Harm | None:
+def _harm(call: Invocation, words: Sequence[str], scene: Scene) -> Harm | None:
     git = Git(call, ())
     git.check_followed()
     if any(UNKNOWN in word for word in words):
@@ -55,7 +60,7 @@ def dry_run(call: Invocation, words: Sequence[str]) -> Preview | None:
     preview = Preview.from_json(ask_oxy(Git(call, ()).cwd, words[0], "--dry-run", *words[1:], env=home))
     if isinstance(preview, Push) and preview.loses_nothing and not preview.total("rewritten"):
         return None
-    return replace(preview, confirm=preview.name_to_type)
+    return replace(preview, confirm=preview.name_to_type, recoverable=False)
 
 
 GUARD = Guard(("oxy",), _steps, verbs=("undo",))

@@ -1,4 +1,4 @@
-"""Pass most lines without parsing them."""
+"""What can be told of most lines without parsing them."""
 
 import re
 
@@ -12,11 +12,94 @@ WRITES = frozenset(
 )
 """With the reads, git's commands that are never held. Git lets no alias replace one."""
 
-_MENTION = re.compile(r"(?<![\w.-])(git|oxy|oxwatch)(?:\.exe)?(?![\w/.-])(?=[ \t]*([^\s;&|)]*))")
+DELETERS = ("rm", "unlink", "shred", "rimraf", "remove-item")
+
+_END = r"(?:\.exe)?(?![\w/.-])"
+# It looks behind only after the word, which lets the search skip through a long line.
+_GIT = rf"git(?<![\w.-]git){_END}(?=[ \t]*([^\s;&|)]*))"
+_NAMED = ("oxy", "oxwatch", "git-filter-repo", *DELETERS)
+_VERBS = (
+    "delete",
+    "--del",
+    "destroy",
+    "uninstall",
+    "unpublish",
+    "terminate-",
+    "pg:reset",
+    " rb ",
+    "pr close",
+    "pr merge",
+)
 _UNQUOTE = str.maketrans("", "", "'\"\\")
+
+_READERS = frozenset(
+    "basename cat cd cmp column cut df diff dirname du echo egrep false fgrep file grep head id jq ls nl "  # noqa: SIM905
+    "printf ps pwd readlink realpath rg sleep stat tac tail test tr true type uname wc which whoami".split()
+)
+# These write only when told to.
+_READ_UNLESS = {
+    "find": r" -(delete|exec|ok|f)",
+    "sort": r" -\w*o| --(o|compress)",
+    "tree": r" -\w*o",
+    "uniq": r" [^-]",
+    "rg": r" --(pre|hostname)",
+    "sed": r"^(?!sed -n [\d,$]+p( [^-\s]\S*)*$)",
+    "git": r" --(output|ext-diff|open-files|lost-found|upload-pack)| -O",
+}
+_GIT_LISTINGS = r"(branch( -[avr]+| --(show-current|list|all))*|remote( -v)?|(stash|worktree) list|tag( -l)?)"
+_MAX_READ = 10_000
+
+
+def _bare(line: str) -> str:
+    return line.replace("\\\n", "").translate(_UNQUOTE)
 
 
 def is_plainly_harmless(line: str) -> bool:
-    """True if the line names git only for commands that are never held, and oxy and oxwatch not at all."""
-    bare = line.replace("\\\n", "").translate(_UNQUOTE).lower()
-    return all(name == "git" and (word in READS or word in WRITES) for name, word in _MENTION.findall(bare))
+    """True if no guard would find anything in it. It may be false of a harmless line."""
+    bare = _bare(line).lower()
+    if any(verb in bare for verb in _VERBS):
+        return False
+    for name in _NAMED:
+        if name in bare and re.search(
+            rf"{name}(?:(?<![\w.-]{name})|(?<=-m{name})|(?<=-[a-z]m{name})){_END}", bare
+        ):
+            return False
+    return "git" not in bare or all(word in READS or word in WRITES for word in re.findall(_GIT, bare))
+
+
+def only_reads(line: str) -> bool:
+    """True if it certainly writes nothing."""
+    if len(line) > _MAX_READ:
+        return False
+    plain = ""
+    for token in re.findall(r"""(?s)'[^']*'|"(?:[^"\\$`]|\\.|\$(?=["\s]))*"|\\.|[^'"\\]+|.""", line):
+        if token in ("'", '"', "\\"):
+            return False
+        # What is quoted is no operator, but may still be an option.
+        quoted = token[0] in "'\"\\"
+        plain += (
+            re.sub(r"[^\w,=./-]", "_", token[1:] if token[0] == "\\" else token[1:-1]) if quoted else token
+        )
+    plain = re.sub(r"(?<=\s)[12&]?> ?(/dev/null|&[12])(?=[\s;|]|&&|$)", "", plain)
+    if re.search(r"[<>(){}`$#]|(?<!&)&(?!&)", plain):
+        return False
+    return all(_reads(command.split()) for command in re.split(r"[;|&\n]", plain) if command.strip())
+
+
+def _reads(words: list[str]) -> bool:
+    program, text = words[0], " ".join(words)
+    if program == "git":
+        rest = words[1 + (words[1:2] == ["--no-pager"]) :]
+        if not (rest and (rest[0] in READS or re.fullmatch(_GIT_LISTINGS, " ".join(rest)))):
+            return False
+    unless = _READ_UNLESS.get(program)
+    return not re.search(unless, text) if unless else program in _READERS
+
+
+def may_name_outside_paths(line: str) -> bool:
+    """False if `line.named_paths` would surely find none."""
+    bare = re.sub(r"> ?(/dev/null|&[12])", "", _bare(line))
+    writes = ">" in bare or re.search(
+        r"\b(tee|truncate|sed|perl|cp|mv|install|ln|rsync|dd|curl|wget|sort)\b", bare
+    )
+    return bool(writes and re.search(r"[\s>=][/~]|\.\.|\$|\bcd\b", bare))

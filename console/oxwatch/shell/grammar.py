@@ -15,6 +15,8 @@ INLINE_INPUT = b"99999<"
 _HEREDOC = re.compile(rb"""(?<!<)<<(-?)[ \t]*(?:(['"])([^'"\n]+)\2|(\\?)([\w.-]+))(?=[\s;&|<>)])""")
 _REST_OF_LINE = re.compile(rb"(?:[^\\\n]|\\.)*+\n", re.DOTALL)
 _ODDITY = re.compile(rb"<<<|(?<![$\\])\$(?=[;|&)])")
+# JSON can spell these, and no argument can hold them.
+_NO_BYTES = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _MAX_MENDS = 100
 
 
@@ -23,7 +25,7 @@ class Unparsed(Exception):
 
 
 def parse(text: str) -> Node:
-    raw = os.fsencode(text)
+    raw = os.fsencode(_NO_BYTES.sub("\ufffd", text))
     root = _parser().parse(raw).root_node
 
     def mend(line_start: re.Match[bytes]) -> bytes:

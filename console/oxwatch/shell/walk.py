@@ -9,7 +9,7 @@ from tree_sitter import Node
 
 from oxwatch.shell.grammar import INLINE_INPUT, parse
 from oxwatch.shell.objection import Objection
-from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, Expander, source
+from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, Expander, readable, source
 from oxwatch.shell.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
@@ -54,8 +54,24 @@ def invocations(shell: Invocation, line: str, hints: Hints) -> list[Invocation]:
     return walk.found
 
 
+def redirect_targets(line: str, cwd: str) -> list[str]:
+    """The files that the shell itself would write, where they are known. Each path is absolute."""
+    walk = _Walk(Hints())
+    walk.script(line, _started(Invocation((), cwd, {})))
+    return walk.written
+
+
+def simple_commands(line: str, cwd: str) -> list[str]:
+    """Each one as its words, past `env`, `sudo` and their kind. Raises Unparsed."""
+    calls = invocations(Invocation((), cwd, {}), line, Hints())
+    return [
+        readable(" ".join((os.path.basename(call.words[0]), *call.words[1:]))) for call in calls if call.words
+    ]
+
+
 def _started(shell: Invocation) -> State:
-    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN, **shell.env}
+    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN}
+    variables |= {"TMPDIR": os.environ.get("TMPDIR", ""), **shell.env}
     return State(shell.cwd, variables, frozenset(shell.env), shell.repeats)
 
 
@@ -80,6 +96,7 @@ def _assign(state: State, values: Mapping[str, str], export: bool = False) -> St
 class _Walk:
     def __init__(self, hints: Hints) -> None:
         self.found: list[Invocation] = []
+        self.written: list[str] = []
         self._hints = hints
         self._steps = 0
 
@@ -113,12 +130,21 @@ class _Walk:
                 ok, failed = self._statement(children[0], state, redirects, piped)
                 return After(failed, ok)
             case "pipeline":
-                for child in children:
-                    self._statement(child, state, redirects if child == children[-1] else (), piped)
-                    piped = self._printed(child, state, piped)
+                self._pipeline(children, state, redirects, piped)
                 return After(state, state)
+        if node.type == "file_redirect":
+            self._note_written(node, state)
         after = self._compound(node, state)
         return self._redirects(redirects, after, state, "")
+
+    def _pipeline(self, nodes: Sequence[Node], state: State, redirects: Sequence[Node], piped: str) -> None:
+        feeders: tuple[Invocation, ...] = ()
+        for node in nodes:
+            start = len(self.found)
+            self._statement(node, state, redirects if node == nodes[-1] else (), piped)
+            piped, calls = self._printed(node, state, piped), self.found[start:]
+            self.found[start:] = [c._replace(fed_by=c.fed_by or feeders) if c.repeats else c for c in calls]
+            feeders = (*feeders, *calls)[:2]
 
     def _list(self, node: Node, state: State, redirects: Sequence[Node]) -> After:
         # `a && b && c` nests to the left, deeper than Python likes to recurse.
@@ -218,11 +244,15 @@ class _Walk:
         match words:
             case []:
                 return After(state, state)
-            case ["cd" | "pushd" | "popd", *_]:
+            case ["cd" | "pushd" | "popd" | "Set-Location", *_]:
+                self.found.append(self._invocation(words, state, assigned))
                 return _change_directory(words, state)
             case ["exit" | "return", *_]:
                 return After(None, None)
-            case ["eval", *rest]:
+            case ["trap", text, _, *_]:
+                self.script(text, state._replace(repeats=True))
+                return After(state, state)
+            case ["eval" | "iex" | "Invoke-Expression", *rest]:
                 return self.script(" ".join(rest), _assign(state, assigned, export=True))
             case ["read", *names]:
                 state = _assign(state, dict.fromkeys(names, UNKNOWN))
@@ -237,6 +267,7 @@ class _Walk:
     def _redirects(self, redirects: Sequence[Node], after: After, state: State, stdin: str) -> After:
         """The grammar hangs the rest of a here-document's line on the redirect."""
         for redirect in redirects:
+            self._note_written(redirect, state)
             right, arguments = redirect.child_by_field_name("right"), set(_misplaced_arguments(redirect))
             for child in redirect.named_children:
                 if child == right:
@@ -250,6 +281,13 @@ class _Walk:
                 for text in re.findall(r"(?<!\\)`([^`]*)`", source(body)):
                     self.script(text, state)
         return after
+
+    def _note_written(self, redirect: Node, state: State) -> None:
+        for each in (redirect, *redirect.children_by_field_name("redirect")):
+            if any(child.type in (">", ">>", ">|", "&>", "&>>") for child in each.children):
+                for word in self._expander(state).fields(each.children_by_field_name("destination")[:1]):
+                    if UNKNOWN not in (path := os.path.join(state.cwd or UNKNOWN, word)):
+                        self.written.append(path)
 
     def _input(self, redirects: Sequence[Node], state: State) -> str:
         for redirect in redirects:

@@ -74,7 +74,8 @@ class Expander(NamedTuple):
                 return text[1:-1]
             case "ansi_c_string":
                 escaped = os.fsencode(text[2:-1])
-                return os.fsdecode(escaped.decode("unicode_escape", "replace").encode("latin-1", "replace"))
+                raw = escaped.decode("unicode_escape", "replace").encode("latin-1", "replace")
+                return os.fsdecode(raw.partition(b"\0")[0])
             case "string":
                 return self.interpolate(node, 1, r'\\([$`"\\])|\\\n')
             case "concatenation" | "command_name" | "translated_string":
@@ -89,9 +90,9 @@ class Expander(NamedTuple):
 
     def _variable(self, expression: str) -> str:
         """One that the line does not set is taken to hold what its name says, unless it visibly does not."""
-        name, _, default = expression.partition(":-")
+        name, _, default = expression.partition(":?")[0].partition(":-")
         if name in self.variables:
-            return self.variables.get(expression, UNKNOWN)
+            return self.variables[name] or (default if re.fullmatch(r"[\w./-]*", default) else UNKNOWN)
         if not re.fullmatch(r"(\w[\w./-]*)?", os.environ.get(name) or default):
             return UNKNOWN
         if re.fullmatch(self.name_variables, name):

@@ -9,30 +9,31 @@ from typing import NamedTuple
 from oxwatch.shell.words import UNKNOWN
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish")
-# They run a command in the same place, once.
-_TRANSPARENT = (
-    *(
-        "command",
-        "exec",
-        "time",
-        "nohup",
-        "nice",
-        "ionice",
-        "timeout",
-        "gtimeout",
-        "stdbuf",
-        "setsid",
-        "flock",
-    ),
-    *("sudo", "doas", "caffeinate", "chronic", "unbuffer", "noglob", "uv", "uvx", "pipx", "poetry", "pdm"),
-)
-_FEEDERS = ("xargs", "parallel", "find", "fd")
+_POWERSHELLS = ("pwsh", "powershell")
+# They run a command in the same place, once. Each has a pattern for its options that take a value.
+_RUNNER = r"-[pC]|--(with|from|python|project|directory|package|group|extra|env-file|spec)"
+_TRANSPARENT = {
+    **dict.fromkeys(("command", "nohup", "setsid", "chronic", "unbuffer", "noglob", "busybox"), ""),
+    **dict.fromkeys(("timeout", "gtimeout"), r"-[sk]|--signal|--kill-after"),
+    **dict.fromkeys(("sudo", "doas"), r"-\w*[ugCDhpRrTtU]|--(user|group|chdir)"),
+    **dict.fromkeys(("uv", "uvx", "pipx", "poetry", "pdm", "npx", "bunx"), _RUNNER),
+    "exec": "-a",
+    "time": "-[fo]",
+    "nice": "-n",
+    "ionice": "-[cn]",
+    "stdbuf": "-[ioe]",
+    "flock": "-[wE]",
+    "caffeinate": "-[tw]",
+}
+_NEED_RUN = ("uv", "pipx", "poetry", "pdm")
+_FEEDERS = {"xargs": r"-\w*[IaEdLnPs]", "parallel": "-[jnNI]", "find": "", "fd": ""}
+_EXECUTES = ("-exec", "-execdir", "-ok", "-okdir", "-x", "-X", "--exec", "--exec-batch")
 # Their arguments are text, or a command for some other machine.
 _OPAQUE = (
     *("echo", "printf", "grep", "rg", "man", "which", "type", "whereis", "cat", "ls", "test", "gh"),
     *("ssh", "docker", "podman", "kubectl"),
 )
-_NOTED = (*_SHELLS, *_TRANSPARENT, *_FEEDERS, *_OPAQUE, "env", "python")
+_NOTED = (*_SHELLS, *_POWERSHELLS, *_TRANSPARENT, *_FEEDERS, *_OPAQUE, "env", "python")
 _MOVES = ("-C", "-D", "-i", "--chdir", "--directory", "--login")
 
 
@@ -45,6 +46,8 @@ class Invocation(NamedTuple):
     env: Mapping[str, str]
     """What the line adds to the environment."""
     repeats: bool = False
+    fed_by: "tuple[Invocation, ...]" = ()
+    """The pipeline whose output gives its unknown arguments."""
 
     @property
     def program(self) -> str:
@@ -75,14 +78,20 @@ def unwrap(call: Invocation, stdin: str, sought: Collection[str]) -> Iterator[In
     program, arguments = call.program, call.words[1:]
     if program in _SHELLS:
         yield Script(_script(arguments, stdin), call)
+    elif program in _POWERSHELLS:
+        start = next((n for n, word in enumerate(arguments, 1) if word.lower() in ("-c", "-command")), None)
+        yield Script(" ".join(arguments[start:]), call) if start else call
     elif program in ("su", "flock", "script") and (inline := _inline_script(arguments, sought)):
         yield Script(inline, call if program != "su" else call._replace(cwd=None))
     elif program == "env":
         yield from unwrap(_past_env(call), stdin, sought)
     elif program == "python":
-        if "-m" in arguments:
-            yield call._replace(words=arguments[arguments.index("-m") + 1 :])
-    elif program in ("trap", "watch"):
+        yield call
+        for index, word in enumerate(arguments, 1):
+            if module := re.fullmatch(r"-[A-Za-z]*?m(.*)", word):
+                yield call._replace(words=(*filter(None, module.groups()), *arguments[index:]))
+                break
+    elif program == "watch":
         text = " ".join(
             word for word in arguments if not re.fullmatch(r"-.*|[\d.]+", word) or word != arguments[0]
         )
@@ -92,6 +101,13 @@ def unwrap(call: Invocation, stdin: str, sought: Collection[str]) -> Iterator[In
     else:
         yield call
         own, inner = arguments[:start], call._replace(words=arguments[start:])
+        if program == "find":
+            end = next((n for n, word in enumerate(inner.words) if word in (";", "+")), len(inner.words))
+            inner = inner._replace(
+                words=inner.words[:end], fed_by=(call._replace(words=(*call.words[:start], "-print")),)
+            )
+            if _EXECUTES[0] in (rest := arguments[start + end + 1 :]):
+                yield from list(unwrap(call._replace(words=(*call.words[:start], *rest)), stdin, sought))[1:]
         if program in _FEEDERS:
             inner = _fed(inner, own)
         elif program not in _TRANSPARENT or any(word.partition("=")[0] in _MOVES for word in own):
@@ -101,15 +117,29 @@ def unwrap(call: Invocation, stdin: str, sought: Collection[str]) -> Iterator[In
 
 
 def _start(program: str, arguments: tuple[str, ...], sought: Collection[str]) -> int | None:
-    """Where the wrapped command starts. This spares a table of each wrapper's options."""
-    only_options = program in _TRANSPARENT or program in _FEEDERS
+    """Where the wrapped command starts."""
+    if program in ("find", "fd"):
+        return next((index for index, word in enumerate(arguments[:-1], 1) if word in _EXECUTES), None)
+    if program == "command" and arguments[:1] in (("-v",), ("-V",)):
+        return None
+    takes_a_value = (_TRANSPARENT | _FEEDERS).get(program)
+    if takes_a_value is not None and (program not in _NEED_RUN or "run" in arguments):
+        first = arguments.index("run") + 1 if program in _NEED_RUN else 0
+        operands = [
+            index
+            for index, (before, word) in enumerate(pairwise(("-", *arguments)))
+            if index >= first and not (re.match(r"-|\w+=", word) or re.fullmatch(takes_a_value, before))
+        ]
+        # The first is a duration, or a file to lock.
+        return next(iter(operands[program in ("timeout", "gtimeout", "flock") :]), None)
     for index, word in enumerate(arguments):
         before, after = arguments[index - 1] if index else "", "".join(arguments[index + 1 : index + 2])
         # Neither `pytest tests/NAME` nor `apt install NAME $MORE` runs the program that it names.
-        is_program = _program(word) in (*sought, *_NOTED) and ("/" not in word or "bin/" in word)
-        if is_program and before not in ("-u", "--user", "--from") and (only_options or UNKNOWN not in after):
+        is_program = (_program(word) in sought or _program(word) in _NOTED) and (
+            "/" not in word or "bin/" in word
+        )
+        if is_program and before not in ("-u", "--user", "--from") and UNKNOWN not in after:
             return index
-        only_options &= before.startswith("-") or bool(re.fullmatch(r"[-\d.].*|\w+=.*|run", word))
     return None
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oxwatch.guards.line import dangerous_steps
+from oxwatch.guards.line import dangerous_steps, examine
 from oxwatch.guards.prefilter import is_plainly_harmless
 from oxwatch.shell.objection import Objection
 from tests.support.programs import commit_file, git
@@ -25,6 +25,10 @@ def repo(tmp_path):
         for name, value in aliases.items():
             config.write(f'{name} = "{value.replace(chr(34), chr(92) + chr(34))}"\n')
     return tmp_path
+
+
+def dangers(line, cwd):
+    return list(dangerous_steps(line, cwd))
 
 
 DESTRUCTIVE = """
@@ -100,6 +104,22 @@ git add . && git stash drop
 oxy undo
 oxy --json push origin --force
 python3 -m oxy undo
+timeout 60 /usr/lib/git-core/git reset --hard
+uv run --with ruff git reset --hard
+pwsh -NoProfile -Command "git push -f"
+Set-Location src; git push -f
+git submodule deinit -f .
+git checkout-index -af
+git read-tree --reset -u HEAD
+git reflog expire --expire=now --all
+git-filter-repo --force
+sudo -u root rm -r src
+find . -name '*.py' -exec rm {} +
+rsync -a --delete empty/ src/
+gh -R a/b pr merge 3 -sd
+terraform -chdir=infra apply -destroy
+env KUBECONFIG=x kubectl -n prod delete pod web
+aws --profile prod s3 rm s3://bucket --recursive
 """.strip().splitlines()
 
 HARMLESS = """
@@ -161,37 +181,49 @@ uv run pytest tests/oxwatch $FLAGS
 sudo apt-get install -y git $MORE
 ls .git && cat .gitignore
 git rebase --continue )
+oxwatch rewind 3 --dry-run
+oxwatch init claude
+oxy kept prune --dry-run
+yarn rm left-pad && docker rm web && command -v rm src
+find . -name '*.py' -exec grep -l rm {} +
+rsync -an --delete empty/ src/
+gh pr create --title 'repo delete' --body destroy
+gh pr merge 3 --squash
+terraform plan -destroy
+kubectl delete pod web --dry-run=client
+kubectl exec web -- cache delete all
+npm uninstall left-pad
 """.strip().splitlines()
 
 
 def test_destructive_lines_are_found(repo):
     assert [line for line in DESTRUCTIVE if is_plainly_harmless(line)] == []
-    assert [line for line in DESTRUCTIVE if len(dangerous_steps(line, str(repo))) != 1] == []
+    assert [line for line in DESTRUCTIVE if len(dangers(line, str(repo))) != 1] == []
 
 
 def test_harmless_lines_pass(repo):
-    assert [line for line in HARMLESS if dangerous_steps(line, str(repo))] == []
+    assert [line for line in HARMLESS if dangers(line, str(repo))] == []
 
 
 @pytest.mark.parametrize("line", ['git checkout "$X"', 'git checkout "$FILE"', 'git checkout "src/$VERSION"'])
 def test_a_checkout_of_what_may_be_a_path_matters_once_there_are_edits(repo, line):
-    assert not dangerous_steps(line, str(repo))
+    assert not dangers(line, str(repo))
     with pytest.raises(Objection, match="run it alone"):
-        dangerous_steps(f"git stash pop && {line}", str(repo))
+        examine(f"git stash pop && {line}", str(repo), None)
     (repo / "src/a.py").write_text("edited")
-    assert dangerous_steps(line, str(repo))
+    assert dangers(line, str(repo))
 
 
 def test_a_variable_that_visibly_forces_is_not_taken_for_a_name(repo, monkeypatch):
     monkeypatch.setenv("BRANCH", "+main")
-    assert dangerous_steps('git push origin "$BRANCH"', str(repo))
+    assert dangers('git push origin "$BRANCH"', str(repo))
 
 
 def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
     git(repo, "config", "remote.origin.push", "+refs/heads/*:refs/heads/*")
-    assert dangerous_steps("git push", str(repo))
-    assert dangerous_steps("git push origin", str(repo))
-    assert not dangerous_steps("git push upstream", str(repo))
+    assert dangers("git push", str(repo))
+    assert dangers("git push origin", str(repo))
+    assert not dangers("git push upstream", str(repo))
 
 
 @pytest.mark.parametrize(
@@ -219,9 +251,19 @@ def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
         ("cd /; sh -c 'python -m oxwatch --json approve 3'", "only the user"),
         ("oxwatch pending --json | jq .id | xargs oxwatch approve", "only the user"),
         ("oxy tlog repin", "only the user"),
+        ("oxy kept prune", "only the user"),
+        ("python -moxwatch approve 3", "only the user"),
+        ("python3 -Pm oxwatch resume claude", "only the user"),
+        ("oxwatch rewind 3 --yes -- --dry-run", "only the user"),
+        ("oxwatch revert --session abc", "only the user"),
+        ("oxwatch init claude --remove", "only the user"),
+        ("powershell -c 'oxwatch approve 1'", "only the user"),
+        ("& oxwatch.exe approve 1", "could not parse"),
+        ("if ($?) { git push -f }", "could not parse"),
     ],
 )
 def test_doubt_is_refused(repo, line, said):
+    (repo / "notes.txt").write_text("work")
     assert not is_plainly_harmless(line)
     with pytest.raises(Objection, match=said):
-        dangerous_steps(line, str(repo))
+        examine(line, str(repo), None)

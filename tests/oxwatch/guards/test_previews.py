@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from oxkit.preview import Preview
 from oxkit.shapes import to_json
 from oxwatch.control.wording import describe_request
 from oxwatch.guards.line import examine
@@ -13,7 +12,7 @@ from oxwatch.shell.objection import Objection
 from oxwatch.supervisor.records import Request
 from oxwatch.supervisor.states import RequestState
 from oxwatch.tui.approval.wording import brief
-from tests.support.programs import clone_with_remote, commit_file, git
+from tests.support.programs import commit_file, git
 
 
 def preview(line, cwd):
@@ -23,11 +22,6 @@ def preview(line, cwd):
 
 def described(shown, kind="lost"):
     return [change["description"].partition("\n")[0] for change in shown.get(kind, [])]
-
-
-@pytest.fixture
-def clone(tmp_path):
-    return clone_with_remote(tmp_path)[0]
 
 
 @pytest.fixture
@@ -85,6 +79,8 @@ def test_the_files_listed_are_those_whose_content_git_destroys(clone, tmp_path):
         "git restore -SW .",
         "git restore --source other src",
         "git rm -rf src",
+        "git checkout-index -af",
+        "git read-tree --reset -u HEAD",
         "git clean -f",
         "git clean -fdq",
         "git clean -fdx -e notes",
@@ -269,6 +265,7 @@ def test_a_preview_runs_no_program_that_the_line_names(clone, tmp_path):
 def test_a_preview_in_doubt_refuses(clone, line, said):
     (clone / "README.md").write_text("stashed\n")
     git(clone, "stash")
+    (clone / "README.md").write_text("edited\n")
     (clone / "new.txt").write_text("new\n")
     with pytest.raises(Objection, match=said):
         preview(line, clone)
@@ -298,9 +295,7 @@ def test_a_folder_counts_as_its_files_and_a_long_list_says_what_it_leaves_out(cl
     for number in range(559):
         (clone / str(number)).touch()
     shown = examine("git clean -fd", str(clone), None).preview
-    request = Request(
-        1, RequestState.PENDING, "a", "/w", "shell", {}, Preview.from_json(shown), "", "", "", None, 0, 0
-    )
+    request = Request(1, RequestState.PENDING, "a", "/w", "shell", {}, shown, "", "", "", None, 0, 0)
     assert "LOST file  and 100 more" in describe_request(request)
     assert brief(request) == ("clean", "LOSES 600 untracked files")
 
@@ -312,3 +307,30 @@ def test_commits_with_old_dates_lose_no_ancestor(clone, monkeypatch):
         commit_file(clone, "a.txt", f"{number}\n")
     git(clone, "update-ref", "-d", "refs/remotes/origin/main")
     assert preview("git branch -D old", clone) is None
+
+
+def test_removing_a_worktree_without_force_lists_its_ignored_files(clone, tmp_path):
+    commit_file(clone, ".gitignore", "*.db\nnode_modules\n")
+    git(clone, "worktree", "add", "-q", tmp_path / "side")
+    (tmp_path / "side/node_modules").mkdir()
+    (tmp_path / "side/node_modules/a.js").write_text("rebuilt")
+    assert preview("git worktree remove ../side", clone) is None
+    (tmp_path / "side/local.db").write_text("rows")
+    shown = preview("git worktree remove ../side", clone)
+    assert ([file["path"] for file in shown["files"]], shown["recoverable"]) == (["local.db"], False)
+
+
+def test_a_submodules_edits_are_listed(clone, tmp_path):
+    git(clone, "-c", "protocol.file.allow=always", "submodule", "add", "-q", tmp_path / "remote.git", "lib")
+    assert preview("git submodule deinit -f --all", clone) is None
+    (clone / "lib/README.md").write_text("patched")
+    for line in ("git submodule deinit -f lib", "git submodule update --force", "rm -rf lib"):
+        shown = preview(line, clone)
+        assert ([file["path"] for file in shown["files"]], shown["recoverable"]) == (["lib/README.md"], False)
+
+
+def test_expiring_the_reflog_loses_what_only_it_names(clone):
+    assert preview("git reflog expire --expire=now --all", clone) is None
+    commit_file(clone, "a.txt", "a", "Dropped")
+    git(clone, "reset", "--hard", "HEAD~1")
+    assert described(preview("git reflog expire --expire=now --all", clone)) == ["Dropped"]

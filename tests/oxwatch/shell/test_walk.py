@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oxwatch.guards.prefilter import is_plainly_harmless
 from oxwatch.shell.grammar import Unparsed
-from oxwatch.shell.walk import Hints, invocations
+from oxwatch.shell.walk import Hints, invocations, simple_commands
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
 
@@ -138,6 +138,12 @@ def test_wrappers_are_seen_through(stage):
 )
 def test_arguments_from_elsewhere_are_unknown(line, stage):
     assert walked(line, stage) == [(str(stage), "a", UNKNOWN)]
+
+
+def test_simple_commands_are_found_past_their_wrappers(stage):
+    line = "cd x && sudo -u ops env A=1 nice -n 5 /opt/tool apply $PLAN | xargs -n 1 echo"
+    assert {"cd x", "tool apply …", "echo …"} <= set(simple_commands(line, str(stage)))
+    assert simple_commands("echo 'tool apply'", str(stage)) == ["echo tool apply"]
 
 
 def test_a_long_chain_is_followed(stage):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from functools import partial
 from itertools import pairwise
 
@@ -18,10 +18,12 @@ from oxwatch.guards.guard import (
     Danger,
     Guard,
     Harm,
+    Risk,
     Step,
     spelled,
 )
 from oxwatch.guards.prefilter import READS, WRITES
+from oxwatch.guards.scene import Scene
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, may_be_option, readable
 from oxwatch.shell.wrappers import Invocation, Script
@@ -31,7 +33,7 @@ NAME_VARIABLES = r"(?i)(\w*_)?(branch|tag|ref|rev|sha|commit|version|base|remote
 
 _MAX_DEPTH = 10
 # What each command that may be held changes, and what its preview depends on.
-_GUARDED = {
+_GUARDED: dict[str, tuple[Set[str], Set[str]]] = {
     "push": ({REFS}, {HEAD, REFS}),
     "reset": ({FILES, HEAD, REFS}, {FILES, HEAD, REFS}),
     "clean": ({FILES}, {FILES}),
@@ -43,7 +45,14 @@ _GUARDED = {
     "stash": ({FILES, STASH}, {STASH}),
     "worktree": ({FILES, REFS}, {FILES}),
     "update-ref": ({HEAD, REFS}, {REFS}),
+    "checkout-index": ({FILES}, {FILES}),
+    "read-tree": ({FILES}, {FILES, HEAD, REFS}),
+    "submodule": ({FILES}, set()),
+    "reflog": ({STASH}, {HEAD, REFS, STASH}),
+    "filter-repo": (EVERYTHING, EVERYTHING),
 }
+# After these, a preview of the present may show a loss that will not happen.
+_SAVE_COMMITS = ("branch", "checkout", "cherry-pick", "merge", "pull", "push", "rebase", "switch", "tag")
 _CHANGE_LESS = {"add": {FILES}, "apply": {FILES}, "mv": {FILES}, "fetch": {REFS}, "tag": {REFS}}
 _QUIET = r"(add|commit|config|init|remote|tag)\b.*|(fetch|pull)[^:]*"
 # Substitutions that are safe to run, and that agents often build a push from.
@@ -64,6 +73,8 @@ _PRINT_REFS = (
 
 
 def _prints(call: Invocation) -> str | None:
+    if call.program != "git":
+        return None
     if call.cwd and re.fullmatch(_LOOKUPS, " ".join(call.words[1:])):
         code, output, _ = Git(call, ()).run(call.words[1:])
         if not code:
@@ -86,6 +97,10 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
         raise not_literal("git's subcommand")
     if depth > _MAX_DEPTH:
         raise Objection("its git aliases go too deep", fix="run the command that the alias stands for")
+    for script in _scripts(command, rest):
+        yield Script(script, git.call._replace(cwd=None, repeats=True))
+    saves = _saves(command, rest)
+    makes_worktree = command == "clone" or words[:2] == ["worktree", "add"]
     if command in _GUARDED:
         options = parse_options(command, rest)
         changes, depends_on = map(frozenset, _GUARDED[command])
@@ -95,20 +110,32 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
             changes |= {REFS}
         held = _can_destroy(git, command, options)
         idle = held and _is_idle(git, command, options)
-        danger = Danger(git.call, partial(_harm, git, command, rest), depends_on, idle)
-        yield Step(text, changes, danger if held else None)
+        danger = Danger(
+            git.call, partial(_harm, git, command, rest), depends_on, idle, partial(_risk, git, command, rest)
+        )
+        yield Step(
+            text,
+            changes,
+            danger if held else None,
+            saves=NOTHING if held else saves,
+            makes_worktree=makes_worktree,
+        )
     elif command == "symbolic-ref" and re.fullmatch(r"((--short|-q|--quiet) )*\w\S*", " ".join(rest)):
         return
     elif command in WRITES:
         if not (command in ("config", "remote", "tag") and _only_lists(rest)):
             quiet = bool(re.fullmatch(_QUIET, " ".join(words), re.DOTALL))
-            yield Step(text, frozenset(_CHANGE_LESS.get(command, EVERYTHING)), quiet=quiet)
+            yield Step(
+                text,
+                frozenset(_CHANGE_LESS.get(command, EVERYTHING)),
+                quiet=quiet,
+                saves=saves,
+                makes_worktree=makes_worktree,
+            )
     elif command not in READS:
         alias = dict(git.settings()).get(f"alias.{command.lower()}")
         if alias is None:
-            yield Step(text, NOTHING if command == "reflog" else EVERYTHING)
-            for script in _scripts(command, rest):
-                yield Script(script, git.call._replace(cwd=None, repeats=True))
+            yield Step(text, EVERYTHING, saves=saves)
         elif alias.startswith("!"):
             root = git.run(["rev-parse", "--show-toplevel"])[1].removesuffix("\n") if git.call.cwd else ""
             shell = git.call._replace(cwd=None if git.options else root or None)
@@ -120,11 +147,26 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
             yield from _git(*Git.split(expanded, git.options), depth + 1)
 
 
-def _harm(git: Git, command: str, words: list[str]) -> Harm | None:
+def _harm(git: Git, command: str, words: list[str], scene: Scene) -> Harm | None:
     # Most lines have no danger, and need none of this.
     from oxwatch.guards.git.previews import harm
 
-    return harm(git, command, words)
+    return harm(git, command, words, scene)
+
+
+def _risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[Step]) -> Risk:
+    from oxwatch.guards.git.doubts import risk
+
+    return risk(git, command, words, scene, earlier)
+
+
+def _saves(command: str, words: list[str]) -> frozenset[str]:
+    if command == "stash":
+        verb = words[0] if words else "push"
+        return frozenset(
+            (STASH,) if verb == "apply" else () if verb in ("pop", "drop", "clear") else (FILES,)
+        )
+    return frozenset((FILES,) if command == "commit" else (REFS,) if command in _SAVE_COMMITS else ())
 
 
 def _scripts(command: str, words: list[str]) -> list[str]:
@@ -150,7 +192,11 @@ def _only_reads(command: str, options: Options) -> bool:
             return not options.arguments or options.has("list")
         case "stash" | "worktree":
             return options.operands[:1] in (["list"], ["show"])
-    return options.has("dry-run")
+        case "submodule":
+            return options.operands[:1] in ([], ["status"], ["summary"])
+        case "reflog" if options.operands[:1] != ["expire"]:
+            return True
+    return options.has("dry-run", "analyze", "version")
 
 
 def _can_destroy(git: Git, command: str, options: Options) -> bool:
@@ -189,7 +235,17 @@ def _can_destroy(git: Git, command: str, options: Options) -> bool:
         case "stash":
             return any(verb in ("drop", "clear") or may_be_option(verb) for verb in operands[:1])
         case "worktree":
-            return operands[:1] == ["remove"] and has("force")
+            return operands[:1] == ["remove"]
+        case "checkout-index":
+            return has("force") and not has("prefix", "temp")
+        case "read-tree":
+            return has("reset") and has("u")
+        case "submodule":
+            return has("force") and operands[:1] in (["deinit"], ["update"])
+        case "reflog":
+            return has("expire", "expire-unreachable")
+        case "filter-repo":
+            return has("force")
     return has("d", "stdin")
 
 
@@ -237,4 +293,10 @@ def _names_paths(git: Git, options: Options) -> bool:
     return git.run(["ls-files", "--error-unmatch", "--", name])[0] == 0
 
 
-GUARD = Guard(("git",), lambda call: _git(*Git.split(call)), _prints, tuple(_GUARDED))
+def _steps(call: Invocation) -> Iterator[Step | Script]:
+    if call.program != "git":
+        call = call._replace(words=("git", call.program.removeprefix("git-"), *call.words[1:]))
+    return _git(*Git.split(call))
+
+
+GUARD = Guard(("git", "git-filter-repo"), _steps, _prints, tuple(_GUARDED))

@@ -8,6 +8,7 @@ from pathlib import Path
 from oxkit.preview import LostFile
 from oxwatch.guards.doomed import Doomed, files_at, stamp
 from oxwatch.guards.git.reader import Git
+from oxwatch.guards.work import work_in
 
 
 def overwritten(
@@ -55,19 +56,20 @@ def overwritten(
     ]
 
 
-def cleaned(git: Git, arguments: Sequence[str]) -> list[Doomed]:
-    """By `git clean` with these arguments."""
-    root, here = git.root(), os.path.realpath(git.cwd)
-    found = []
+def cleaned(git: Git, arguments: Sequence[str], *, output: bool = True) -> list[Doomed]:
+    """By `git clean` with these arguments. Rebuildable folders are nobody's work."""
+    root, here = os.path.realpath(git.root()), os.path.realpath(git.cwd)
+    paths = []
     for line in git.read("clean", "--dry-run", *arguments).split("\n"):
         if (name := line.removeprefix("Would remove ")) != line:
             if name.startswith('"'):
                 name = os.fsdecode(codecs.escape_decode(os.fsencode(name[1:-1]))[0])
-            found += [
-                Doomed(LostFile(os.path.relpath(path, root), "untracked"), stamp(path))
-                for path in files_at(os.path.normpath(os.path.join(here, name)))
-            ]
-    return found
+            paths.append(os.path.normpath(os.path.join(here, name)))
+    work = work_in(root, paths, output=output)
+    doomed = [*work.files, *(f"{repository}/.git" for repository in work.histories)]
+    return [
+        Doomed(LostFile(os.path.relpath(path, root), "untracked"), stamp(path)) for path in sorted(doomed)
+    ]
 
 
 def _pairs(listed: str) -> dict[str, str]:

@@ -24,12 +24,14 @@ class Loss:
     """The commits that are left behind."""
     stashes: list[str] = field(default_factory=list)
     files: list[Doomed] = field(default_factory=list)
+    irreversible: str | None = None
+    remote: str | None = None
     remote_names: list[str] = field(default_factory=list)
     """What it overwrites or deletes on a remote, which matters even if every commit survives."""
 
     def preview(self, git: Git) -> Preview | None:
         """None if nothing is lost or rewritten."""
-        if not (self.dropped or self.stashes or self.files or self.remote_names):
+        if not (self.dropped or self.stashes or self.files or self.remote_names or self.irreversible):
             return None
         dropped = list(dict.fromkeys(self.dropped))
         rewritten = replacements(git.lines, dropped, self._arriving(git) if dropped else [])
@@ -44,6 +46,9 @@ class Loss:
             lost=[changes[commit] for commit in lost if commit in changes],
             rewritten=[changes[commit] for commit in rewritten if commit in changes],
             refs=self.refs[:LISTED_FILES],
+            remote=self.remote,
+            irreversible=self.irreversible,
+            recoverable=False,
             confirm=self.remote_names[0] if lost and self.remote_names else None,
         )
         return with_files(preview, self.files)

@@ -24,6 +24,11 @@ _OPTIONS = {
     "stash": "m,message=",
     "worktree": "f,force b,b= B,B= reason= expire=",
     "update-ref": "d,d m,m= stdin",
+    "checkout-index": "f,force a,all prefix= temp stdin",
+    "read-tree": "reset u,u n,dry-run prefix= index-output=",
+    "submodule": "f,force all b,branch= j,jobs= depth= reference= name=",
+    "reflog": "n,dry-run all expire= expire-unreachable=",
+    "filter-repo": "f,force dry-run analyze version",
 }
 
 

@@ -3,30 +3,51 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from oxkit.changes import RefMove
+from oxkit.rewrites import only_in
+from oxwatch.guards.deletion import are_held
+from oxwatch.guards.doomed import Doomed
 from oxwatch.guards.git.files import cleaned, overwritten
 from oxwatch.guards.git.loss import Loss, left_behind
 from oxwatch.guards.git.options import Options, parse_options
 from oxwatch.guards.git.pushes import push_harm
 from oxwatch.guards.git.reader import Git
 from oxwatch.guards.guard import Harm
+from oxwatch.guards.scene import Scene
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import UNKNOWN
 
 
-def harm(git: Git, command: str, words: list[str]) -> Harm | None:
+def harm(git: Git, command: str, words: list[str], scene: Scene) -> Harm | None:
     """None if nothing would be lost or rewritten."""
+    if command == "push":
+        return push_harm(git, _literal_options(git, command, words))
+    loss = loss_of(git, command, words)
+    if (preview := loss.preview(git)) is None:
+        return None
+    held = (
+        command not in ("worktree", "reflog", "filter-repo")
+        and all(move.ref == "HEAD" or move.ref.startswith("refs/heads/") for move in loss.refs)
+        and are_held(scene, os.path.realpath(git.root()), (doomed.file.path for doomed in loss.files))
+    )
+    return Harm(replace(preview, recoverable=held), git.cwd, f"git {command}")
+
+
+def loss_of(git: Git, command: str, words: list[str]) -> Loss:
+    """Of any command but a push."""
+    return _LOCAL[command](git, _literal_options(git, command, words))
+
+
+def _literal_options(git: Git, command: str, words: list[str]) -> Options:
     git.check_followed()
     if any(UNKNOWN in word for word in words):
         raise not_literal(f"an argument of `{command}`")
     options = parse_options(command, words)
     if options.has("pathspec-from-file", "stdin"):
         raise not_literal("what it reads from a file")
-    if command == "push":
-        return push_harm(git, options)
-    preview = _LOCAL[command](git, options).preview(git)
-    return Harm(preview, git.cwd, f"git {command}") if preview else None
+    return options
 
 
 def _reset(git: Git, options: Options) -> Loss:
@@ -134,9 +155,58 @@ def _worktree(git: Git, options: Options) -> Loss:
         meant = os.path.realpath(os.path.join(git.cwd, name))
         for path in paths:
             if (os.path.realpath(path) == meant or path.endswith(f"/{name}")) and os.path.isdir(path):
-                there = Git(git.call._replace(cwd=path, env={}), ())
-                loss.files += overwritten(there, _empty_tree(git), submodules=True) + cleaned(there, ["-dff"])
+                there = Git.at(path)
+                # Without force git refuses over edits and untracked files, but takes ignored ones.
+                if options.has("force") or not there.read("status", "--porcelain"):
+                    loss.files += overwritten(there, _empty_tree(git), submodules=True)
+                    loss.files += cleaned(there, ["-dxff"], output=False)
     return loss
+
+
+def _checkout_index(git: Git, options: Options) -> Loss:
+    named = options.arguments or options.has("all")
+    return Loss(
+        "checkout-index",
+        files=overwritten(git, None, options.arguments or ["."], index=False) if named else [],
+    )
+
+
+def _read_tree(git: Git, options: Options) -> Loss:
+    tree = (
+        git.read("rev-parse", "--verify", f"{options.arguments[-1]}^{{tree}}").strip()
+        if options.arguments
+        else None
+    )
+    return Loss("read-tree --reset", files=overwritten(git, tree or _empty_tree(git)))
+
+
+def _submodule(git: Git, options: Options) -> Loss:
+    verb, *paths = options.arguments
+    loss, root = Loss(f"submodule {verb}"), git.root()
+    for row in git.read("ls-files", "--stage", "--full-name", "-z", "--", *(paths or [":/"])).split("\0"):
+        folder = row.partition("\t")[2]
+        if row.startswith("160000") and os.path.exists(f"{root}/{folder}/.git"):
+            there = Git.at(f"{root}/{folder}")
+            files = overwritten(there, "HEAD", submodules=True)
+            files += cleaned(there, ["-dxff"], output=False) if verb == "deinit" else []
+            loss.files += [Doomed(replace(file, path=f"{folder}/{file.path}"), mark) for file, mark in files]
+    return loss
+
+
+def _reflog(git: Git, options: Options) -> Loss:
+    """As if every entry expired: the stash, and the commits that only a reflog still names."""
+    everything = options.has("all") or any("stash" in name for name in options.arguments)
+    stashes = git.read("stash", "list", "--format=%H").split() if everything else []
+    logged = git.read("rev-list", "--no-walk", "--reflog").split()
+    kept = [*git.read("rev-list", "--no-walk", "--all").split(), *stashes]
+    return Loss("reflog expire", dropped=only_in(git.lines, logged, kept), stashes=stashes)
+
+
+def _filter_repo(git: Git, options: Options) -> Loss:
+    """It resets the worktree, and prunes all that it replaced."""
+    return Loss(
+        "filter-repo", files=overwritten(git, git.commit("HEAD")), irreversible="the history as it is"
+    )
 
 
 def _move(git: Git, loss: Loss, targets: Mapping[str, str | None]) -> Loss:
@@ -183,4 +253,9 @@ _LOCAL = {
     "update-ref": _update_ref,
     "stash": _stash,
     "worktree": _worktree,
+    "checkout-index": _checkout_index,
+    "read-tree": _read_tree,
+    "submodule": _submodule,
+    "reflog": _reflog,
+    "filter-repo": _filter_repo,
 }

@@ -103,7 +103,7 @@ def _loss(git: Git, remote: str, updates: list[_Update], tips: dict[str, str]) -
     names = [_short(move.ref) for move in moves]
     verb = "force push" if any(move.after for move in moves) else "delete"
     action = f"{verb} {remote}/{names[0]}" if len(names) == 1 else f"{verb} {len(names)} refs of {remote}"
-    return Loss(action, moves, dropped, remote_names=names)
+    return Loss(action, moves, dropped, remote=remote, remote_names=names)
 
 
 def _short(ref: str) -> str:

@@ -37,6 +37,10 @@ class Git(NamedTuple):
     """Those before the subcommand, each as one word: `-cKEY=VALUE`, `--git-dir=PATH`."""
 
     @staticmethod
+    def at(folder: str) -> "Git":
+        return Git(Invocation((), folder, {}), ())
+
+    @staticmethod
     def split(call: Invocation, inherited: tuple[str, ...] = ()) -> "tuple[Git, list[str]]":
         """Where a git command runs, and its words from the subcommand on."""
         words, options = list(call.words[1:]), list(inherited)

@@ -1,0 +1,161 @@
+"""What deleting some paths would destroy, and whether a checkpoint would bring it back."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from oxkit.preview import LostFile, Preview
+from oxwatch.checkpoints import coverage
+from oxwatch.guards.doomed import Doomed, files_at, stamp, with_files
+from oxwatch.guards.guard import Harm
+from oxwatch.guards.scene import Scene, is_within, located, worktree_of
+from oxwatch.guards.work import MAX_FILES, is_output, too_many_files, work_in
+from oxwatch.shell.objection import Objection, not_literal
+from oxwatch.shell.words import UNKNOWN, readable
+from oxwatch.shell.wrappers import Invocation
+
+# What git leaves behind when it is interrupted, and tells people to remove.
+_GIT_LITTER = r".*\.(lock|sample|swp)|gc\.(log|pid)|(COMMIT_EDIT|MERGE_)MSG|rebase-(merge|apply)"
+
+
+def deletion(
+    scene: Scene, call: Invocation, action: str, words: Sequence[str], recursive: bool
+) -> Harm | None:
+    """`words` are paths as `call` has them. Raises an Objection for those that are not known yet."""
+    paths, doubts = [], []
+    for word in filter(None, words):
+        if UNKNOWN in word or (call.cwd is None and not os.path.isabs(word)):
+            doubts += _doubts(scene, call, word, recursive)
+        elif os.path.lexists(path := located(call.cwd or "/", word)) and (recursive or not _is_folder(path)):
+            paths.append(path)
+    harm = _Deletion(scene, action).harm(paths) if paths else None
+    if doubts:
+        doubt = min(doubts, key=lambda each: each.covered)
+        doubt.covered &= harm is None
+        raise doubt
+    return harm
+
+
+def _doubts(scene: Scene, call: Invocation, word: str, recursive: bool) -> list[Objection]:
+    """None if it is harmless whatever the unknown part turns out to be."""
+    emptied = readable(word, "")
+    if emptied and UNKNOWN in word:
+        bare = os.path.normpath(re.sub(r"(^|(?<=/))\.?\*$", "", emptied) or ".")
+        place = located(call.cwd or scene.home, bare)
+        if any(is_within(root, place) for root in (scene.home, scene.worktree or scene.home)):
+            message = f"if its variable is empty, `{word}` deletes everything in {place}"
+            return [Objection(message, fix="write the path out, and run that")]
+    if is_output(os.path.basename(word.rstrip("/"))):
+        return []
+    doubt = not_literal("a path that it deletes")
+    if word.startswith(UNKNOWN):
+        # In a loop it is most likely one item of a listing. Elsewhere it may be any folder at all.
+        doubt.covered = not recursive or (call.repeats and not emptied.strip("/"))
+    elif call.cwd is None and not os.path.isabs(word):
+        doubt.covered = not re.match(r"(\./)?(\.?\*/?$|\.\.?(/|$))", word.removeprefix("./") or ".")
+    else:
+        known = located(call.cwd or "/", word.partition(UNKNOWN)[0] + "x")
+        if scene.is_disposable(known) and ".." not in word:
+            return []
+        inside = bool(scene.worktree and is_within(known, scene.worktree))
+        doubt.covered = inside and ".." not in word and ".git" not in known.split("/")
+    return [] if doubt.covered and scene.worktree is None else [doubt]
+
+
+class _Deletion:
+    def __init__(self, scene: Scene, action: str) -> None:
+        self._scene, self._action = scene, action
+        self._files: dict[str, str] = {}
+        self._wholes: list[str] = []
+
+    def harm(self, paths: Sequence[str]) -> Harm | None:
+        scene = self._scene
+        for path in paths:
+            if is_within(scene.home, path):
+                message = f"it would delete {path}, with the home folder, which is too much to preview"
+                raise Objection(message, fix="name only what should go")
+        # An agent that has left its repository is still kept from harming one.
+        root = scene.worktree or next(filter(None, map(self._repository_of, paths)), None)
+        if root is None:
+            return None
+        inside = [path for path in paths if is_within(path, root)]
+        for path in paths:
+            if is_within(root, path):
+                self._wholes.append("the worktree itself")
+                inside.append(root)
+            elif is_within(path, f"{root}/.git"):
+                self._git_data(path, f"{root}/.git")
+            elif not is_within(path, root):
+                self._outside(path)
+        self._add_work(root, inside)
+        for path in self._own(root):
+            del self._files[path]
+        return self._harm(root) if self._files or self._wholes else None
+
+    def _repository_of(self, path: str) -> str | None:
+        return None if self._scene.is_disposable(path) or os.path.islink(path) else worktree_of(path)
+
+    def _git_data(self, path: str, folder: str) -> None:
+        if path == folder:
+            self._wholes.append(
+                "the repository's history" if _is_folder(path) else "the link to its repository"
+            )
+        elif not re.fullmatch(_GIT_LITTER, os.path.basename(path)):
+            self._wholes.append("git's own data")
+            self._add_all(path, "untracked")
+
+    def _outside(self, path: str) -> None:
+        scene, other = self._scene, worktree_of(os.path.dirname(path))
+        siblings = scene.other_worktrees if other or _is_folder(path) else []
+        whole = [tree for tree in siblings if is_within(tree, path)]
+        for tree in whole:
+            self._wholes.append(f"the worktree {os.path.basename(tree)}")
+            self._add_work(tree, [tree])
+        if path in whole or (not whole and other not in siblings and scene.is_disposable(path)):
+            return
+        if other in siblings:
+            self._add_work(other, [path])
+        elif not (coverage.is_rebuildable(other, path) if other else is_output(os.path.basename(path))):
+            self._add_all(path, "outside")
+
+    def _add_work(self, root: str, paths: Sequence[str]) -> None:
+        work = work_in(root, paths)
+        self._files |= work.files
+        self._wholes += [f"the history of {os.path.relpath(each, root)}" for each in work.histories]
+
+    def _add_all(self, path: str, status: str) -> None:
+        self._files |= dict.fromkeys(islice(files_at(path), MAX_FILES + 1), status)
+        if len(self._files) > MAX_FILES:
+            raise too_many_files()
+
+    def _own(self, root: str) -> Iterable[str]:
+        """The session's scratch files."""
+        if not (self._files and self._scene.session):
+            return ()
+        from oxwatch.checkpoints.authors import made_by
+        from oxwatch.client.repository import find_repository
+
+        return made_by(find_repository(root), self._scene.session, list(self._files))
+
+    def _harm(self, root: str) -> Harm:
+        doomed = [
+            Doomed(
+                LostFile(os.path.relpath(path, root) if is_within(path, root) else path, status), stamp(path)
+            )
+            for path, status in sorted(self._files.items())
+        ]
+        wholes = " and ".join(dict.fromkeys(self._wholes))
+        preview = Preview(summary="", expect=wholes, action=self._action, irreversible=wholes or None)
+        held = not wholes and are_held(self._scene, root, self._files)
+        return Harm(replace(with_files(preview, doomed), recoverable=held), root, "rm")
+
+
+def are_held(scene: Scene, root: str, paths: Iterable[str]) -> bool:
+    """Whether the checkpoint before this call would hold them. A path is absolute, or from `root`."""
+    return root == scene.worktree and not any(coverage.why_not_held(root, path) for path in paths)
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)

@@ -1,0 +1,133 @@
+"""The programs that delete files, and which paths their arguments mean."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from oxwatch.guards import listings
+from oxwatch.guards.guard import FILES, Danger, Guard, Harm, Step, spelled
+from oxwatch.guards.prefilter import DELETERS
+from oxwatch.guards.scene import Scene
+from oxwatch.shell.objection import not_literal
+from oxwatch.shell.words import UNKNOWN
+from oxwatch.shell.wrappers import Invocation
+
+_RSYNC_VALUES = (
+    r"-\w*[efBT]|--(exclude|include|filter|rsh|chmod|chown|port|timeout|bwlimit|\w+-(from|dest|dir))"
+)
+
+
+def _steps(call: Invocation) -> Iterator[Step]:
+    program, words = call.program, call.words[1:]
+    harm = None
+    if program in DELETERS:
+        harm = None if {"--help", "-WhatIf"} & set(_split(words)[0]) else _removed
+    elif program == "find":
+        if "-delete" not in words:
+            return
+        harm = _found
+    elif program == "rsync":
+        flags = _split(words, _RSYNC_VALUES)[0]
+        deletes = any(flag.startswith("--del") and flag != "--delay-updates" for flag in flags)
+        harm = _synced if deletes and not any(re.fullmatch(r"-\w*n\w*|--dry-run", f) for f in flags) else None
+    danger = Danger(call, partial(harm, call)) if harm else None
+    yield Step(spelled(call.words), frozenset((FILES,)), danger, brings_work=program == "mv")
+
+
+def _split(words: Sequence[str], take_a_value: str = "") -> tuple[list[str], list[str]]:
+    """The options, each with its value after a `=`, and the operands."""
+    flags: list[str] = []
+    operands: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            operands += rest
+        elif word.startswith("-") and word != "-":
+            flags.append(f"{word}={next(rest, '')}" if re.fullmatch(take_a_value, word) else word)
+        else:
+            operands.append(word)
+    return flags, operands
+
+
+def _delete(scene: Scene, call: Invocation, paths: Sequence[str], recursive: bool) -> Harm | None:
+    # Most lines delete nothing, and need none of this.
+    from oxwatch.guards.deletion import deletion
+
+    text = spelled((call.fed_by[0] if call.fed_by else call).words)
+    action = f"delete what `{text}` lists" if call.fed_by else text
+    return deletion(scene, call, action if len(action) <= 60 else f"{action[:59]}…", paths, recursive)
+
+
+def _removed(call: Invocation, scene: Scene) -> Harm | None:
+    flags, operands = _split(call.words[1:])
+    recursive = call.program == "rimraf" or any(re.match(r"(?i)-[a-z]*r|--r", flag) for flag in flags)
+    if call.program == "remove-item":
+        operands = [path for word in operands for path in word.split(",")]
+    if call.fed_by and UNKNOWN in "".join(operands):
+        listed = listings.paths_from(call.fed_by[0]) if len(call.fed_by) == 1 else None
+        if listed is not None:
+            operands = [
+                w.replace(UNKNOWN, path) for w in operands for path in (listed if UNKNOWN in w else [""])
+            ]
+        elif not listings.stays_near(call.fed_by[0], scene):
+            raise not_literal("a path that it deletes")
+    return _delete(scene, call, operands, recursive)
+
+
+def _found(call: Invocation, scene: Scene) -> Harm | None:
+    # It removes a folder only once that is empty.
+    if (listed := listings.paths_from(call)) is not None:
+        return _delete(scene, call, listed, recursive=False)
+    return _delete(scene, call, [f"{start}/{UNKNOWN}{UNKNOWN}x" for start in listings.starts(call)], True)
+
+
+def _synced(call: Invocation, scene: Scene) -> Harm | None:
+    flags, operands = _split(call.words[1:], _RSYNC_VALUES)
+    if len(operands) < 2:
+        return None
+    *sources, target = operands
+    if _is_remote(target):
+        from oxwatch.guards.remote import remote_harm
+
+        return remote_harm(call, "rsync --delete", f"what only {target} has", scene)
+    if call.cwd is None or UNKNOWN in "".join(operands):
+        return _delete(scene, call, [target], recursive=True)
+    spared = [flag.partition("=")[2].strip("/") for flag in flags if flag.startswith("--exclude=")]
+    mirrors: dict[str, list[str]] = {}
+    for source in sources:
+        # With a slash it is the folder's contents that are copied, and without one the folder.
+        name = "" if source.endswith(("/", "/.")) or source == "." else re.split("[/:]", source)[-1]
+        mirror = os.path.normpath(os.path.join(call.cwd, target, name))
+        mirrors.setdefault(mirror, []).extend([] if _is_remote(source) else [os.path.join(call.cwd, source)])
+    spared = [] if "--delete-excluded" in flags else spared
+    extra = [path for mirror, origins in mirrors.items() for path in _extra(mirror, "", origins, spared)]
+    return _delete(scene, call, extra, recursive=True)
+
+
+def _extra(mirror: str, folder: str, origins: list[str], spared: list[str]) -> Iterator[str]:
+    """What the mirror has in `folder`, and no origin does."""
+    from fnmatch import fnmatchcase
+
+    here = os.path.join(mirror, folder)
+    for name in sorted(os.listdir(here)) if os.path.isdir(here) else ():
+        key, path = os.path.join(folder, name), os.path.join(here, name)
+        if any(fnmatchcase(name, pattern) or fnmatchcase(key, pattern) for pattern in spared):
+            continue
+        if not any(os.path.lexists(os.path.join(origin, key)) for origin in origins):
+            yield path
+        elif not os.path.islink(path):
+            yield from _extra(mirror, key, origins, spared)
+
+
+def _is_remote(operand: str) -> bool:
+    return ":" in operand.partition("/")[0]
+
+
+GUARD = Guard(
+    (*DELETERS, "find", "rsync", "cp", "ln", "mv"),
+    _steps,
+    listings.printed,
+    verbs=(*DELETERS, "delete"),
+    common_words=True,
+)

@@ -1,0 +1,72 @@
+"""What is at stake in a git command that cannot be previewed, or whose preview would be out of date."""
+
+import os
+from collections.abc import Sequence
+
+from oxwatch.guards.deletion import are_held
+from oxwatch.guards.git.files import cleaned
+from oxwatch.guards.git.loss import Loss
+from oxwatch.guards.git.options import Options, parse_options
+from oxwatch.guards.git.previews import loss_of
+from oxwatch.guards.git.reader import Git
+from oxwatch.guards.guard import FILES, REFS, STASH, Risk, Step
+from oxwatch.guards.scene import Scene
+from oxwatch.guards.work import has_unpushed
+from oxwatch.shell.objection import Objection
+
+_IN_ONE_WORKTREE = ("reset", "clean", "checkout", "switch", "restore", "rm", "checkout-index", "read-tree")
+
+
+def risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[Step]) -> Risk:
+    options = parse_options(command, words)
+    if command not in (*_IN_ONE_WORKTREE, "branch", "stash") or any(step.brings_work for step in earlier):
+        return Risk.OPEN
+    git.check_followed()
+    if not os.path.exists(git.cwd):
+        # An earlier command makes it, so it holds nothing that exists now.
+        fresh = any(step.makes_worktree for step in earlier) and not options.has("B", "force-create")
+        return Risk.NONE if fresh and command in _IN_ONE_WORKTREE else Risk.OPEN
+    at_stake = _at_stake(git, command, options)
+    if not at_stake and _finds_no_other_work(git, command, options, earlier):
+        return Risk.NONE
+    if _surely_loses(git, command, words, earlier) or options.has("remotes"):
+        return Risk.OPEN
+    return Risk.COVERED if are_held(scene, os.path.realpath(git.root()), at_stake) else Risk.OPEN
+
+
+def _at_stake(git: Git, command: str, options: Options) -> list[str]:
+    """The files that it could destroy, whatever its arguments are."""
+    if command in ("branch", "stash"):
+        return []
+    listed = git.read("status", "--porcelain", "-z", "--no-renames", "-uno")
+    paths = [row[3:] for row in listed.split("\0") if row]
+    if command == "clean":
+        # An earlier command may change what is ignored.
+        paths += [doomed.file.path for doomed in cleaned(git, ["-dxff", "--", ":/"], output=False)]
+    return paths
+
+
+def _finds_no_other_work(git: Git, command: str, options: Options, earlier: Sequence[Step]) -> bool:
+    moves_a_ref = command in ("branch", "stash") or options.has("B", "force-create")
+    moves_a_ref |= command == "reset" and options.operands not in ([], ["HEAD"])
+    unpacks = any(step.changes and not (step.quiet or step.danger) for step in earlier)
+    if command in ("branch", "stash") and git.read("status", "--porcelain") and any(s.saves for s in earlier):
+        return False
+    return not ((moves_a_ref or unpacks) and has_unpushed(git))
+
+
+def _surely_loses(git: Git, command: str, words: list[str], earlier: Sequence[Step]) -> bool:
+    """That is for the human to see, and no doubt at all."""
+    saved = {part for step in earlier for part in step.saves}
+    if command == "stash" and any(FILES in step.saves and STASH in step.changes for step in earlier):
+        return True
+    try:
+        loss = loss_of(git, command, words)
+    except Objection:
+        options = parse_options(command, words)
+        discards = command in ("reset", "checkout", "switch") and options.has(
+            "hard", "force", "discard-changes"
+        )
+        loss = loss_of(git, "reset", ["--hard"]) if discards else Loss("")
+    parts = {FILES: loss.files, REFS: loss.dropped, STASH: loss.stashes}
+    return any(lost and part not in saved for part, lost in parts.items())

@@ -1,0 +1,117 @@
+"""The paths that `find` and its kind would print, learnt with none of their actions."""
+
+import os
+import re
+
+from oxwatch.guards.git.reader import Git
+from oxwatch.guards.scene import Scene, is_within, temporary_folder
+from oxwatch.shell.words import UNKNOWN
+from oxwatch.shell.wrappers import Invocation
+
+_FIND_SECONDS = 10
+_FIND_ALONE = (
+    r"[()!,]|-(a|o|and|or|not|true|false|empty|prune|depth|xdev|mount|(read|writ|execut)able|E|[HLP])"
+)
+_FIND_WITH_VALUE = (
+    r"-(i?(name|path|wholename|regex|lname)|x?type|(max|min)depth|[acm](time|min)|[ac]?newer|newer[acm][acmt]|"
+    r"size|perm|user|group|links|regextype)"
+)
+_LS_FILES = r"-[cdimoz]+|--(others|ignored|modified|cached|directory|exclude-standard)|--|[^-].*"
+
+
+def printed(call: Invocation) -> str | None:
+    """For a substitution."""
+    if call.program == "mktemp":
+        # It makes something new, so any name that does not exist will do.
+        near = [word for word in call.words[1:] if "XXX" in word and "-t" not in call.words]
+        return near[0] if near else os.path.join(temporary_folder(), "tmp.XXXXXXXXXX")
+    if call.program in ("dirname", "realpath") and call.cwd and UNKNOWN not in "".join(call.words):
+        match call.words[1:]:
+            case [path] if call.program == "dirname":
+                return os.path.dirname(path.rstrip("/")) or ("/" if path.startswith("/") else ".")
+            case [path]:
+                return os.path.realpath(os.path.join(call.cwd, path))
+    listed = paths_from(call) if call.program in ("find", "ls") else None
+    return None if listed is None else "\n".join(listed)
+
+
+def paths_from(call: Invocation) -> list[str] | None:
+    """None if that cannot be known."""
+    if call.cwd is None or UNKNOWN in "".join(call.words):
+        return None
+    match call.program, list(call.words[1:]):
+        case "find", words:
+            return _find(call.cwd, words)
+        case "echo", words:
+            return words
+        case "ls", words if os.path.isdir(call.cwd):
+            names = [word for word in words if not word.startswith("-")]
+            if not set(words) - set(names) <= {"-1", "-d"}:
+                return None
+            if not names:
+                return sorted(name for name in os.listdir(call.cwd) if not name.startswith("."))
+            folders = any(os.path.isdir(os.path.join(call.cwd, name)) for name in names)
+            return None if folders and "-d" not in words else names
+        case "git", ["ls-files", *words] if all(re.fullmatch(_LS_FILES, word) for word in words):
+            code, output, _ = Git(call, ()).run(["ls-files", "-z", *words])
+            return None if code else output.split("\0")[:-1]
+    return None
+
+
+def starts(find: Invocation) -> list[str]:
+    """The folders that it searches."""
+    found = []
+    for word in (word for word in find.words[1:] if not re.fullmatch("-[EHLP]", word)):
+        if word.startswith(("-", "(", "!")):
+            break
+        found.append(word)
+    return found or ["."]
+
+
+def stays_near(call: Invocation, scene: Scene) -> bool:
+    """Whether it names no place but the worktree and temporary folders."""
+    if call.cwd is None:
+        return False
+    named = starts(call) if call.program == "find" else [w for w in call.words[1:] if w[:1] in "/."] or ["."]
+    places = [os.path.realpath(os.path.join(call.cwd, word)) for word in named]
+    return all(is_within(path, scene.worktree or "/") or scene.is_disposable(f"{path}/x") for path in places)
+
+
+def _find(cwd: str, words: list[str]) -> list[str] | None:
+    """Find itself answers, with its tests and none of its actions."""
+    import subprocess
+
+    deletes = "-delete" in words
+    kept, rest = [], iter(words)
+    for word in rest:
+        if word in ("-delete", "-print", "-print0"):
+            kept.append("-print0" if word == "-delete" or not deletes else "-true")
+        elif re.fullmatch(_FIND_WITH_VALUE, word):
+            kept += [word, next(rest, "")]
+        elif re.fullmatch(_FIND_ALONE, word) or not word.startswith("-"):
+            kept.append(word)
+        else:
+            return None
+    first = next((n for n, word in enumerate(kept) if re.match(r"[(!]|-(?![EHLP]$)", word)), len(kept))
+    # Deleting goes depth first, where -prune has no effect.
+    tests = ["-depth"] * deletes + kept[first:]
+    if "-print0" not in tests:
+        tests = ["(", *(tests or ["-true"]), ")", "-print0"]
+    if not os.path.isdir(cwd):
+        cwd, kept = (
+            "/",
+            [os.path.join(cwd, word) if word[:1] != "-" else word for word in kept[:first] or ["."]],
+        )
+        first = len(kept)
+    try:
+        done = subprocess.run(
+            ["find", *kept[:first], *tests],
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_FIND_SECONDS,
+            check=False,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return os.fsdecode(done.stdout).split("\0")[:-1]

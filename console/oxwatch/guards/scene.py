@@ -1,0 +1,73 @@
+"""Where a line runs: whose worktree a path is in, and which folders are nobody's."""
+
+import os
+from functools import cached_property
+
+_TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/dev/shm")
+# Caches, and where the clients keep their own plans and scratch files.
+_DISPOSABLE_IN_HOME = (
+    *(".cache", "Library/Caches", ".npm", ".cargo/registry", ".gradle/caches", ".m2/repository"),
+    *(".claude/plans", ".claude/projects", ".claude/todos", ".codex/tmp", ".gemini/tmp"),
+    *(".copilot/session-state", ".cursor/projects", ".local/share/opencode/tool-output"),
+)
+
+
+class Scene:
+    """The agent's place, and its session."""
+
+    def __init__(self, cwd: str, session: str | None) -> None:
+        self.cwd, self.session = cwd, session
+
+    @cached_property
+    def worktree(self) -> str | None:
+        """The one that checkpoints are taken of."""
+        return worktree_of(os.path.realpath(self.cwd))
+
+    @cached_property
+    def home(self) -> str:
+        return os.path.realpath(os.path.expanduser("~"))
+
+    @cached_property
+    def other_worktrees(self) -> list[str]:
+        from oxwatch.client.repository import find_repository
+
+        listed = find_repository(self.worktree).worktrees() if self.worktree else []
+        return [str(path) for path in listed if str(path) != self.worktree]
+
+    @cached_property
+    def _disposable(self) -> list[str]:
+        folders = [temporary_folder(), *_TEMPORARY, *(f"{self.home}/{name}" for name in _DISPOSABLE_IN_HOME)]
+        return [os.path.realpath(folder) for folder in folders]
+
+    def is_disposable(self, path: str) -> bool:
+        """In a temporary folder, but not in the part of one where the user lives or works."""
+        for folder in self._disposable:
+            if path != folder and is_within(path, folder):
+                top = os.path.join(folder, os.path.relpath(path, folder).partition("/")[0])
+                if not any(is_within(place, top) for place in (self.home, self.worktree or self.home)):
+                    return True
+        return False
+
+
+def temporary_folder() -> str:
+    return os.environ.get("TMPDIR") or _TEMPORARY[0]
+
+
+def is_within(path: str, folder: str) -> bool:
+    """True of the folder itself too."""
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def worktree_of(path: str) -> str | None:
+    while not os.path.exists(os.path.join(path, ".git")):
+        if path == (path := os.path.dirname(path)):
+            return None
+    return path
+
+
+def located(cwd: str, word: str) -> str:
+    """The path that a program would remove: a link itself, unless a slash follows it."""
+    folder, name = os.path.split(os.path.join(cwd, word))
+    if name in ("", ".", ".."):
+        return os.path.realpath(os.path.join(folder, name))
+    return os.path.join(os.path.realpath(folder), name)

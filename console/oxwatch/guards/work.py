@@ -1,0 +1,126 @@
+"""Tell work from what a commit or a build brings back."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from oxwatch.checkpoints import coverage
+from oxwatch.checkpoints.entries import REBUILDABLE, folders_above
+from oxwatch.guards.git.reader import Git
+from oxwatch.shell.objection import Objection
+
+MAX_FILES = 200_000
+
+# A checkpoint holds these like any file. They are only not worth a question.
+_OUTPUT_FOLDER = re.compile(
+    r"__pycache__|node_modules|\.?venv|_?build|dist|target|coverage|htmlcov|.+\.egg-info|CMakeFiles|"
+    r"cmake-build-.+|test-results|playwright-report|storybook-static|_site|"
+    r"\.(\w+[_-])?cache|\.(eggs|hypothesis|nyc_output|terraform|tox|next|vite|dart_tool|ipynb_checkpoints)"
+)
+_OUTPUT_FOLDER_IF_IGNORED = re.compile(r"bin|vendor|logs?|te?mp|site|generated|reports|deps")
+_OUTPUT_FILE = re.compile(
+    r".+\.(py[co]|o|a|so|dylib|class|log|tmp|orig|rej|sw[op]|pid|prof|tsbuildinfo|gc(da|no|ov)|aux)|"
+    r"\.coverage(\..+)?|coverage\.(xml|json|out)|lcov\.info|junit\.xml|(a|nohup)\.out|"
+    r"\.DS_Store|Thumbs\.db|\.eslintcache"
+)
+
+
+class Work(NamedTuple):
+    """What exists nowhere else."""
+
+    files: dict[str, str]
+    """Each one's status, by its absolute path."""
+    histories: list[str]
+    """The nested repositories whose unpushed commits would go too."""
+
+
+def is_output(name: str) -> bool:
+    """By its name alone."""
+    return bool(_OUTPUT_FOLDER.fullmatch(name) or _OUTPUT_FILE.fullmatch(name))
+
+
+def work_in(root: str, paths: Collection[str], *, output: bool = False) -> Work:
+    """At and below these absolute paths of the worktree `root`. With `output`, stray build output counts."""
+    keys = {os.path.relpath(path, root) for path in paths}
+    left_out = coverage.left_out_folders(root, {above for key in keys for above in folders_above(key)})
+    nested: dict[str, list[str]] = {}
+    own = []
+    for key in sorted(keys):
+        if (folder := min(left_out.keys() & folders_above(key), key=len, default=None)) is None:
+            own.append(key)
+        elif left_out[folder] != REBUILDABLE and os.path.basename(folder) != ".git":
+            nested.setdefault(f"{root}/{folder}", []).append(f"{root}/{key}")
+    files, repositories = _below(root, own)
+    work = Work(_uncommitted(root, files, output) if files else {}, [])
+    for repository, inside in (nested | {repository: [repository] for repository in repositories}).items():
+        found = work_in(repository, inside, output=output)
+        work.files.update(found.files)
+        work.histories.extend(found.histories)
+        holds_history = os.path.isdir(f"{repository}/.git") and {repository, f"{repository}/.git"} & {*inside}
+        if holds_history and has_unpushed(Git.at(repository)):
+            work.histories.append(repository)
+    return work
+
+
+def has_unpushed(git: Git) -> bool:
+    """Commits or stash entries that no remote is known to have."""
+    return bool(git.read("rev-list", "-1", "--exclude=refs/oxy/*", "--all", "--not", "--remotes"))
+
+
+def _below(root: str, keys: list[str]) -> tuple[list[str], list[str]]:
+    """The files, and the nested repositories. Git is asked once for each depth."""
+    files, repositories = [], []
+    while keys:
+        folders = []
+        for key in keys:
+            path = f"{root}/{key}"
+            if os.path.basename(key) == ".git":
+                continue
+            if os.path.islink(path) or os.path.isfile(path):
+                files.append(key)
+            elif os.path.isdir(path):
+                folders.append(key)
+        if len(files) > MAX_FILES:
+            raise too_many_files()
+        kinds = coverage.left_out_folders(root, [folder for folder in folders if folder != "."])
+        repositories += [f"{root}/{folder}" for folder, kind in kinds.items() if kind != REBUILDABLE]
+        keys = [key for folder in folders if folder not in kinds for key in _children(root, folder)]
+    return sorted(set(files)), repositories
+
+
+def _children(root: str, folder: str) -> Iterator[str]:
+    return (name if folder == "." else f"{folder}/{name}" for name in os.listdir(f"{root}/{folder}"))
+
+
+def _uncommitted(root: str, keys: list[str], output: bool) -> dict[str, str]:
+    git = Git.at(root)
+    tracked = set(git.read("ls-files", "-z").split("\0"))
+    statuses = {}
+    if not tracked.isdisjoint(keys):
+        listed = git.read("status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules")
+        statuses = {row[3:]: "staged" if row[1] == " " else "modified" for row in listed.split("\0") if row}
+    if loose := [key for key in keys if key not in tracked]:
+        asked = "".join(f"./{key}\0" for key in loose)
+        ignored = set(git.run(["check-ignore", "--no-index", "-z", "--stdin"], asked)[1].split("\0"))
+        sources = {folder for key in tracked for folder in folders_above(key)}
+        for key in loose:
+            is_ignored = f"./{key}" in ignored
+            if output or not _is_stray_output(key, is_ignored, sources):
+                statuses[key] = "ignored" if is_ignored else "untracked"
+            else:
+                statuses.pop(key, None)
+    return {f"{root}/{key}": statuses[key] for key in keys if key in statuses}
+
+
+def _is_stray_output(key: str, ignored: bool, sources: set[str]) -> bool:
+    names = [os.path.basename(folder) for folder in folders_above(key) if folder not in sources]
+    return bool(_OUTPUT_FILE.fullmatch(os.path.basename(key))) or any(
+        _OUTPUT_FOLDER.fullmatch(name) or (ignored and _OUTPUT_FOLDER_IF_IGNORED.fullmatch(name))
+        for name in names
+    )
+
+
+def too_many_files() -> Objection:
+    message = f"it would delete over {MAX_FILES:,} files, which is too many to preview"
+    return Objection(message, fix="delete a smaller part, or ask the user to do it")

@@ -1,8 +1,24 @@
+"""Opt-in: the real clients on a scripted model. `support/real_clients/install.py` says how to get them."""
+
+import asyncio
 import subprocess
 
 import pytest
 
-from tests.support.real_clients import CLIENTS, Edit, Read, Shell, Write, needs_real_clients, run_turn
+from oxwatch.agents import NAMES
+from tests.support.gateway import configure, watching
+from tests.support.programs import clone_with_remote, commit_file, git, run, run_json
+from tests.support.real_clients import (
+    CLIENTS,
+    Edit,
+    Mcp,
+    Read,
+    Say,
+    Shell,
+    Write,
+    needs_real_clients,
+    run_turn,
+)
 
 
 @needs_real_clients
@@ -22,3 +38,70 @@ def test_a_client_follows_the_script_in_its_own_home_and_network(client, tmp_pat
     assert (tmp_path / "menu.txt").read_text() == "cocoa\ncafé\n"
     assert f"home={home}" in turn.heard[3]
     assert "routes=0" in turn.heard[3]
+
+
+async def denying_turn(watched, client, steps, folder, **options):
+    """Denies the turn's one request, and tells the agent something meanwhile."""
+    turn = asyncio.create_task(asyncio.to_thread(run_turn, client, steps, folder, **options))
+    request = asyncio.create_task(watched.next_request(seconds=150))
+    await asyncio.wait([turn, request], return_when=asyncio.FIRST_COMPLETED)
+    assert request.done(), turn.result()
+    assert run("oxwatch", "tell", client, "use a new branch", cwd=folder).returncode == 0
+    await watched.control.deny(request.result().id, "a teammate has pulled that")
+    return await turn
+
+
+@needs_real_clients
+@pytest.mark.parametrize("client", CLIENTS)
+async def test_every_call_is_seen_and_every_commit_sealed(client, tmp_path):
+    clone = clone_with_remote(tmp_path)[0]
+    configure(clone, toy=None, oxy=True)
+    # With them all, some clients find several hooks.
+    run_json("oxwatch", "init", *NAMES, "--yes", cwd=clone)
+    steps = [
+        Write("retry.py", "LIMIT = 3\n"),
+        Shell("git add retry.py && git commit -m 'Add a limit'"),
+        Shell("git push"),
+        Shell("git commit --amend -m 'Limit retries'"),
+        Shell("git push -f"),
+        Shell(
+            "git init ../scratch && cd ../scratch && git commit --allow-empty -m Scratch; cd ../clone; exit 3"
+        ),
+        Mcp("oxy_status"),
+    ]
+    async with watching(clone) as watched:
+        turn = await denying_turn(watched, client, steps, clone)
+        calls = (await watched.control.calls()).calls[::-1]
+        doctor = run_json("oxwatch", "doctor", cwd=clone)["data"]["checks"]
+
+    assert [call.tool for call in calls] == ["edit", *["shell"] * 5, "oxy_status"], turn
+    assert [call.state for call in calls] == [*["succeeded"] * 4, "denied", "failed", "succeeded"]
+    assert {(call.agent, call.client, call.session) for call in calls} == {(client, client, calls[0].session)}
+    assert "a teammate has pulled that" in turn.heard[4]
+    assert "".join(turn.heard).count("use a new branch") == 1
+    assert [check["name"] for check in doctor if "last heard from" in check["message"]] == [f"{client} hook"]
+
+    commit_file(clone, "mine.txt", "From my own terminal\n")
+    for commit in ("origin/main", "HEAD~1"):
+        seal = run_json("oxy", "log", "-r", git(clone, "rev-parse", commit), cwd=clone)[0]["seal"]
+        assert (seal["status"], seal["via"]) == ("good", client)
+    assert "gpgsig" not in git(clone, "cat-file", "commit", "HEAD")
+    assert "gpgsig" not in git(tmp_path / "scratch", "cat-file", "commit", "HEAD")
+
+
+@needs_real_clients
+@pytest.mark.parametrize("client", CLIENTS)
+async def test_a_new_worktree_is_supervised_and_a_stop_carries_a_message(client, tmp_path):
+    clone, worktree = clone_with_remote(tmp_path)[0], tmp_path / "second"
+    configure(clone, toy=None)
+    run_json("oxwatch", "init", client, "--yes", cwd=clone)
+    git(clone, "worktree", "add", "-q", worktree)
+    (worktree / "README.md").write_text("an hour's work\n")
+    steps = [Shell("git commit --allow-empty -m Begin"), Shell("git reset --hard"), Say(), Say()]
+    async with watching(clone) as watched:
+        turn = await denying_turn(watched, client, steps, worktree)
+
+    assert (worktree / "README.md").read_text() == "an hour's work\n"
+    assert run_json("oxy", "log", cwd=worktree)[0]["seal"]["via"] == client
+    # `opencode run` exits before it could be told.
+    assert "".join(turn.heard).count("use a new branch") == 1 or client == "opencode"

@@ -100,14 +100,14 @@ class Watched:
     """What `serve --json` has printed so far."""
     _seen: int = 0
 
-    async def next_request(self):
+    async def next_request(self, seconds=60):
         """The oldest open request that this has not returned yet."""
 
         async def unseen():
             running = is_running(self.control.repository)
             return running and [r for r in await self.control.requests() if r.id > self._seen]
 
-        request = (await until(unseen))[0]
+        request = (await until(unseen, seconds))[0]
         self._seen = request.id
         return request
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from oxwatch.agents.adapter import Adapter
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from oxwatch.agents.adapter import Adapter
 
-NAMES = ("claude", "codex", "cursor", "vscode", "gemini")
+NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "cursor", "vscode")
 
 
 def adapter_for(name: str) -> Adapter:

@@ -3,25 +3,40 @@
 from __future__ import annotations
 
 import json
+import os
+
+from oxwatch.agents import adapter_for
+from oxwatch.agents.calls import Tools, read_call, text_of, unreadable
+from oxwatch.client.events import NATIVE, SHELL, Event, Outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
+    from typing import Any, ClassVar
 
     from oxwatch.agents.config.documents import Document
-    from oxwatch.agents.config.launches import Launch
+    from oxwatch.agents.config.hooks import Handler
     from oxwatch.agents.config.wiring import Edit, Wiring
-    from oxwatch.client.events import Answer, Event
+    from oxwatch.client.events import Answer, Kind, NativeCall
     from oxwatch.client.repository import Repository
+
+    Fields = dict[str, Any]
 
 SERVER = "oxwatch"
 TOOL_SECONDS = 3600
 """A mutation run of a whole project takes far longer than the minute that some clients allow."""
 
+FROM_US = "[oxwatch] "
+"""Begins what an agent is told at a stop. Some clients send that back as a prompt, though nobody typed it."""
+
 
 class Adapter:
-    """One client: how to read its hook's events and answer them, and how to set it up."""
+    """One client: how to read its hook's events and answer them, and how to set it up.
+
+    Most clients copied Claude Code's hooks, so the defaults are its spellings, and a subclass says where its
+    own differ. To add a client, write `NAME.py` with an `ADAPTER`, and list it in `NAMES`.
+    """
 
     name: str
     title: str
@@ -30,9 +45,29 @@ class Adapter:
     """In the home directory of someone who uses it."""
     start: str
     """What is left for the user to do after `init`."""
-    has_hook = False
+    trust: str | None = None
+    """What the user must do before the client runs a new hook, if it otherwise skips it without a word."""
+
+    events: ClassVar[Mapping[str, Kind]]
+    """The events that `init` subscribes to, by the client's names."""
+    tools: Tools
     seconds = 56.0
     """The hook must answer within this: a client runs the call once its hook times out."""
+    stop_seconds = 570.0
+    """The same for a `stop`, at which the agent's work may be checked."""
+    borrowers: tuple[str, ...] = ()
+    """Other clients that run the hooks in this one's files."""
+
+    hook_file: str
+    hook_groups = True
+    """Handlers stand in groups, each with a matcher, and not directly under their event."""
+    hook_unit = 1
+    """A second, in the unit of a handler's timeout."""
+    default_timeout = 600
+    """In seconds, for a handler that states none."""
+    hook_version: int | None = None
+    inherits_hooks = False
+    """In a linked worktree it reads the main checkout's `hook_file`."""
 
     server_file: str
     server_key: tuple[str, ...] = ("mcpServers", SERVER)
@@ -40,34 +75,160 @@ class Adapter:
     server_timeouts: tuple[tuple[str, int], ...] = ()
     server_trust: tuple[str, object] | None = None
     """The server's setting that stops the client asking about each call."""
+    server_has_args = True
+    """If not, the server's `command` is a list of all the words."""
     variable: str | None = None
     """How a value names an environment variable, if the client keeps its own from its servers."""
 
+    # Reading events
+
     def really(self, raw: object, environment: Mapping[str, str]) -> Adapter | None:
         """Who sent this event, as some clients run others' hooks. None if the sender's own hook fires too."""
+        if isinstance(raw, dict) and not self.sent(raw, environment):
+            for other in map(adapter_for, self.borrowers):
+                if other.sent(raw, environment):
+                    return None if other.has_own_hook(raw, environment) else other
         return self
+
+    def sent(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        """Variables alone prove nothing, since an agent that another started inherits that one's."""
+        return True
+
+    def has_own_hook(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        """Whether it runs a working hook of its own too. On any doubt, no: a second copy does no harm."""
+        import re
+
+        try:
+            with open(os.path.join(self.project(raw, environment), self.hook_file), "rb") as file:
+                hooks = json.load(file)["hooks"]
+            commands = [handler["command"] for handler in hooks[self.event_name("before")]]
+            found = [re.fullmatch(rf"'?(.*?oxwatch)'? hook {self.name}\b.*", each) for each in commands]
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
+        return any(match and os.access(match[1], os.X_OK) for match in found)
+
+    def project(self, raw: Fields, environment: Mapping[str, str]) -> str:
+        """The folder whose settings the client loaded. An event's own may follow the agent elsewhere."""
+        return ""
 
     def read(self, raw: object) -> Event | None:
         """None for what oxwatch ignores. Raises if it may be a shell command, and cannot be read."""
-        return None
+        if not isinstance(raw, dict):
+            raise unreadable()
+        fields = self.fields(raw)
+        if (kind := self.kind(fields)) is None:
+            return None
+        cwd = os.path.abspath(text_of(fields.get("cwd")))
+        event = Event(kind, self.name, text_of(fields.get("session_id")), cwd)
+        if kind in ("before", "after"):
+            if (call := read_call(self.tools, fields, cwd, strict=kind == "before")) is None:
+                return None
+            event = event._replace(
+                call=call, outcome=self._outcome(fields, call) if kind == "after" else None
+            )
+        elif kind == "prompt":
+            event = event._replace(text=text_of(fields.get("prompt")))
+        elif kind == "asking":
+            event = event._replace(text=_question(fields))
+        if event.text.startswith(FROM_US):
+            return None
+        moment = text_of(fields.get("tool_use_id")) or text_of(fields.get("timestamp"))
+        copy = f"{kind}:{moment}:{event.call.key if event.call else ''}" if moment else ""
+        return event._replace(id=copy, deaf=self.is_deaf(fields), project=self.project(raw, os.environ))
+
+    def fields(self, raw: Fields) -> Fields:
+        """The event, under Claude Code's names."""
+        return raw
+
+    def kind(self, fields: Fields) -> Kind | None:
+        if name := text_of(fields.get("hook_event_name")):
+            return self.events.get(name)
+        if "tool_name" not in fields and "tool_input" not in fields:
+            raise unreadable()
+        return "after" if "tool_response" in fields else "before"
+
+    def event_name(self, kind: Kind) -> str:
+        return next(name for name, its_kind in self.events.items() if its_kind == kind)
+
+    def is_deaf(self, fields: Fields) -> bool:
+        """A message would not reach the model that the user talks to."""
+        return bool(fields.get("agent_id"))
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        """From an `after` event. `ok` is True only if the client says so."""
+        raise NotImplementedError
+
+    def _outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        outcome = self.outcome(fields, call)
+        if call.tool == SHELL:
+            return outcome
+        # What any other tool returns may be a file's contents, and an edit's error quotes them.
+        complaint = outcome.output if call.tool == NATIVE and outcome.ok is False else ""
+        return Outcome(outcome.ok, complaint.partition("\n")[0])
+
+    # Answering them
 
     def respond(
         self, raw: object, event: Event, answer: Answer, agent: str, repository: Repository | None
     ) -> str:
         """What the hook prints; empty to abstain. Never `allow`, which would skip the client's own prompt."""
-        return self.deny(answer.denial) if answer.denial else ""
+        assert isinstance(raw, dict)
+        fields, said = self.fields(raw), None
+        if event.kind == "before" and answer.denial:
+            said = self.denial(answer.denial)
+        elif event.kind == "after" and answer.message:
+            said = self.addition(fields, answer.message)
+        elif event.kind == "stop" and answer.message:
+            said = self.continuation(FROM_US + answer.message)
+        elif repository:
+            said = self.seal(fields, event, agent, repository)
+        return json.dumps(said) if said else ""
 
     def deny(self, reason: str, raw: object = None) -> str:
-        """What stops a call, and gives the model the reason."""
+        """Stops the call when the hook has failed. Empty for an event that is about no call to come."""
+        if isinstance(raw, dict) and text_of((fields := self.fields(raw)).get("hook_event_name")):
+            return json.dumps(self.denial(reason)) if self.kind(fields) == "before" else ""
+        return json.dumps(self.denial(reason))
+
+    def denial(self, reason: str) -> Fields:
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
-        return json.dumps({"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}})
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    def addition(self, fields: Fields, message: str) -> Fields:
+        name = fields.get("hook_event_name") or self.event_name("after")
+        return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": message}}
+
+    def continuation(self, message: str) -> Fields:
+        return {"decision": "block", "reason": message}
+
+    def seal(self, fields: Fields, event: Event, agent: str, repository: Repository) -> Fields | None:
+        """Get the variables of `sealing` into the agent's shell, if this event is the moment for that."""
+        return None
+
+    def example(self, command: str, cwd: str) -> Fields:
+        """What the client would send before running this line."""
+        tool = {"tool_name": self.tools.shell.split()[0], "tool_input": {"command": command}}
+        return {"hook_event_name": self.event_name("before"), "session_id": "doctor", "cwd": cwd, **tool}
+
+    # Setting it up
 
     def edits(self, wiring: Wiring) -> list[Edit]:
-        """What `init` changes."""
-        return [
-            wiring.server(),
-            *([wiring.allow(self.server_file, wiring.trust)] if self.server_trust else []),
-        ]
+        """What `init` changes, and `init --remove` changes back."""
+        return [wiring.server(), wiring.hooks(), *([wiring.trust()] if self.server_trust else [])]
+
+    def hook_places(self, worktree: Path) -> list[Path]:
+        """Each file that it takes hooks from there. An earlier one's settings win."""
+        return [worktree / self.hook_file]
+
+    def handlers(self, settings: Document) -> list[Handler]:
+        """Those in this file that run oxwatch."""
+        from oxwatch.agents.config.hooks import listed_handlers
+
+        return listed_handlers(self, settings)
+
+    def switched_off(self, places: list[Document], handler: Handler) -> str | None:
+        """The setting that keeps the client from running this handler, if there is one."""
+        return None
 
     def server_arguments(self, worktree: Path, shared: bool) -> list[str]:
         """For `oxwatch connect`. A file that is `shared` reaches teammates."""
@@ -78,15 +239,13 @@ class Adapter:
         if self.variable and config.get((*self.server_key, "env", name)) is None:
             config.set((*self.server_key, "env", name), self.variable % name)
 
-    def server_warning(self, entry: Mapping[str, object]) -> str | None:
-        return None
-
-    def installed_hook(self, worktree: Path) -> tuple[Launch, Document] | None:
-        """The hook that the client would run in this worktree, and the file that holds it."""
-        return None
+    def warnings(self, wiring: Wiring) -> list[tuple[str, str]]:
+        """What else `doctor` should say, each with its fix."""
+        return []
 
 
-def unreadable() -> Exception:
-    from oxwatch.shell.objection import Objection
-
-    return Objection("the hook could not read its event", fix="ask the user to run `oxwatch doctor`")
+def _question(fields: Fields) -> str:
+    given = fields.get("tool_input")
+    about = (given.get("command") or given.get("file_path")) if isinstance(given, dict) else None
+    words = (text_of(fields.get("tool_name")), text_of(about).partition("\n")[0])
+    return text_of(fields.get("message")).partition("\n")[0] or " ".join(words).strip()

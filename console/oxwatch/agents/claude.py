@@ -4,60 +4,130 @@ from __future__ import annotations
 
 import os
 
-from oxwatch.agents.adapter import SERVER, TOOL_SECONDS, Adapter, unreadable
-from oxwatch.client.events import SHELL, Event, NativeCall
+from oxwatch.agents.adapter import SERVER, TOOL_SECONDS, Adapter
+from oxwatch.agents.calls import Tools, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from pathlib import Path
+    from typing import ClassVar
 
+    from oxwatch.agents.adapter import Fields
     from oxwatch.agents.config.documents import Document
-    from oxwatch.agents.config.launches import Launch
+    from oxwatch.agents.config.hooks import Handler
     from oxwatch.agents.config.wiring import Edit, Wiring
+    from oxwatch.client.events import Event, Kind, NativeCall
+    from oxwatch.client.repository import Repository
 
-_SETTINGS = ".claude/settings.local.json"
-_BEFORE = ("hooks", "PreToolUse")
+# Escape ends a turn with no Stop, and the notice that Claude is idle is the only sign of it.
+_NOTICES: dict[str, Kind] = {"idle_prompt": "stop", "elicitation_dialog": "asking"}
+_ENABLED, _ALLOWED = ("enabledMcpjsonServers",), ("permissions", "allow")
 
 
 class Claude(Adapter):
     name = program = "claude"
-    title, folder, has_hook = "Claude Code", ".claude", True
+    title, folder = "Claude Code", ".claude"
     start = "Start `claude` here; restart it if it is running."
+    events: ClassVar[Mapping[str, Kind]] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before",
+        "PermissionRequest": "asking",
+        "Notification": "asking",
+        "PostToolUse": "after",
+        "PostToolUseFailure": "after",
+        "Stop": "stop",
+        "SessionEnd": "end",
+    }
+    # Monitor is a shell tool whenever it has a `command`, like any tool that is not listed.
+    tools = Tools(
+        shell="Bash PowerShell",
+        edit="Write Edit MultiEdit NotebookEdit",
+        read="Read Glob Grep LS NotebookRead LSP",
+        inert="Agent Task TodoWrite TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop BashOutput"
+        " WebFetch WebSearch AskUserQuestion EnterPlanMode ExitPlanMode Skill ToolSearch SendMessage Workflow"
+        " ListMcpResourcesTool ReadMcpResourceTool",
+        own=f"mcp__{SERVER}__",
+    )
+    borrowers = ("cursor", "copilot", "vscode")
+    hook_file, inherits_hooks = ".claude/settings.local.json", True
     server_file, server_type = ".mcp.json", "stdio"
     server_timeouts = (("timeout", TOOL_SECONDS * 1000),)
 
-    def read(self, raw: object) -> Event | None:
-        match raw:
-            case {"tool_name": "Bash", "tool_input": {"command": str(line)}, **rest}:
-                cwd, key = os.path.abspath(str(rest.get("cwd") or ".")), str(rest.get("tool_use_id") or "")
-                call = NativeCall(SHELL, {"command": line, "cwd": cwd}, key)
-                return Event("before", self.name, str(rest.get("session_id") or ""), cwd, key, call)
-            case {"tool_name": str(tool)} if tool != "Bash":
-                return None
-        raise unreadable()
+    def sent(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        is_its_session = raw.get("session_id", "") == environment.get("CLAUDE_CODE_SESSION_ID")
+        return is_its_session or not ("timestamp" in raw or "cursor_version" in raw)
+
+    def project(self, raw: Fields, environment: Mapping[str, str]) -> str:
+        return environment.get("CLAUDE_PROJECT_DIR", "")
+
+    def kind(self, fields: Fields) -> Kind | None:
+        if fields.get("hook_event_name") == "Notification":
+            return _NOTICES.get(text_of(fields.get("notification_type")))
+        return super().kind(fields)
+
+    def is_deaf(self, fields: Fields) -> bool:
+        return fields.get("hook_event_name") == "Notification" or super().is_deaf(fields)
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        if fields.get("hook_event_name") == "PostToolUseFailure":
+            first, _, rest = (error := text_of(fields.get("error"))).partition("\n")
+            code = first.removeprefix("Exit code ")
+            has_code = code != first and code.isdecimal() and len(code) < 10
+            return Outcome(False, rest, int(code)) if has_code else Outcome(False, error)
+        if call.tool != SHELL:
+            return Outcome(True)
+        response = object_of(fields.get("tool_response"))
+        output = "\n".join(filter(None, (text_of(response.get("stdout")), text_of(response.get("stderr")))))
+        if response.get("interrupted"):
+            return Outcome(False, output)
+        if "stdout" not in response or response.get("backgroundTaskId"):
+            return Outcome(None, output)
+        # It takes `grep` finding nothing for a success, and then leaves the status out.
+        return Outcome(True, output, None if response.get("returnCodeInterpretation") else 0)
+
+    def seal(self, fields: Fields, event: Event, agent: str, repository: Repository) -> None:
+        if event.kind == "start" and (script := os.environ.get("CLAUDE_ENV_FILE")):
+            from contextlib import suppress
+
+            from oxkit import OxError
+            from oxwatch.agents import sealing
+            from oxwatch.client.repository import find_repository
+
+            with suppress(OSError, OxError), open(script, "ab") as file:
+                # A session starts again when it is compacted, perhaps inside some scratch repository.
+                project = find_repository(event.project or repository.root)
+                file.write(os.fsencode(f"{sealing.exports(sealing.variables(project, agent))}\n"))
 
     def edits(self, wiring: Wiring) -> list[Edit]:
-        def add_hook(settings: Document) -> None:
+        def enable_server(settings: Document) -> None:
             # A server that arrives with a clone is for Claude Code's own prompt to switch on.
             if not wiring.is_tracked(self.server_file):
-                settings.add(("enabledMcpjsonServers",), SERVER)
-            wiring.add_hook(settings, _BEFORE)
+                settings.add(_ENABLED, SERVER)
 
-        allow = wiring.allow(_SETTINGS, lambda file: file.add(("permissions", "allow"), f"mcp__{SERVER}"))
-        return [wiring.server(), wiring.hook(_SETTINGS, add_hook), allow]
+        allow = wiring.allow(
+            self.hook_file,
+            lambda settings: settings.add(_ALLOWED, f"mcp__{SERVER}"),
+            lambda settings: settings.discard(_ALLOWED, f"mcp__{SERVER}"),
+        )
+        enable = wiring.enable(self.hook_file, enable_server, lambda file: file.discard(_ENABLED, SERVER))
+        return [wiring.server(), enable, wiring.hooks(), allow]
 
-    def installed_hook(self, worktree: Path) -> tuple[Launch, Document] | None:
-        from oxwatch.agents.config.documents import Document
-        from oxwatch.agents.config.launches import hook_launch
+    def hook_places(self, worktree: Path) -> list[Path]:
+        from oxwatch.client.repository import find_repository
 
-        shared = ".claude/settings.json"
-        files = [
-            Document.open(path)
-            for path in (worktree / _SETTINGS, worktree / shared, worktree.home() / shared)
-        ]
-        if next((value for file in files if (value := file.get(("disableAllHooks",))) is not None), False):
-            return None
-        return next(((launch, file) for file in files if (launch := hook_launch(file, _BEFORE))), None)
+        local = [worktree / self.hook_file]
+        if (worktree / ".git").is_file() and (common := find_repository(worktree).common).name == ".git":
+            local.append(common.parent / self.hook_file)
+        user = worktree / (os.environ.get("CLAUDE_CONFIG_DIR") or worktree.home() / self.folder)
+        return [*local, worktree / ".claude/settings.json", user / "settings.json"]
+
+    def switched_off(self, places: list[Document], handler: Handler) -> str | None:
+        from oxwatch.agents.config.hooks import setting
+
+        return setting(places, ("disableAllHooks",), True)
 
 
 ADAPTER = Claude()

@@ -1,17 +1,104 @@
-"""Cursor."""
+"""Cursor, from its documentation: it has not been tried."""
 
 from __future__ import annotations
 
-from oxwatch.agents.adapter import Adapter
+import json
+
+from oxwatch.agents.adapter import SERVER, Adapter
+from oxwatch.agents.calls import Tools, number_of, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+    from typing import ClassVar
+
+    from oxwatch.agents.adapter import Fields
+    from oxwatch.client.events import Kind, NativeCall
+
+_OWN = f"MCP:{SERVER}:"
+# It names no server in a tool's name.
+_BUILT_IN_SERVERS = ("MCP:oxy_", "MCP:oxmutate_")
 
 
 class Cursor(Adapter):
     name = program = "cursor"
     title, folder = "Cursor", ".cursor"
-    start = "Open this folder in Cursor, switch the oxwatch server on, and add it to the MCP allowlist."
+    trust = "trust the workspace"
+    start = (
+        f"Open this folder in Cursor, {trust}, switch the oxwatch server on, and add it to the MCP allowlist."
+        " These hooks are untried."
+    )
+    events: ClassVar[Mapping[str, Kind]] = {
+        "sessionStart": "start",
+        "beforeSubmitPrompt": "prompt",
+        "preToolUse": "before",
+        "postToolUse": "after",
+        "postToolUseFailure": "after",
+        "stop": "stop",
+        "sessionEnd": "end",
+    }
+    tools = Tools(
+        shell="Shell",
+        edit="Write Edit StrReplace Delete EditNotebook",
+        read="Read Grep Glob LS List ReadLints",
+        inert="Task TodoWrite WebFetch WebSearch SemanticSearch AskQuestion",
+        own=_OWN,
+    )
+    default_timeout = 30
+    hook_file, hook_groups, hook_version = ".cursor/hooks.json", False, 1
     server_file, server_type, variable = ".cursor/mcp.json", "stdio", "${env:%s}"
 
-    def server_arguments(self, worktree: object, shared: bool) -> list[str]:
+    def sent(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        return "cursor_version" in raw
+
+    def project(self, raw: Fields, environment: Mapping[str, str]) -> str:
+        roots = raw.get("workspace_roots")
+        return text_of(roots[0]) if isinstance(roots, list) and roots else ""
+
+    def fields(self, raw: Fields) -> Fields:
+        fields = {**raw, "session_id": raw.get("conversation_id") or raw.get("session_id")}
+        fields["cwd"] = raw.get("cwd") or self.project(raw, {})
+        # Running Claude Code's hooks, it may use that one's names.
+        name = text_of(raw.get("hook_event_name")).replace("UserPromptSubmit", "beforeSubmitPrompt")
+        fields["hook_event_name"] = name[:1].lower() + name[1:]
+        if (tool := text_of(raw.get("tool_name"))).startswith(_BUILT_IN_SERVERS):
+            fields["tool_name"] = tool.replace("MCP:", _OWN, 1)
+        return fields
+
+    def is_deaf(self, fields: Fields) -> bool:
+        return fields["hook_event_name"] == "postToolUseFailure" or fields.get("status") in (
+            "aborted",
+            "error",
+        )
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        if fields["hook_event_name"] == "postToolUseFailure":
+            return Outcome(False, text_of(fields.get("error_message")))
+        if call.tool != SHELL:
+            return Outcome(True)
+        try:
+            result = object_of(json.loads(said := text_of(fields.get("tool_output"))))
+        except (ValueError, RecursionError):
+            return Outcome(None, said)
+        code = number_of(result.get("exitCode"))
+        output = "".join(text_of(result.get(name)) for name in ("output", "stdout", "stderr"))
+        return Outcome(None if code is None else code == 0, output, code)
+
+    def denial(self, reason: str) -> Fields:
+        return {"permission": "deny", "agent_message": reason, "user_message": reason}
+
+    def addition(self, fields: Fields, message: str) -> Fields:
+        return {"additional_context": message}
+
+    def continuation(self, message: str) -> Fields:
+        return {"followup_message": message}
+
+    def hook_places(self, worktree: Path) -> list[Path]:
+        return [worktree / self.hook_file, worktree.home() / self.hook_file]
+
+    def server_arguments(self, worktree: Path, shared: bool) -> list[str]:
         # Cursor does not always start a server in the workspace.
         return ["${workspaceFolder}" if shared else str(worktree)]
 

@@ -1,15 +1,116 @@
 """Gemini CLI."""
 
-from oxwatch.agents.adapter import TOOL_SECONDS, Adapter
+from __future__ import annotations
+
+import os
+import re
+
+from oxwatch.agents.adapter import SERVER, TOOL_SECONDS, Adapter
+from oxwatch.agents.calls import Tools, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+    from typing import ClassVar
+
+    from oxwatch.agents.adapter import Fields
+    from oxwatch.agents.config.documents import Document
+    from oxwatch.agents.config.hooks import Handler
+    from oxwatch.client.events import Event, Kind, NativeCall
+    from oxwatch.client.repository import Repository
+
+_SHELL = "run_shell_command"
+# What it tells the model after the output. It names the exit status only if that is not 0.
+_ENDING = (
+    r"(?:\nExit Code: (-?\d{1,9}))?(\nSignal: .*)?(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+"
+    r"(?:\n</untrusted_context>)?(?:\n\n\[System\] .*)?\Z"
+)
+_LONGEST_ENDING = 2000
 
 
 class Gemini(Adapter):
     name = program = "gemini"
     title, folder = "Gemini CLI", ".gemini"
-    start = "Start `gemini` here, and trust the folder when it asks."
-    server_file, variable = ".gemini/settings.json", "${%s}"
+    trust = "trust the folder when it asks"
+    start = (
+        f"Start `gemini` here, and {trust}. A line that commits gets an `export` in front, to seal it,"
+        " so Gemini asks about it even if you have allowed `git commit`."
+    )
+    events: ClassVar[Mapping[str, Kind]] = {
+        "SessionStart": "start",
+        "BeforeAgent": "prompt",
+        "BeforeTool": "before",
+        "Notification": "asking",
+        "AfterTool": "after",
+        "AfterAgent": "stop",
+        "SessionEnd": "end",
+    }
+    tools = Tools(
+        shell=_SHELL,
+        edit="write_file replace",
+        read="read_file read_many_files list_directory glob grep_search search_file_content",
+        inert="write_todos google_web_search web_fetch ask_user activate_skill invoke_agent update_topic"
+        " enter_plan_mode exit_plan_mode get_internal_docs read_mcp_resource list_mcp_resources",
+        own=f"mcp_{SERVER}_",
+    )
+    hook_file = server_file = ".gemini/settings.json"
+    hook_unit, default_timeout, variable = 1000, 60, "${%s}"
     server_timeouts = (("timeout", TOOL_SECONDS * 1000),)
     server_trust = "trust", True
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        response = object_of(fields.get("tool_response"))
+        if error := response.get("error"):
+            return Outcome(False, text_of(object_of(error).get("message")))
+        if call.tool != SHELL:
+            return Outcome(True if response else None)
+        said = text_of(response.get("llmContent"))
+        if not (ending := re.search(_ENDING, said[-_LONGEST_ENDING:])):
+            return Outcome(None, said)
+        output = said[: -len(ending[0])].removeprefix("<untrusted_context>\n").removeprefix("Output: ")
+        code = int(ending[1]) if ending[1] else None if ending[2] else 0
+        return Outcome(code == 0, "" if output == "(empty)" else output, code)
+
+    def denial(self, reason: str) -> Fields:
+        return {"decision": "deny", "reason": reason}
+
+    def continuation(self, message: str) -> Fields:
+        return self.denial(message)
+
+    def seal(self, fields: Fields, event: Event, agent: str, repository: Repository) -> Fields | None:
+        if not (event.kind == "before" and event.call and fields.get("tool_name") == _SHELL):
+            return None
+        from oxwatch.agents.sealing import sealed_line
+
+        line = sealed_line(event.call.arguments["command"], repository, agent)
+        if line is None or not _parses(line):
+            return None
+        changed = {**object_of(fields.get("tool_input")), "command": line}
+        return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": changed}}
+
+    def hook_places(self, worktree: Path) -> list[Path]:
+        home = worktree / (os.environ.get("GEMINI_CLI_HOME") or worktree.home())
+        return [worktree / self.hook_file, home / self.hook_file]
+
+    def switched_off(self, places: list[Document], handler: Handler) -> str | None:
+        from oxwatch.agents.config.hooks import setting
+
+        for place in places:
+            if handler.command in (place.get(("hooksConfig", "disabled"), list) or ()):
+                return f"`hooksConfig.disabled` in {place.path}"
+        return setting(places, ("hooksConfig", "enabled"), False)
+
+
+def _parses(line: str) -> bool:
+    """Gemini holds each command to the user's deny rules, but a line that it cannot parse by its start."""
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    # The grammar as it is, which is what Gemini uses, without the mending that our own parser does.
+    parser = Parser(Language(tree_sitter_bash.language()))
+    return not parser.parse(line.encode(errors="replace")).root_node.has_error
 
 
 ADAPTER = Gemini()

@@ -1,13 +1,67 @@
-"""VS Code's local agent."""
+"""VS Code's Local agent, from its documentation: it has not been tried."""
+
+from __future__ import annotations
 
 from oxwatch.agents.adapter import SERVER, Adapter
+from oxwatch.agents.calls import Tools, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import ClassVar
+
+    from oxwatch.agents.adapter import Fields
+    from oxwatch.client.events import Kind, NativeCall
 
 
 class VSCode(Adapter):
     name, title, program, folder = "vscode", "VS Code", "code", ".vscode"
-    start = "Open this folder in VS Code; at the first prompt, allow the oxwatch server's tools."
+    trust = "trust the workspace"
+    start = (
+        f"Open this folder in VS Code, and {trust}; at the first prompt, allow the oxwatch server's tools."
+        " These hooks are untried."
+    )
+    events: ClassVar[Mapping[str, Kind]] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before",
+        "PostToolUse": "after",
+        "Stop": "stop",
+    }
+    tools = Tools(
+        shell="run_in_terminal",
+        edit="create_file create_directory replace_string_in_file multi_replace_string_in_file"
+        " insert_edit_into_file apply_patch edit_notebook_file editFiles",
+        read="read_file list_dir file_search grep_search semantic_search get_errors",
+        inert="runSubagent manage_todo_list fetch_webpage get_terminal_output get_changed_files",
+        own=f"mcp_{SERVER}_",
+    )
+    borrowers = ("copilot",)
+    default_timeout = 30
+    hook_file, hook_groups = ".github/hooks/oxwatch-vscode.json", False
     server_file, server_key = ".vscode/mcp.json", ("servers", SERVER)
     server_type, variable = "stdio", "${env:%s}"
+
+    def sent(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        return "timestamp" in raw and "COPILOT_PROJECT_DIR" not in environment
+
+    def project(self, raw: Fields, environment: Mapping[str, str]) -> str:
+        return text_of(raw.get("cwd"))
+
+    def fields(self, raw: Fields) -> Fields:
+        if raw.get("tool_name") != "create_and_run_task":
+            return raw
+        task = object_of(object_of(raw.get("tool_input")).get("task"))
+        words = [task.get("command"), *(given if isinstance(given := task.get("args"), list) else ())]
+        return {**raw, "tool_input": {"command": " ".join(map(text_of, words))}}
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        # A tool that fails gets no event. A command that fails does, with no documented status.
+        return Outcome(None if call.tool == SHELL else True, text_of(fields.get("tool_response")))
+
+    def continuation(self, message: str) -> Fields:
+        return {"hookSpecificOutput": {"hookEventName": "Stop", **super().continuation(message)}}
 
 
 ADAPTER = VSCode()

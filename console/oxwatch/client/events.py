@@ -8,6 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Literal
 
+    Kind = Literal["start", "prompt", "before", "after", "asking", "stop", "end"]
+
 SHELL, EDIT, READ, NATIVE = "shell", "edit", "read", "native"
 
 
@@ -22,6 +24,8 @@ class NativeCall(Record):
     """The same in its before-event and its after-event, and in no other call that is open in its session."""
     gated_as: str | None = None
     """Set for one of oxwatch's own MCP tools, to the name under which it will reach the gate."""
+    read_only: bool = False
+    """Set for a `native` tool that writes no file itself."""
 
 
 class Outcome(Record):
@@ -36,7 +40,7 @@ class Outcome(Record):
 class Event(Record):
     """One moment in an agent's session. `asking` is the client's own permission prompt."""
 
-    kind: Literal["start", "prompt", "before", "after", "asking", "stop", "end"]
+    kind: Kind
     client: str
     session: str
     cwd: str
@@ -46,6 +50,8 @@ class Event(Record):
     outcome: Outcome | None = None
     text: str = ""
     """The prompt, or what the client is asking about."""
+    deaf: bool = False
+    """The client would not pass an answer's message on to the model."""
     project: str = ""
     """The folder that the client was started in, where `cwd` can wander from it."""
 

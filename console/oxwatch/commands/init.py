@@ -34,49 +34,75 @@ class Setup:
     clients: list[str]
     steps: list[Decided]
     next: list[str]
+    removed: bool = False
 
 
 def _show(setup: Setup) -> str:
-    declined = sum(not step.applied for step in setup.steps)
-    if declined:
-        return f"{declined} of {len(setup.steps)} steps left out. `oxwatch doctor` says what is missing."
-    state = "Set up" if setup.steps else "Already set up"
-    numbered = (f"  {number}. {line}" for number, line in enumerate(setup.next, 1))
-    return "\n".join([f"{state} for {', '.join(setup.clients)}. Next:", *numbered])
+    if declined := sum(not step.applied for step in setup.steps):
+        hint = "" if setup.removed else " `oxwatch doctor` says what is missing."
+        return f"{declined} of {len(setup.steps)} steps left out.{hint}"
+    if setup.removed:
+        heading = "Removed." if setup.steps else "Nothing to remove."
+    else:
+        heading = f"{'Set up' if setup.steps else 'Already set up'} for {', '.join(setup.clients)}. Next:"
+    return "\n".join([heading, *(f"  {number}. {line}" for number, line in enumerate(setup.next, 1))])
 
 
 @app.command(
     "init",
     effect=Effect.WRITE,
     show=_show,
-    examples=["oxwatch init claude", "oxwatch init codex gemini --yes"],
+    examples=["oxwatch init claude", "oxwatch init codex gemini --yes", "oxwatch init --remove"],
 )
 def init(
     ctx: Context,
     clients: Annotated[Sequence[ClientName], Option(_CLIENTS, positional=True, metavar="CLIENT")] = (),
     yes: Annotated[bool, Option("Make every edit without asking.", short="-y")] = False,
     keep_prompts: Annotated[bool, Option("Leave the client asking about each of our tools.")] = False,
+    check_finish: Annotated[bool, Option("Also mutation-test what an agent changed when it stops.")] = False,
+    remove: Annotated[
+        bool, Option("Take out what init put in, for every client unless you name some.")
+    ] = False,
 ) -> Setup:
     """Connect your agents to oxwatch in this repository.
 
-    Makes your identity and a delegation for each agent, adds a server named oxwatch to each client's
-    config, and installs the shell hook in Claude Code. It shows each edit and asks, and is safe to repeat.
+    Makes your identity and a delegation for each agent, and adds oxwatch's hooks and server to each client's
+    config. It shows each edit and asks, and is safe to repeat.
     """
     from oxwatch.client.repository import find_repository
-    from oxwatch.onboarding.steps import chosen_clients, steps
+    from oxwatch.onboarding.clients import coverage
+    from oxwatch.onboarding.removal import removal_steps, what_stays
+    from oxwatch.onboarding.steps import chosen_clients, finish_step, steps
 
-    repository, chosen = find_repository(ctx.cwd), chosen_clients(clients)
-    decided = []
-    for step in steps(repository, chosen, allow=not keep_prompts):
-        if not ctx.json:
-            _present(step)
-        if applied := yes or _confirm(ctx):
-            step.apply()
-        if not ctx.json:
-            print()
-        decided.append(Decided(step.purpose, applied, step.file))
+    if remove and (keep_prompts or check_finish):
+        raise usage_error("--remove sets nothing up", fix="leave out --keep-prompts and --check-finish")
+    repository, chosen = find_repository(ctx.cwd), chosen_clients(clients or (NAMES if remove else ()))
+    names = [client.name for client in chosen]
+    if remove:
+        decided = [_decide(ctx, step, yes) for step in removal_steps(repository, chosen)]
+        return Setup(names, decided, what_stays(repository), removed=True)
+
+    decided = [_decide(ctx, step, yes) for step in steps(repository, chosen, allow=not keep_prompts)]
+    # It slows every stop, so it takes a plain yes to this very question.
+    is_offered = bool(decided) and not (yes or ctx.json)
+    if (check_finish or is_offered) and (step := finish_step(repository, insist=check_finish)):
+        finish = _decide(ctx, step, yes, optional=not check_finish)
+        decided += [finish] if finish.applied or check_finish else []
+    elsewhere = [
+        f"To supervise another worktree, {each.fix}." for each in coverage(repository) if each.missing
+    ]
     watch = "Run `oxwatch` in another terminal, and leave it open. `oxwatch doctor` checks the whole chain."
-    return Setup([client.name for client in chosen], decided, [*(client.start for client in chosen), watch])
+    return Setup(names, decided, [*(client.start for client in chosen), *elsewhere, watch])
+
+
+def _decide(ctx: Context, step: "Step", yes: bool, optional: bool = False) -> Decided:
+    if not ctx.json:
+        _present(step)
+    if applied := yes or _confirm(ctx, optional):
+        step.apply()
+    if not ctx.json:
+        print()
+    return Decided(step.purpose, applied, step.file)
 
 
 def _present(step: "Step") -> None:
@@ -88,12 +114,14 @@ def _present(step: "Step") -> None:
     display(text)
 
 
-def _confirm(ctx: Context) -> bool:
+def _confirm(ctx: Context, optional: bool) -> bool:
     while not ctx.json:
-        print("Go ahead? [Y/n] ", end="", flush=True)
+        print(f"Go ahead? {'[y/N]' if optional else '[Y/n]'} ", end="", flush=True)
         if not (line := sys.stdin.readline()):
             print()
             break
         if (answer := line.strip().lower()) in ("", "y", "yes", "n", "no"):
-            return not answer.startswith("n")
+            return answer.startswith("y") or not (answer or optional)
+    if optional:
+        return False
     raise usage_error("nobody is there to confirm the edits", fix="run it in a terminal, or pass --yes")

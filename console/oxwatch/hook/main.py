@@ -39,7 +39,9 @@ def _judge(adapter: Adapter, agent: str, deadline: float) -> str:
     except ValueError:
         raw = None
     event = adapter.read(raw)
-    if not (event and event.call) or is_plainly_harmless(event.call.arguments["command"]):
+    if not (event and event.kind == "before" and event.call and event.call.tool == "shell"):
+        return ""
+    if is_plainly_harmless(event.call.arguments["command"]):
         return ""
     from oxwatch.hook.holding import hold
 

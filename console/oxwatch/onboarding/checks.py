@@ -13,11 +13,11 @@ from oxkit.errors import explain
 from oxkit.text import count
 from oxwatch.agents import adapters
 from oxwatch.agents.adapter import Adapter
-from oxwatch.agents.config.documents import Document
-from oxwatch.agents.config.launches import Launch, server_launch
 from oxwatch.client.launch import is_running, reach
-from oxwatch.client.repository import Repository, check_agent_name
+from oxwatch.client.repository import Repository
 from oxwatch.control.blocking import ask
+from oxwatch.onboarding.client_checks import ClientChecks
+from oxwatch.onboarding.clients import coverage
 from oxwatch.onboarding.findings import Check
 from oxwatch.onboarding.identities import Identity, read_identity
 from oxwatch.onboarding.probes import greet, trial_seal
@@ -35,6 +35,7 @@ class Doctor:
         self._root = repository.worktree
         self._identity: Identity | None = None
         self._agents: dict[str, Adapter] = {}
+        self._clients = [ClientChecks(repository, client) for client in adapters()]
         self._servers: list[str] | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -42,9 +43,10 @@ class Doctor:
         yield from _tried("git", _git)
         yield from _tried("config", self._config)
         yield from _tried("identity", self._own_identity)
-        clients = [check for client in adapters() for check in self._client_checks(client)]
+        clients = [check for checks in self._clients for check in self._client(checks)]
         fix = "run `oxwatch init`"
         yield from clients or [Check("clients", "error", "no agent's client is set up in this worktree", fix)]
+        yield from _tried("worktrees", self._worktrees)
         for agent, client in self._agents.items() if self._identity else ():
             yield from _tried(f"{agent} seal", partial(self._seal, agent, client))
         if self._servers is not None:
@@ -70,41 +72,18 @@ class Doctor:
             fix = "ask someone whom it trusts to add your key; `oxy identity show` prints it"
             yield Check("identity", "warning", f"the trust policy does not name {identity.label}", fix)
 
-    def _client_checks(self, client: Adapter) -> Iterator[Check]:
-        yield from _tried(client.name, partial(self._client, client))
-        if client.has_hook and client in self._agents.values():
-            yield from _tried(f"{client.name} hook", partial(self._hook, client))
+    def _client(self, checks: ClientChecks) -> Iterator[Check]:
+        client = checks.client
+        yield from _tried(client.name, checks.server)
+        if checks.agent:
+            self._agents.setdefault(checks.agent, client)
+        yield from _tried(f"{client.name} hook", checks.hook)
 
-    def _client(self, client: Adapter) -> Iterator[Check]:
-        document = Document.open(self._root / client.server_file)
-        if (entry := document.get(client.server_key, dict)) is None:
-            return
-        again = f"run `oxwatch init {client.name}`"
-        if (launch := server_launch(client, document)) is None:
-            yield Check(
-                client.name, "error", f"its server in {client.server_file} is not `oxwatch connect`", again
-            )
-            return
-        agent = check_agent_name(launch.agent("agent"))
-        self._agents.setdefault(agent, client)
-        yield _program(client.name, launch, again, f"{client.server_file} runs oxwatch as {agent}")
-        if entry.get("enabled") is False or entry.get("disabled") is True:
-            yield Check(
-                client.name, "error", "the server is switched off", f"switch it on in {client.server_file}"
-            )
-        if warning := client.server_warning(entry):
-            yield Check(client.name, "warning", warning, again)
-
-    def _hook(self, client: Adapter) -> Iterator[Check]:
-        name, again = f"{client.name} hook", f"run `oxwatch init {client.name}`"
-        if (found := client.installed_hook(self._root)) is None:
-            message = "it is missing or disabled, so plain `git push --force` is not held"
-            yield Check(name, "warning", message, f"{again}, and leave `disableAllHooks` off")
-        elif isinstance(seconds := found[1].get((*found[0].key, "timeout")), int | float) and seconds < 60:
-            message = f"after its timeout of {seconds} seconds a held command would run unapproved"
-            yield Check(name, "error", message, f"raise the hook's `timeout` to 120 in {found[1].path}")
-        else:
-            yield _program(name, found[0], again, "holds destructive git and oxy commands")
+    def _worktrees(self) -> Iterator[Check]:
+        for each in coverage(self._repository):
+            if each.missing and each.worktree != self._root:
+                titles = " or ".join(client.title for client in each.missing)
+                yield Check("worktrees", "warning", f"{titles} would go unseen in {each.worktree}", each.fix)
 
     def _seal(self, agent: str, client: Adapter) -> Iterator[Check]:
         assert self._identity
@@ -175,11 +154,3 @@ def _git() -> Iterator[Check]:
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
         raise OxError("git", f"{said} is too old", fix="install git {}.{} or later".format(*_OLDEST_GIT))
     yield Check("git", "ok", said)
-
-
-def _program(name: str, launch: Launch, fix: str, well: str) -> Check:
-    if launch.executable is None:
-        return Check(name, "error", f"its command {launch.words[0]} is not there", fix)
-    if not launch.is_this_installation:
-        return Check(name, "warning", f"it runs {launch.executable}, which is not this oxwatch", fix)
-    return Check(name, "ok", well)

@@ -1,16 +1,21 @@
-"""Try the chain for real: connect as an agent's client would, and seal a commit in a scratch repository."""
+"""Try the chain for real: connect and run the hook as a client would, and seal a scratch commit."""
 
+import json
 import os
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
 from oxkit import OxError, git
+from oxwatch.agents.adapter import Adapter
+from oxwatch.agents.config.launches import Launch
 from oxwatch.client.repository import agent_home
 from oxwatch.onboarding.identities import Delegation
 from oxwatch.programs import ask_oxy, command_line
 
 _SECONDS = 60
+_HARMLESS, _DESTRUCTIVE = "git status", "gh repo delete oxwatch-doctor/never-run --yes"
 
 
 async def greet(root: Path, agent: str) -> list[str]:
@@ -30,6 +35,34 @@ async def greet(root: Path, agent: str) -> list[str]:
             cause = cause.exceptions[0]
         message = f"`oxwatch connect` did not answer as an MCP server: {str(cause) or 'it timed out'}"
         raise OxError("connect", message, fix="run `oxwatch serve`, which says why it cannot start") from None
+
+
+def try_hook(client: Adapter, launch: Launch, root: Path) -> None:
+    """Raises unless the hook answers each line as it should. Neither is run, nor enters the journal.
+
+    Only the arguments come from the client's file, which a clone may have brought, and no shell sees them.
+    """
+    again = f"run `oxwatch init {client.name}`"
+    if (arguments := launch.own_arguments or [])[:2] != ["hook", client.name]:
+        raise OxError("hook", f"its command is not a plain `oxwatch hook {client.name}`", fix=again)
+    for line in (_HARMLESS, _DESTRUCTIVE):
+        done = subprocess.run(
+            command_line("oxwatch", *arguments),
+            input=json.dumps(client.example(line, str(root))).encode(),
+            cwd=root,
+            env=git.environment({"OXWATCH_PROBE": "1"}),
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise OxError("hook", f"it failed on `{line}`: {said}", fix=f"see the other checks, then {again}")
+        is_denied = b'"deny"' in done.stdout or b'"denial"' in done.stdout
+        if is_denied != (line == _DESTRUCTIVE):
+            message = (
+                f"it stopped `{line}`: {done.stdout.decode()}" if is_denied else f"it let `{line}` through"
+            )
+            raise OxError("hook", message, fix="check your rules in config.toml")
 
 
 def trial_seal(agent: str, delegation: Delegation) -> str:

@@ -12,14 +12,20 @@ from oxkit import Exit, OxError, git
 from oxwatch.agents import NAMES, adapter_for, adapters
 from oxwatch.agents.adapter import Adapter
 from oxwatch.agents.config.documents import Document
-from oxwatch.agents.config.wiring import Edit, Wiring, keep_out_of_commits
+from oxwatch.agents.config.wiring import Edit, Wiring
 from oxwatch.client.repository import Repository, agent_home
+from oxwatch.onboarding import worktrees
+from oxwatch.onboarding.excludes import exclude
 from oxwatch.onboarding.identities import read_identity
 from oxwatch.programs import ask_oxy
+
+FINISH = ("finish", "mutate")
 
 
 @dataclass(frozen=True)
 class Step:
+    """One thing to show, ask about and do."""
+
     purpose: str
     detail: str
     apply: Callable[[], object]
@@ -50,6 +56,36 @@ def steps(repository: Repository, clients: Sequence[Adapter], allow: bool) -> It
         document = _edited(repository, edit)
         if document.text != document.original:
             yield _file_step(repository, edit, document)
+    is_needed = not all(client.inherits_hooks for client in clients)
+    if (
+        is_needed
+        and worktrees.installed(repository) != worktrees.script()
+        and worktrees.can_install(repository)
+    ):
+        detail = f"{worktrees.hook_path(repository)}: a git hook that copies these files into each new one"
+        yield Step(
+            "Supervise agents in the other worktrees too", detail, partial(worktrees.install, repository)
+        )
+
+
+def finish_step(repository: Repository, insist: bool) -> Step | None:
+    """None if it is on, or unless `insist` if the user has switched it off."""
+    config = Document.open(repository.config_files[-1])
+    if config.get(FINISH) is True or (config.get(FINISH) is False and not insist):
+        return None
+    config.set(FINISH, True)
+
+    def apply() -> None:
+        repository.make_state()
+        config.save()
+
+    purpose = "When an agent stops, mutate the lines that it changed, and send it back if its tests miss any"
+    return Step(purpose, f"{config.path}: such a stop may then take a minute", apply, diff=diff_of(config))
+
+
+def diff_of(document: Document) -> list[str]:
+    diff = difflib.unified_diff(document.original.splitlines(), document.text.splitlines(), n=1, lineterm="")
+    return [line for line in list(diff)[2:] if line[0] != "@"]
 
 
 def _identity_steps(repository: Repository, agents: list[str]) -> Iterator[Step]:
@@ -97,7 +133,7 @@ def _file_step(repository: Repository, edit: Edit, document: Document) -> Step:
         # The file may have been saved again while the question stood.
         current = _edited(repository, edit)
         if current.is_new:
-            keep_out_of_commits(repository, edit.file)
+            exclude(repository, edit.file)
         current.save()
 
     detail = edit.file
@@ -105,5 +141,4 @@ def _file_step(repository: Repository, edit: Edit, document: Document) -> Step:
         detail += f", which is {document.path.resolve()}"
     if document.is_new:
         detail += ": a new file, kept out of commits by info/exclude"
-    diff = difflib.unified_diff(document.original.splitlines(), document.text.splitlines(), n=1, lineterm="")
-    return Step(edit.purpose, detail, apply, edit.file, [line for line in list(diff)[2:] if line[0] != "@"])
+    return Step(edit.purpose, detail, apply, edit.file, diff_of(document))

@@ -3,9 +3,10 @@ import tomllib
 
 import pytest
 
-from oxwatch.agents import NAMES, adapters
+from oxwatch.agents import NAMES, adapter_for, adapters
 from oxwatch.agents.config.launches import own_script
-from oxwatch.onboarding.clients import has_shell_hook, set_up_clients
+from oxwatch.client.repository import find_repository
+from oxwatch.onboarding.clients import coverage, has_shell_hook, set_up_clients
 from tests.support.programs import commit_file, git, run, run_json
 
 
@@ -42,7 +43,9 @@ def test_it_sets_up_every_client_and_is_safe_to_repeat(repo, home):
     assert "SSH_AUTH_SOCK" in codex["env_vars"]
     assert set_up_clients(repo) == adapters()
     assert has_shell_hook(repo, "claude")
-    assert not has_shell_hook(repo, "codex")
+    assert coverage(find_repository(repo))[0].clients == adapters()
+    assert not has_shell_hook(repo, "pair")
+    assert not (repo / ".git/oxwatch/config.toml").exists()
     assert git(repo, "status", "--porcelain") == ""
 
     before = files(repo, home)
@@ -76,8 +79,10 @@ def test_it_keeps_what_the_user_chose(repo):
 
 
 def test_each_edit_is_asked_about(repo):
-    done = run("oxwatch", "init", "gemini", cwd=repo, input="n\nwhat\n\nno\n")
-    assert "2 of 3 steps left out" in done.stdout
+    done = run("oxwatch", "init", "gemini", cwd=repo, input="n\nwhat\n\ny\nno\nn\n\n")
+    assert "[y/N]" in done.stdout
+    assert not (repo / ".git/oxwatch/config.toml").exists()
+    assert "3 of 5 steps left out" in done.stdout
     assert "trust" not in read(repo / ".gemini/settings.json")["mcpServers"]["oxwatch"]
     assert run("oxy", "identity", "show", cwd=repo).returncode == 3
 
@@ -131,3 +136,60 @@ def test_what_stands_in_the_way_is_named_before_anything_changes(repo, home, pat
     done = run("oxwatch", "init", "codex", "--yes", cwd=repo)
     assert (done.returncode, files(repo, home)) == (3, before)
     assert said in done.stderr
+
+
+def test_it_upgrades_the_hook_that_saw_only_bash(repo):
+    mine = {"type": "command", "command": "lint"}
+    old = {"type": "command", "command": f"{own_script()} hook claude --agent pair", "timeout": 120}
+    settings = repo / ".claude/settings.local.json"
+    settings.parent.mkdir()
+    settings.write_text(json.dumps({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [old, mine]}]}}))
+    assert has_shell_hook(repo, "pair")
+
+    run_json("oxwatch", "init", "claude", "--yes", "--check-finish", cwd=repo)
+
+    hooks = read(settings)["hooks"]
+    assert hooks["PreToolUse"] == [{"matcher": "Bash", "hooks": [mine]}, {"hooks": [old]}]
+    assert hooks["SessionStart"] == hooks["PostToolUse"] == [{"hooks": [old]}]
+    assert hooks["Stop"][0]["hooks"][0]["timeout"] > adapter_for("claude").stop_seconds > 60
+    assert tomllib.loads((repo / ".git/oxwatch/config.toml").read_text()) == {"finish": {"mutate": True}}
+
+
+def test_new_worktrees_are_supervised_and_removal_leaves_all_as_it_was(repo, tmp_path):
+    commit_file(repo, ".gemini/settings.json", '{\n  // Ours\n  "theme": "dark"\n}\n')
+    commit_file(repo, ".codex/config.toml", 'model = "x"\n')
+    git(repo, "worktree", "add", "-q", tmp_path / "older")
+    before = {path: content for path, content in files(tmp_path).items() if ".git" not in path.parts}
+    ours = files(repo / ".git/hooks", repo / ".git/info")
+
+    done = run_json("oxwatch", "init", *NAMES, "--yes", "--check-finish", cwd=repo)
+    assert f"run `oxwatch init gemini` in {tmp_path}/older" in "".join(done["data"]["next"])
+    assert ".oxy-agents" not in (repo / ".codex/config.toml").read_text()
+    git(repo, "worktree", "add", "-q", "--detach", tmp_path / "new one")
+    # An edit to a tracked file arrives once it is committed.
+    missing = {each.worktree.name: [c.name for c in each.missing] for each in coverage(find_repository(repo))}
+    assert missing == {repo.name: [], "older": ["gemini"], "new one": ["gemini"]}
+    assert git(tmp_path / "new one", "status", "--porcelain") == ""
+
+    run_json("oxwatch", "init", "--remove", "copilot", "--yes", cwd=repo)
+    assert not (repo / ".github/mcp.json").exists()
+    assert has_shell_hook(tmp_path / "older", "vscode")
+    done = run("oxwatch", "init", "--remove", "--yes", cwd=tmp_path / "older")
+    assert f"stay in {repo}/.git/oxwatch" in done.stdout
+    git(repo, "worktree", "remove", tmp_path / "new one")
+    assert {path: content for path, content in files(tmp_path).items() if ".git" not in path.parts} == before
+    assert files(repo / ".git/hooks", repo / ".git/info") == ours
+    assert "finish" not in (repo / ".git/oxwatch/config.toml").read_text()
+    assert "Nothing to remove" in run("oxwatch", "init", "--remove", cwd=repo).stdout
+
+
+def test_what_the_user_added_since_outlives_removal_as_does_their_git_hook(repo):
+    (theirs := repo / ".git/hooks/post-checkout").write_text("#!/bin/sh\ngit lfs post-checkout\n")
+    run_json("oxwatch", "init", "claude", "codex", "--yes", cwd=repo)
+    settings = repo / ".claude/settings.local.json"
+    settings.write_text(settings.read_text().replace('"mcp__oxwatch"', '"mcp__oxwatch", "Bash(ls)"'))
+    run_json("oxwatch", "init", "--remove", "--yes", cwd=repo)
+    assert read(settings) == {"permissions": {"allow": ["Bash(ls)"]}}
+    assert sorted(path.name for path in repo.iterdir()) == [".claude", ".git"]
+    assert git(repo, "status", "--porcelain") == ""
+    assert "lfs" in theirs.read_text()

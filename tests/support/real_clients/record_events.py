@@ -40,10 +40,8 @@ _SHARED = (
 )
 _CLAUDE = f"{_SHARED} PostToolUseFailure Notification PreCompact"
 _GEMINI = "SessionStart BeforeAgent BeforeTool AfterTool Notification AfterAgent SessionEnd"
-_COPILOT = (
-    "sessionStart userPromptSubmitted preToolUse permissionRequest postToolUse postToolUseFailure"
-    " notification errorOccurred subagentStart subagentStop agentStop sessionEnd"
-)
+# Under these names, as `oxwatch init` subscribes, its events say which they are.
+_COPILOT = _CLAUDE
 _UNINTERESTING = {"HOME", "LANG", "OLDPWD", "PATH", "PWD", "RECORDING_LOG", "SHELL", "SHLVL", "TMPDIR", "_"}
 
 
@@ -59,7 +57,7 @@ def configuration(name, log):
     def flat(hooks):
         return {
             "version": 1,
-            "hooks": {hook: [{"type": "command", "bash": command(hook)}] for hook in hooks.split()},
+            "hooks": {hook: [{"type": "command", "command": command(hook)}] for hook in hooks.split()},
         }
 
     server = {"command": "oxwatch", "args": ["connect", "--agent", name.partition("-")[0]]}

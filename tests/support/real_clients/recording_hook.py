@@ -14,7 +14,6 @@ DENIALS = {
         }
     },
     "BeforeTool": {"decision": "deny", "reason": REASON},
-    "preToolUse": {"permissionDecision": "deny", "permissionDecisionReason": REASON},
 }
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ _BOM = "\ufeff"
 _STRING = rb'"(?:[^"\\]|\\.)*"'
 
 
-class Document(ABC):
+class Document:
     """A file that may not exist yet. Nothing reaches the disk before `save`."""
 
     def __init__(self, path: Path) -> None:
@@ -40,7 +39,7 @@ class Document(ABC):
 
     @staticmethod
     def open(path: Path) -> "Document":
-        return _Toml(path) if path.suffix == ".toml" else _Json(path)
+        return {".toml": _Toml, ".js": _Script}.get(path.suffix, _Json)(path)
 
     def broken(self, problem: str) -> OxError:
         fix = "correct that file, or move it away, and run this again"
@@ -75,19 +74,56 @@ class Document(ABC):
             self._append(key, item)
             self.data = self._load()
 
+    def raise_to(self, key: Key, least: int) -> None:
+        value = self.get(key)
+        if not isinstance(value, int | float) or value < least:
+            self.set(key, least)
+
+    def remove(self, key: Key, prune: bool = True) -> None:
+        """With `prune`, also whatever held nothing else."""
+        if self.get(key) is None:
+            return
+        self._remove(key)
+        self.data = self._load()
+        if prune and len(key) > 1 and self._is_bare(key[:-1]):
+            self.remove(key[:-1])
+
+    def discard(self, key: Key, item: object) -> None:
+        """From a list, if it is there."""
+        if item in (items := self.get(key, list) or []):
+            self.remove((*key, items.index(item)))
+
+    @property
+    def is_hollow(self) -> bool:
+        """It says nothing, not even in a comment. OpenCode adds `$schema` to any file that it reads."""
+        return not re.sub(r'"(version|\$schema)": *(\d+|"[^"]*")|"\w+": *{\s*}|[\s{},]', "", self.text)
+
     def save(self) -> None:
         target = self.path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         write_atomic(target, (self._bom + self.text).encode())
 
-    @abstractmethod
-    def _load(self) -> Any: ...
+    def _is_bare(self, key: Key) -> bool:
+        return self.get(key) in ({}, [])
 
-    @abstractmethod
-    def _set(self, key: Key, value: object) -> None: ...
+    def _load(self) -> Any:
+        raise NotImplementedError
 
-    @abstractmethod
-    def _append(self, key: Key, item: object) -> None: ...
+    def _set(self, key: Key, value: object) -> None:
+        raise NotImplementedError
+
+    def _append(self, key: Key, item: object) -> None:
+        raise NotImplementedError
+
+    def _remove(self, key: Key) -> None:
+        raise NotImplementedError
+
+
+class _Script(Document):
+    """Has no settings: its `text` is replaced whole."""
+
+    def _load(self) -> Any:
+        return {}
 
 
 class _Toml(Document):
@@ -101,6 +137,19 @@ class _Toml(Document):
     def _append(self, key: Key, item: object) -> None:
         with self._table(key[:-1]) as table:
             table[key[-1]].append(item)
+
+    def _remove(self, key: Key) -> None:
+        # tomlkit would drop the comments that follow a table with it, so that goes key by key.
+        if isinstance(table := self.get(key), dict):
+            for name in table:
+                self.remove((*key, name), prune=False)
+            header = re.escape(f"[{'.'.join(map(str, key))}]")
+            self.text = re.sub(rf"(?m)(^\r?\n)?^{header}(\r?\n|\Z)", "", self.text)
+            self.data = self._load()
+        if self.get(key) is not None:
+            is_item = isinstance(key[-1], int)
+            with self._table(key[: -2 if is_item else -1]) as holder:
+                del (holder[key[-2]] if is_item else holder)[key[-1]]
 
     @contextmanager
     def _table(self, key: Key) -> Iterator[Any]:
@@ -151,6 +200,36 @@ class _Json(Document):
 
     def _append(self, key: Key, item: object) -> None:
         self._insert(self._find(key)[0], "", item)
+
+    def _remove(self, key: Key) -> None:
+        member = self._member(key)
+        assert member.parent
+        holder, previous = member.parent, member.prev_named_sibling
+        raw, plain = self.text.encode(), self._uncommented()
+        start, end = member.start_byte, member.end_byte
+        around = raw[holder.start_byte + 1 : start] + raw[end : holder.end_byte - 1]
+        if not around.strip(b", \t\r\n"):
+            self._splice(holder.start_byte + 1, holder.end_byte - 1, "")
+            return
+        comma = re.compile(rb"\s*,").match(plain, end)
+        if comma:
+            self._splice(comma.end() - 1, comma.end(), "")
+        # Its line goes with it, unless what follows would then join a comment on the line before.
+        is_alone = not self.text.encode()[end:].partition(b"\n")[0].strip()
+        self._splice(len(raw[:start].rstrip(None if is_alone else b" \t")), end, "")
+        if previous and not comma:
+            at = plain.index(b",", previous.end_byte)
+            self._splice(at, at + 1, "")
+
+    def _is_bare(self, key: Key) -> bool:
+        member = self._member(key)
+        span = slice(member.start_byte, member.end_byte)
+        return super()._is_bare(key) and self.text.encode()[span] == self._uncommented()[span]
+
+    def _member(self, key: Key) -> "Node":
+        """A list's item, or an object's name and value."""
+        value = self._find(key)[0]
+        return value if isinstance(key[-1], int) else value.parent or value
 
     def _find(self, key: Key) -> "tuple[Node, int]":
         """The deepest node on the way to `key`, and how many parts of the key led there."""

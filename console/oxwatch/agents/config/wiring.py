@@ -1,53 +1,86 @@
 """The edits that connect a client. Each keeps whatever the user has chosen, if it works."""
 
-import os
 import shlex
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from oxkit import git
 from oxwatch.agents.adapter import Adapter
-from oxwatch.agents.config.documents import Document, Key
-from oxwatch.agents.config.launches import hook_launch, own_script, server_launch
+from oxwatch.agents.config.documents import Document
+from oxwatch.agents.config.hooks import Hooks, add_handlers, remove_handlers
+from oxwatch.agents.config.launches import own_program, server_launch
 from oxwatch.client.environment import HANDED_OVER
 from oxwatch.client.repository import Repository, check_agent_name
-from oxwatch.programs import command_line
 
-HOOK_SECONDS = 120
-"""Well past the time within which the hook answers."""
+Change = Callable[[Document], None]
 
 
 @dataclass(frozen=True)
 class Edit:
+    """One change to one of a client's files, and how to take it back."""
+
     purpose: str
     file: str
     """From the worktree's root."""
-    change: Callable[[Document], None]
+    change: Change
+    undo: Change
     allows: bool = False
     """It stops the client's own prompts for our tools."""
+    supervises: bool = False
+    """Without it calls go unseen, or commits unsealed."""
 
 
 class Wiring:
     """The parts from which an adapter makes its edits in one worktree."""
 
     def __init__(self, repository: Repository, client: Adapter) -> None:
-        self.root = repository.worktree
+        self.repository = repository
         self.client = client
-        launch = server_launch(client, Document.open(self.root / client.server_file))
-        self.agent = check_agent_name(launch.agent("agent") if launch else client.name)
+
+    @property
+    def agent(self) -> str:
+        """The name that the user gave it, or else the client's."""
+        client = self.client
+        if launch := server_launch(client, self.open(client.server_file)):
+            return check_agent_name(launch.agent("agent"))
+        gate = Hooks.find(client, self.repository.worktree).gate
+        return check_agent_name(gate.launch.agent(client.name) if gate else client.name)
+
+    def open(self, file: str) -> Document:
+        return Document.open(self.repository.worktree / file)
+
+    def is_tracked(self, file: str) -> bool:
+        return bool(git.run(self.repository.worktree, ["ls-files", "--", file]).stdout)
+
+    def hook_words(self) -> list[str]:
+        program = own_program(shared=self.is_tracked(self.client.hook_file))
+        return [*program, "hook", self.client.name, "--agent", self.agent]
 
     def server(self) -> Edit:
+        purpose = f"Add the oxwatch server to {self.client.title}"
+        return Edit(purpose, self.client.server_file, self._add_server, self._remove_server)
+
+    def enable(self, file: str, change: Change, undo: Change) -> Edit:
+        return Edit(f"Switch that server on in {self.client.title}", file, change, undo)
+
+    def hooks(self) -> Edit:
+        purpose = f"See each of {self.client.title}'s calls, and hold the destructive ones"
+        undo = partial(remove_handlers, self.client)
+        return Edit(purpose, self.client.hook_file, self._add_hooks, undo, supervises=True)
+
+    def sealing(self, file: str, change: Change, undo: Change) -> Edit:
         return Edit(
-            f"Add the oxwatch server to {self.client.title}", self.client.server_file, self._add_server
+            f"Seal the commits made in {self.client.title}'s shell", file, change, undo, supervises=True
         )
 
-    def hook(self, file: str, change: Callable[[Document], None]) -> Edit:
-        return Edit(f"Hold destructive git commands from {self.client.title}'s shell", file, change)
-
-    def allow(self, file: str, change: Callable[[Document], None]) -> Edit:
+    def allow(self, file: str, change: Change, undo: Change) -> Edit:
         purpose = "call oxwatch's tools without asking; oxwatch asks about the destructive ones"
-        return Edit(f"Let {self.client.title} {purpose}", file, change, allows=True)
+        return Edit(f"Let {self.client.title} {purpose}", file, change, undo, allows=True)
+
+    def trust(self) -> Edit:
+        # It is part of the server's entry, and goes with that.
+        return self.allow(self.client.server_file, self._trust, lambda document: None)
 
     def _add_server(self, document: Document) -> None:
         client, key = self.client, self.client.server_key
@@ -56,60 +89,29 @@ class Wiring:
             document.set((*key, "type"), client.server_type)
         if launch is None or not launch.is_this_installation:
             shared = self.is_tracked(client.server_file)
-            command, *arguments = _oxwatch(shared)
-            folder = client.server_arguments(self.root, shared)
-            document.set((*key, "command"), command)
-            document.set((*key, "args"), [*arguments, "connect", *folder, "--agent", self.agent])
+            folder = client.server_arguments(self.repository.worktree, shared)
+            words = [*own_program(shared), "connect", *folder, "--agent", self.agent]
+            document.set((*key, "command"), words[0] if client.server_has_args else words)
+            if client.server_has_args:
+                document.set((*key, "args"), words[1:])
         for name, least in client.server_timeouts:
-            _raise_to(document, (*key, name), least)
+            document.raise_to((*key, name), least)
         for name in HANDED_OVER:
             client.hand_over(document, name)
 
-    def trust(self, document: Document) -> None:
+    def _remove_server(self, document: Document) -> None:
+        key = self.client.server_key
+        if document.get((*key, "command")) and server_launch(self.client, document):
+            # A file that is only for servers is not valid without the object that holds them.
+            document.remove(key, prune=len(document.data) > 1 or document.path.suffix != ".json")
+
+    def _trust(self, document: Document) -> None:
         assert self.client.server_trust
         key = (*self.client.server_key, self.client.server_trust[0])
         if server_launch(self.client, document) and document.get(key) is None:
             document.set(key, self.client.server_trust[1])
 
-    def add_hook(self, settings: Document, event: Key) -> None:
-        program = _oxwatch(self.is_tracked(str(settings.path)))
-        command = shlex.join([*program, "hook", self.client.name, "--agent", self.agent])
-        if launch := hook_launch(settings, event):
-            if not launch.is_this_installation:
-                settings.set((*launch.key, "command"), command)
-            _raise_to(settings, (*launch.key, "timeout"), HOOK_SECONDS)
-            return
-        # A second copy of the hook would ask about everything twice.
-        elsewhere = self.client.installed_hook(self.root)
-        if elsewhere is None or elsewhere[0].executable is None:
-            hook = {"type": "command", "command": command, "timeout": HOOK_SECONDS}
-            settings.add(event, {"matcher": "Bash", "hooks": [hook]})
-
-    def is_tracked(self, file: str) -> bool:
-        return bool(git.run(self.root, ["ls-files", "--", file]).stdout)
-
-
-def _raise_to(document: Document, key: Key, least: int) -> None:
-    value = document.get(key)
-    if not isinstance(value, int | float) or value < least:
-        document.set(key, least)
-
-
-def _oxwatch(shared: bool) -> list[str]:
-    """By its full path, since an editor's PATH is not the shell's; by name in a file that teammates get."""
-    on_path = shutil.which("oxwatch")
-    if not own_script().exists():
-        return command_line("oxwatch")
-    if not (on_path and own_script().samefile(on_path)):
-        return [str(own_script())]
-    return ["oxwatch" if shared else os.path.abspath(on_path)]
-
-
-def keep_out_of_commits(repository: Repository, file: str) -> None:
-    exclude = repository.common / "info/exclude"
-    exclude.parent.mkdir(exist_ok=True)
-    known = exclude.read_bytes() if exclude.exists() else b""
-    line = f"/{file}".encode()
-    if line not in known.splitlines():
-        with exclude.open("ab") as appending:
-            appending.write((b"\n" if known and not known.endswith(b"\n") else b"") + line + b"\n")
+    def _add_hooks(self, settings: Document) -> None:
+        found = Hooks.find(self.client, self.repository.worktree).handlers
+        elsewhere = [handler for handler in found if handler.file.path != settings.path]
+        add_handlers(self.client, settings, shlex.join(self.hook_words()), elsewhere)

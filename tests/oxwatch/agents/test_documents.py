@@ -1,4 +1,5 @@
 import json
+import os
 import tomllib
 
 import pytest
@@ -133,3 +134,79 @@ def test_a_broken_file_is_named_and_left_alone(tmp_path, name, content, said):
     with pytest.raises(OxError, match=said):
         edited(tmp_path / name, content)
     assert (tmp_path / name).read_text() == content
+
+
+def there_and_back(path, before):
+    def add(document):
+        document.set(("servers", "new", "args"), ["a", "é"])
+        document.add(("list",), "ours")
+
+    def remove(document):
+        document.discard(("list",), "ours")
+        document.remove(("servers", "new"))
+
+    return edited(path, edited(path, before, add), remove)
+
+
+@pytest.mark.parametrize(
+    ("name", "before"),
+    [
+        ("a.json", "{}\n"),
+        ("a.json", '{"a":1}'),
+        ("a.json", '\ufeff{\r\n\t"list": ["x",],\r\n\t"servers": {\r\n\t\t"old": 1 // why\r\n\t},\r\n}\r\n'),
+        ("a.json", '{\n  "servers": {\n    // none yet\n  },\n  "list": [\n    {}\n  ]\n}\n'),
+        ("a.toml", ""),
+        ("a.toml", '# mine\r\nlist = ["x"]  # why\r\n\r\n[servers.old]\r\ncommand = "y"\r\n'),
+    ],
+)
+def test_taking_out_what_was_added_restores_the_bytes(tmp_path, name, before):
+    assert there_and_back(tmp_path / name, before) == before
+
+
+def test_a_comment_after_a_removed_table_stays(tmp_path):
+    before = "[servers.new]\na = 1\n\n[servers.new.env]\nb = 1\n\n# Mine\n[other]\nc = 1\n"
+    after = edited(tmp_path / "a.toml", before, lambda document: document.remove(("servers", "new")))
+    assert after.strip() == "# Mine\n[other]\nc = 1"
+
+
+GAP = st.sampled_from(["", "", " ", "\n", "\r\n\t", '/* "a,] */', "// é,}\n"])
+
+
+def spaced(items, brackets):
+    member = st.tuples(GAP, items, GAP).map("".join)
+    parts = st.tuples(st.lists(member, max_size=3), st.booleans(), GAP)
+    return parts.map(lambda p: brackets[0] + ",".join(p[0]) + "," * bool(p[0] and p[1]) + p[2] + brackets[1])
+
+
+def objects(values):
+    names = st.sampled_from(['"a"', '"servers"', '"list"', '"new"', '"\\u0061"', '"//"'])
+    return spaced(st.tuples(names, GAP, st.just(":"), GAP, values).map("".join), "{}")
+
+
+JSONC = objects(
+    st.recursive(
+        st.sampled_from(["1", "-2E+3", "null", "true", '"/*"', '"\\""', '"\\ud800"', '"ours"']),
+        lambda inner: spaced(inner, "[]") | objects(inner),
+        max_leaves=6,
+    )
+)
+
+
+@settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "100")))
+@given(JSONC, st.integers(0, 80), st.just("") | st.text('"\\/*,:[]{}\0\r\u2028e', max_size=2))
+def test_any_jsonc_is_edited_or_refused_and_keeps_the_rest(tmp_path, text, at, damage):
+    path = tmp_path / "a.json"
+    path.write_bytes((before := text[:at] + damage + text[at:]).encode())
+    try:
+        document = Document.open(path)
+        others = {name: value for name, value in document.data.items() if name not in ("servers", "list")}
+        document.set(("servers", "mine"), 1)
+        document.add(("list",), "mine")
+    except OxError as error:
+        assert error.fix
+        return
+    document.remove(("servers", "mine"))
+    document.discard(("list",), "mine")
+    assert "mine" not in document.text
+    assert others.items() <= document.data.items()
+    assert all(document.text.count(comment) == before.count(comment) for comment in ('/* "a,] */', "// é,}"))

@@ -1,0 +1,146 @@
+"""Turn a call of any client's tool into a `NativeCall`, leaving the contents of files behind."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from oxwatch.client.events import EDIT, NATIVE, READ, SHELL, NativeCall
+from oxwatch.client.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+_FOLDER_KEYS = ("dir_path", "workdir", "working_directory")
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "dir_path", "dirPath", "target_file")
+_LIST_KEYS = ("paths", "files", "filePaths", "edits", "replacements")
+_PATCH_KEYS = ("command", "input", "patch", "patchText")
+_PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$"
+_CONTENT_KEY = r"(?i)content|text|body|source|patch|diff|edit|replace|code|data|^(old|new)"
+_LONGEST_VALUE = 200
+_MOST_VALUES = 20
+
+
+class Tools(Record):
+    """A client's tools by what they do, each as names with spaces between."""
+
+    shell: str
+    edit: str
+    read: str
+    inert: str
+    """They write no file themselves. A subagent's calls come on their own."""
+    own: str
+    """What comes before the name of one of oxwatch's MCP tools."""
+
+
+def read_call(tools: Tools, fields: dict[str, Any], cwd: str, strict: bool) -> NativeCall | None:
+    """If a shell tool's command cannot be read, raises when `strict` and else gives None."""
+    name, given = text_of(fields.get("tool_name")), _parsed(fields.get("tool_input"))
+    gated_as, command = None, _command(given)
+    arguments: dict[str, Any]
+    if name in tools.edit.split():
+        tool, arguments = EDIT, {"paths": _absolute([*_paths(given), *_patched(given)], cwd)}
+    elif name in tools.read.split():
+        tool, arguments = READ, {"paths": _absolute([*_paths(given)], cwd) or [cwd]}
+    elif name.startswith(tools.own):
+        tool, arguments = NATIVE, {"name": name, "input": _abridged(given)}
+        gated_as = name.removeprefix(tools.own)
+    # An unknown tool may well run its `command`. One word is an editor's verb, and can destroy nothing.
+    elif command is not None and (name in tools.shell.split() or len(command.split(None, 1)) > 1):
+        folder = next((text for key in _FOLDER_KEYS if (text := text_of(given.get(key)))), ".")
+        tool, arguments = SHELL, {"command": command, "cwd": _absolute([folder], cwd)[0]}
+    elif name in tools.shell.split():
+        if strict:
+            raise unreadable()
+        return None
+    else:
+        tool, arguments = NATIVE, {"name": name, "input": _abridged(given)}
+    key = text_of(fields.get("tool_use_id")) or _digest(name, given if tool != SHELL else _unsealed(command))
+    return NativeCall(
+        tool, arguments, key, gated_as, read_only=tool == NATIVE and name in tools.inert.split()
+    )
+
+
+def text_of(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def object_of(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def number_of(value: object) -> int | None:
+    return value if type(value) is int and abs(value) < 1 << 32 else None
+
+
+def unreadable() -> Exception:
+    from oxwatch.shell.objection import Objection
+
+    return Objection("the hook could not read its event", fix="ask the user to run `oxwatch doctor`")
+
+
+def _parsed(given: object) -> dict[str, Any]:
+    """Some clients send the arguments as JSON text, and a patch as it is."""
+    if not isinstance(given, str):
+        return object_of(given)
+    try:
+        return object_of(json.loads(given))
+    except (ValueError, RecursionError):
+        return {"patch": given}
+
+
+def _command(given: dict[str, Any]) -> str | None:
+    command = given.get("command", given.get("cmd"))
+    if isinstance(command, list) and command and all(isinstance(word, str) for word in command):
+        import shlex
+
+        return shlex.join(command)
+    return command if isinstance(command, str) else None
+
+
+def _paths(given: dict[str, Any]) -> Iterator[str]:
+    yield from (text_of(given.get(key)) for key in _PATH_KEYS)
+    for key in _LIST_KEYS:
+        for item in listed if isinstance(listed := given.get(key), list) else [listed]:
+            if isinstance(item, dict):
+                yield from (text_of(item.get(key)) for key in _PATH_KEYS)
+            elif key not in ("edits", "replacements"):
+                yield text_of(item)
+
+
+def _patched(given: dict[str, Any]) -> list[str]:
+    return [path for key in _PATCH_KEYS if key in given for path in re.findall(_PATCHED, text_of(given[key]))]
+
+
+def _absolute(paths: list[str], cwd: str) -> list[str]:
+    home = (os.path.expanduser("~") + path[1:] if path.startswith("~/") else path for path in paths if path)
+    return list(dict.fromkeys(os.path.normpath(os.path.join(cwd, path)) for path in home))
+
+
+def _abridged(value: object, key: str = "", depth: int = 0) -> object:
+    """Enough to tell what the call was. Text that may be a file's is only counted."""
+    if isinstance(value, str):
+        is_short = len(value) <= _LONGEST_VALUE and "\n" not in value and not re.search(_CONTENT_KEY, key)
+        return value if is_short else f"({len(value)} characters)"
+    if isinstance(value, dict | list) and (depth > 3 or len(value) > _MOST_VALUES):
+        return f"({len(value)} values)"
+    if isinstance(value, dict):
+        return {name[:_LONGEST_VALUE]: _abridged(each, name, depth + 1) for name, each in value.items()}
+    return [_abridged(each, key, depth + 1) for each in value] if isinstance(value, list) else value
+
+
+def _unsealed(command: str | None) -> str:
+    from oxwatch.agents.sealing import as_written
+
+    return as_written(command or "")
+
+
+def _digest(name: str, given: object) -> str:
+    """Stands in for the id that some clients do not give a call."""
+    from zlib import crc32
+
+    text = json.dumps([name, given], sort_keys=True).encode()
+    return f"{crc32(text):08x}{len(text):x}"

@@ -1,0 +1,126 @@
+"""Find, add and remove oxwatch's handlers in a client's lists of hooks."""
+
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxwatch.agents.adapter import Adapter
+from oxwatch.agents.config.documents import Document, Key
+from oxwatch.agents.config.launches import Launch
+
+_EVERYTHING = ("", "*", ".*")
+_SECONDS = {"stop": 600, "end": 3}
+_USUAL_SECONDS = 120
+"""Well past the time within which the hook answers. Codex allows no more than 3 at a session's end."""
+
+
+@dataclass(frozen=True)
+class Handler:
+    """One entry in a client's settings that runs `oxwatch hook`."""
+
+    file: Document
+    event: str
+    key: Key
+    command: str
+    matcher: str = ""
+    seconds: float | None = None
+    in_background: bool = False
+    """The client does not wait for it, so it can stop nothing."""
+
+    @property
+    def launch(self) -> Launch:
+        try:
+            return Launch(tuple(shlex.split(self.command)))
+        except ValueError as problem:
+            raise self.file.broken(f"the hook's command has {str(problem).lower()}") from None
+
+    @property
+    def sees_everything(self) -> bool:
+        return self.matcher in _EVERYTHING and not self.in_background
+
+    def sees(self, tool: str) -> bool:
+        return self.matcher in _EVERYTHING or tool in re.findall(r"\w+", self.matcher)
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """All of oxwatch's handlers that one client would find in one worktree."""
+
+    client: Adapter
+    places: list[Document]
+    handlers: list[Handler]
+
+    @staticmethod
+    def find(client: Adapter, worktree: Path) -> "Hooks":
+        places = [Document.open(path) for path in client.hook_places(worktree)]
+        return Hooks(client, places, [handler for place in places for handler in client.handlers(place)])
+
+    @property
+    def gate(self) -> Handler | None:
+        """The one that runs before a shell command: of several, one that works."""
+        event, shell = self.client.event_name("before"), self.client.tools.shell.split()[0]
+        found = [handler for handler in self.handlers if handler.event == event and handler.sees(shell)]
+        return min(found, key=lambda each: (each.in_background, not each.launch.executable), default=None)
+
+    @property
+    def agent(self) -> str | None:
+        """Whose destructive commands they hold. None if nobody's."""
+        gate = self.gate
+        if not gate or gate.in_background or self.client.switched_off(self.places, gate):
+            return None
+        return gate.launch.agent(self.client.name) if gate.launch.executable else None
+
+
+def listed_handlers(client: Adapter, settings: Document) -> list[Handler]:
+    found = []
+    for event in client.events:
+        for index in range(len(settings.get(("hooks", event), list) or ())):
+            entry = ("hooks", event, index)
+            group = settings.get((*entry, "hooks"), list)
+            matcher = settings.get((*entry, "matcher"), str) or ""
+            for key in [entry] if group is None else [(*entry, "hooks", at) for at in range(len(group))]:
+                command = settings.get((*key, "command"), str) or ""
+                if re.search(rf"oxwatch['\"]? hook {client.name}\b", command):
+                    timeout = settings.get((*key, "timeout"))
+                    seconds = timeout / client.hook_unit if isinstance(timeout, int | float) else None
+                    in_background = any(settings.get((*key, name)) for name in ("async", "asyncRewake"))
+                    found.append(Handler(settings, event, key, command, matcher, seconds, in_background))
+    return found
+
+
+def add_handlers(client: Adapter, settings: Document, command: str, elsewhere: list[Handler]) -> None:
+    """One for each event, unless a file `elsewhere` has it. Those that work stay as they are."""
+    for event, kind in client.events.items():
+        seconds = _SECONDS.get(kind, _USUAL_SECONDS)
+        ours = [handler for handler in listed_handlers(client, settings) if handler.event == event]
+        if len(ours) == 1 and ours[0].sees_everything:
+            if not ours[0].launch.is_this_installation:
+                settings.set((*ours[0].key, "command"), command)
+            settings.raise_to((*ours[0].key, "timeout"), seconds * client.hook_unit)
+            continue
+        _remove(settings, ours)
+        if not any(
+            each.event == event and each.sees_everything and each.launch.executable for each in elsewhere
+        ):
+            if client.hook_version and settings.get(("version",)) is None:
+                settings.set(("version",), client.hook_version)
+            handler = {"type": "command", "command": command, "timeout": seconds * client.hook_unit}
+            settings.add(("hooks", event), {"hooks": [handler]} if client.hook_groups else handler)
+
+
+def remove_handlers(client: Adapter, settings: Document) -> None:
+    _remove(settings, listed_handlers(client, settings))
+
+
+def _remove(settings: Document, handlers: list[Handler]) -> None:
+    # From the end, so that the others' indexes hold.
+    for handler in reversed(handlers):
+        is_whole_group = handler.key[-2] == "hooks" and len(settings.get(handler.key[:-1])) == 1
+        settings.remove(handler.key[:-2] if is_whole_group else handler.key)
+
+
+def setting(places: list[Document], key: Key, value: object) -> str | None:
+    """Names the key and its file, if the first file to have it gives it this value."""
+    place = next((place for place in places if place.get(key) is not None), None)
+    return f"`{'.'.join(map(str, key))}` in {place.path}" if place and place.get(key) == value else None

@@ -1,0 +1,111 @@
+"""GitHub Copilot CLI. Subscribed to under Claude Code's names for events, it mostly speaks as that does."""
+
+from __future__ import annotations
+
+import re
+
+from oxwatch.agents.adapter import SERVER, TOOL_SECONDS, Adapter
+from oxwatch.agents.calls import Tools, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import ClassVar
+
+    from oxwatch.agents.adapter import Fields
+    from oxwatch.client.events import Event, Kind, NativeCall
+    from oxwatch.client.repository import Repository
+
+_RENAMED = {
+    "hookName": "hook_event_name",
+    "sessionId": "session_id",
+    "toolName": "tool_name",
+    "toolArgs": "tool_input",
+    "toolResult": "tool_response",
+    "tool_result": "tool_response",
+}
+_TYPING = ("write_bash", "write_powershell")
+_ENDING = r"\n?<(?:shellId: \S+ completed|exited) with exit code (-?\d{1,9})>\s*\Z"
+
+
+class Copilot(Adapter):
+    name = program = "copilot"
+    title, folder = "Copilot CLI", ".copilot"
+    trust = "trust the folder when it asks"
+    start = (
+        f"Start `copilot` here, and {trust}. With `--allow-tool {SERVER}` only oxwatch asks about its tools."
+    )
+    # Not PermissionRequest, which it sends for every call, whether or not it then asks.
+    events: ClassVar[Mapping[str, Kind]] = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "PreToolUse": "before",
+        "Notification": "asking",
+        "PostToolUse": "after",
+        "PostToolUseFailure": "after",
+        "Stop": "stop",
+        "SessionEnd": "end",
+    }
+    tools = Tools(
+        shell="Bash bash powershell",
+        edit="Write Edit create edit apply_patch str_replace_editor",
+        read="Read Grep Glob view grep rg glob",
+        inert="Agent Task task TodoWrite update_todo report_intent WebFetch web_fetch WebSearch web_search"
+        " skill AskUserQuestion ask_user read_bash list_bash read_agent list_agents",
+        own=f"{SERVER}-",
+    )
+    borrowers = ("vscode",)
+    default_timeout = 30
+    hook_file, hook_groups, hook_version = ".github/hooks/oxwatch.json", False, 1
+    server_file, server_type = ".github/mcp.json", "stdio"
+    server_timeouts = (("timeout", TOOL_SECONDS * 1000),)
+
+    def sent(self, raw: Fields, environment: Mapping[str, str]) -> bool:
+        # It sets this for its hooks, and not for its shell.
+        return "COPILOT_PROJECT_DIR" in environment and "timestamp" in raw
+
+    def project(self, raw: Fields, environment: Mapping[str, str]) -> str:
+        return environment.get("COPILOT_PROJECT_DIR", "")
+
+    def fields(self, raw: Fields) -> Fields:
+        fields = {_RENAMED.get(name, name): value for name, value in raw.items()}
+        if fields.get("tool_name") in _TYPING and (typed := object_of(fields.get("tool_input")).get("input")):
+            fields["tool_input"] = {"command": text_of(typed).replace("{enter}", "\n")}
+        return fields
+
+    def kind(self, fields: Fields) -> Kind | None:
+        asks = fields.get("notification_type") in ("permission_prompt", "elicitation_dialog")
+        return None if (kind := super().kind(fields)) == "asking" and not asks else kind
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        if fields.get("hook_event_name") == "PostToolUseFailure":
+            return Outcome(False, text_of(fields.get("error")))
+        result = object_of(fields.get("tool_response"))
+        said = text_of(result.get("text_result_for_llm") or result.get("textResultForLlm"))
+        if (verdict := result.get("result_type") or result.get("resultType")) != "success":
+            return Outcome(False if verdict else None, said)
+        if call.tool != SHELL:
+            return Outcome(True)
+        # To it a shell call succeeds whatever its status, and also while it is still running.
+        if not (ending := re.search(_ENDING, said[-200:])):
+            return Outcome(None, said)
+        return Outcome(int(ending[1]) == 0, said[: -len(ending[0])], int(ending[1]))
+
+    def denial(self, reason: str) -> Fields:
+        return {"permissionDecision": "deny", "permissionDecisionReason": reason}
+
+    def addition(self, fields: Fields, message: str) -> Fields:
+        return {"additionalContext": message}
+
+    def seal(self, fields: Fields, event: Event, agent: str, repository: Repository) -> Fields | None:
+        if not (event.kind == "before" and event.call and fields.get("tool_name") in ("Bash", "bash")):
+            return None
+        from oxwatch.agents.sealing import sealed_line
+
+        given = object_of(fields.get("tool_input"))
+        line = sealed_line(text_of(given.get("command")), repository, agent)
+        return {"modifiedArgs": {**given, "command": line}} if line else None
+
+
+ADAPTER = Copilot()

@@ -1,0 +1,100 @@
+"""OpenCode. It has no hooks, so the plugin `opencode.js` sends the events and acts on the answers."""
+
+from __future__ import annotations
+
+import json
+
+from oxwatch.agents.adapter import SERVER, TOOL_SECONDS, Adapter
+from oxwatch.agents.calls import Tools, number_of, object_of, text_of
+from oxwatch.client.events import SHELL, Outcome
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import ClassVar
+
+    from oxwatch.agents.adapter import Fields
+    from oxwatch.agents.config.documents import Document
+    from oxwatch.agents.config.hooks import Handler
+    from oxwatch.agents.config.wiring import Edit, Wiring
+    from oxwatch.client.events import Event, Kind, NativeCall
+    from oxwatch.client.repository import Repository
+
+_COMMAND = "const COMMAND = "
+
+
+class OpenCode(Adapter):
+    name = program = "opencode"
+    title, folder = "OpenCode", ".config/opencode"
+    start = "Start `opencode` here; restart it if it is running."
+    events: ClassVar[Mapping[str, Kind]] = {
+        kind: kind for kind in ("start", "prompt", "before", "asking", "after", "stop", "end")
+    }
+    tools = Tools(
+        shell="bash",
+        edit="write edit multiedit patch apply_patch",
+        read="read grep glob list lsp",
+        inert="task todowrite todoread webfetch websearch codesearch question skill",
+        own=f"{SERVER}_",
+    )
+    hook_file = ".opencode/plugins/oxwatch.js"
+    server_file, server_key = ".opencode/opencode.json", ("mcp", SERVER)
+    server_type, server_has_args = "local", False
+    server_timeouts = (("timeout", TOOL_SECONDS * 1000),)
+
+    def is_deaf(self, fields: Fields) -> bool:
+        return bool(fields.get("deaf"))
+
+    def outcome(self, fields: Fields, call: NativeCall) -> Outcome:
+        response = object_of(fields.get("tool_response"))
+        if "error" in response:
+            return Outcome(False, text_of(response["error"]))
+        if call.tool != SHELL:
+            return Outcome(True)
+        code = number_of(response.get("exit"))
+        return Outcome(None if code is None else code == 0, text_of(response.get("output")), code)
+
+    def denial(self, reason: str) -> Fields:
+        return {"denial": reason}
+
+    def addition(self, fields: Fields, message: str) -> Fields:
+        return {"message": message}
+
+    def continuation(self, message: str) -> Fields:
+        return {"message": message}
+
+    def seal(self, fields: Fields, event: Event, agent: str, repository: Repository) -> Fields | None:
+        if event.kind != "before" or fields.get("tool_name") != "bash":
+            return None
+        from oxwatch.agents import sealing
+
+        return {"env": sealing.variables(repository, agent)}
+
+    def edits(self, wiring: Wiring) -> list[Edit]:
+        from dataclasses import replace
+        from importlib.resources import files
+
+        def write(plugin: Document) -> None:
+            source = files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
+            plugin.text = source.replace(f"{_COMMAND}[]", _COMMAND + json.dumps(wiring.hook_words()))
+
+        def erase(plugin: Document) -> None:
+            plugin.text = "" if self.handlers(plugin) else plugin.text
+
+        return [wiring.server(), replace(wiring.hooks(), change=write, undo=erase)]
+
+    def handlers(self, settings: Document) -> list[Handler]:
+        import shlex
+
+        from oxwatch.agents.config.hooks import Handler
+
+        if not (line := settings.text.partition(_COMMAND)[2].partition(";\n")[0].partition(";\r\n")[0]):
+            return []
+        try:
+            command = shlex.join(json.loads(line))
+        except (ValueError, TypeError):
+            raise settings.broken("its COMMAND is not a list of words") from None
+        return [Handler(settings, event, (), command) for event in self.events]
+
+
+ADAPTER = OpenCode()

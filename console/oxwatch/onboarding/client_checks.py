@@ -1,0 +1,106 @@
+"""`oxwatch doctor`'s checks of one client: its server's entry, and its hook."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from oxwatch.agents.adapter import Adapter
+from oxwatch.agents.config.hooks import Handler, Hooks
+from oxwatch.agents.config.launches import Launch, server_launch
+from oxwatch.agents.config.wiring import Wiring
+from oxwatch.client.repository import Repository
+from oxwatch.onboarding.findings import Check
+from oxwatch.onboarding.probes import try_hook
+
+
+class ClientChecks:
+    """Each yields nothing for a client that is not set up in this worktree."""
+
+    def __init__(self, repository: Repository, client: Adapter) -> None:
+        self._wiring = Wiring(repository, client)
+        self._root = repository.worktree
+        self._again = f"run `oxwatch init {client.name}`"
+        self._gate: Handler | None = None
+        self.client = client
+        self.agent: str | None = None
+        """The name under which its server connects, once `server` has found that."""
+
+    def server(self) -> Iterator[Check]:
+        client, file = self.client, self.client.server_file
+        document = self._wiring.open(file)
+        if (entry := document.get(client.server_key, dict)) is None:
+            return
+        if (launch := server_launch(client, document)) is None:
+            yield Check(client.name, "error", f"its server in {file} is not `oxwatch connect`", self._again)
+            return
+        self.agent = self._wiring.agent
+        well = Check(client.name, "ok", f"{file} runs oxwatch as {self.agent}")
+        yield self._wrong_program(client.name, launch) or well
+        if entry.get("enabled") is False or entry.get("disabled") is True:
+            yield Check(client.name, "error", "the server is switched off", f"switch it on in {file}")
+        for message, fix in client.warnings(self._wiring):
+            yield Check(client.name, "warning", message, fix)
+
+    def hook(self) -> Iterator[Check]:
+        """What the settings say. `proof` then tries it."""
+        name, hooks = f"{self.client.name} hook", Hooks.find(self.client, self._root)
+        unheld = "so plain `git push --force` is not held"
+        if (gate := hooks.gate) is None:
+            if self.agent or hooks.handlers:
+                yield Check(name, "warning", f"it is missing, {unheld}", self._again)
+        elif switch := self.client.switched_off(hooks.places, gate):
+            yield Check(name, "warning", f"it is switched off, {unheld}", f"take out {switch}")
+        elif gate.in_background:
+            message = f"it is `async` in {gate.file.path}, and nothing waits for its answer, {unheld}"
+            yield Check(name, "error", message, self._again)
+        elif fault := self._too_short(name, hooks) or self._wrong_program(name, gate.launch):
+            yield fault
+        else:
+            self._gate = gate
+            if self._is_outdated():
+                message = "it is out of date or incomplete, so calls may go unseen, and commits unsealed"
+                yield Check(name, "warning", message, self._again)
+
+    def proof(self, heard: datetime | None) -> Iterator[Check]:
+        """`heard` is when the client itself last ran the hook in this worktree."""
+        if self._gate is None:
+            return
+        client, name = self.client, f"{self.client.name} hook"
+        try_hook(client, self._gate.launch, self._root)
+        works = "it passed a harmless command and stopped a destructive one"
+        if heard:
+            yield Check(name, "ok", f"{works}; last heard from {heard.astimezone():%Y-%m-%d %H:%M}")
+        elif client.trust:
+            fix = f"start {client.title} here, {client.trust}, and give it a task"
+            yield Check(name, "warning", f"{works}, but {client.title} has never run it here", fix)
+        else:
+            yield Check(name, "ok", f"{works}; not heard from yet")
+
+    def _too_short(self, name: str, hooks: Hooks) -> Check | None:
+        client = self.client
+        for handler in hooks.handlers:
+            kind, seconds = client.events[handler.event], handler.seconds or client.default_timeout
+            fix = f"raise its `timeout` in {handler.file.path}, or {self._again}"
+            if kind == "before" and seconds < client.seconds + 1:
+                message = f"after its timeout of {seconds:g} seconds a held command would run unapproved"
+                return Check(name, "error", message, fix)
+            if kind == "stop" and seconds < client.stop_seconds:
+                message = f"its timeout of {seconds:g} seconds at a stop may cut short the check of the work"
+                return Check(name, "warning", message, fix)
+        return None
+
+    def _wrong_program(self, name: str, launch: Launch) -> Check | None:
+        if launch.executable is None:
+            return Check(name, "error", f"its command {launch.words[0]} is not there", self._again)
+        if not launch.is_this_installation:
+            return Check(
+                name, "warning", f"it runs {launch.executable}, which is not this oxwatch", self._again
+            )
+        return None
+
+    def _is_outdated(self) -> bool:
+        for edit in self.client.edits(self._wiring):
+            if edit.supervises:
+                edit.change(document := self._wiring.open(edit.file))
+                if document.text != document.original:
+                    return True
+        return False

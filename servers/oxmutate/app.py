@@ -19,7 +19,7 @@ app: App = App(
     config=_config,
     exit_codes={
         Exit.OK: "It worked.",
-        Exit.FAILED: "It ran and a gate failed: a score under --break, or a change that weakened its tests.",
+        Exit.FAILED: "It ran and a gate failed: --break, or a change that weakened its tests.",
         Exit.USAGE: "A usage error: rewrite the command.",
         Exit.PROJECT: "The config, the suite or a report did not load: fix the project, not the command.",
     },

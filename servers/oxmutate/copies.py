@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oxkit import Exit, OxError
+from oxmutate.surroundings import copied_files, find_top
 
 MAX_FILES = 200_000
 MAX_BYTES = 2 * 1024**3
@@ -24,12 +25,39 @@ class Tree:
     """What a copy holds, by path from `root`. Parents come before their children."""
 
     root: Path
+    top: Path
+    """Of the repository around it."""
+    scanned_at: int
+    """In nanoseconds since the epoch."""
     folders: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     """Each symbolic link's target in a copy."""
     contents: Mapping[str, bytes] = field(default_factory=dict)
     """Files that take this content instead of the one on disk."""
+
+    @property
+    def files_above(self) -> list[Path]:
+        return copied_files(self.root, self.top)
+
+    def within(self, folder: str, left_out: Collection[str] = ()) -> "Tree":
+        """A nested project's tree. `folder` is empty or ends in a slash, and `left_out` is from there."""
+        if not folder:
+            return self
+        dropped, cut = tuple(f"{folder}{path}/" for path in left_out), len(folder)
+
+        def inside(path: str) -> bool:
+            return path.startswith(folder) and not f"{path}/".startswith(dropped)
+
+        return Tree(
+            self.root / folder,
+            self.top,
+            self.scanned_at,
+            [path[cut:] for path in self.folders if inside(path)],
+            [path[cut:] for path in self.files if inside(path)],
+            {path[cut:]: to for path, to in self.links.items() if inside(path)},
+            {path[cut:]: content for path, content in self.contents.items() if inside(path)},
+        )
 
     def changed(self, changes: Mapping[str, bytes | None]) -> "Tree":
         """With these files replaced or added, and without those given as None."""
@@ -41,6 +69,8 @@ class Tree:
         files = {path for path in self.files if path not in changes and path not in parents} | written.keys()
         return Tree(
             self.root,
+            self.top,
+            self.scanned_at,
             sorted(path for path in {*self.folders, *parents} if not f"{path}/".startswith(below)),
             sorted(path for path in files if not path.startswith(below)),
             {path: to for path, to in self.links.items() if path not in taken and not path.startswith(below)},
@@ -50,7 +80,7 @@ class Tree:
 
 def scan(root: Path, left_out: Collection[Path] = ()) -> Tree:
     """Installed packages are linked, not copied. A link into the project leads into the copy."""
-    tree, size = Tree(root), 0
+    tree, size = Tree(root, find_top(root), time.time_ns()), 0
     skipped = {str(path) for path in left_out}
     pending = [""]
     while pending:

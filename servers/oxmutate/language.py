@@ -1,6 +1,6 @@
 """What the engine asks of a language.
 
-`oxmutate.languages.NAME` has `discover` and `find_mutants`; `oxmutate.runners.NAME` has `decide`. The engine
+`oxmutate.languages.NAME` is a `Finder`, and `oxmutate.runners.NAME` a `Runner`. The engine
 imports the first only if the project has a file with one of the language's suffixes, and the second only
 if there is a mutant to decide.
 """
@@ -10,8 +10,10 @@ import shlex
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 from oxkit import Exit, OxError
 from oxmutate.mutants import Case, Footprint, Mutant, Verdict
@@ -38,6 +40,8 @@ class Outline:
     """All that matters to a test which loads the file and calls nothing in it."""
     functions: Sequence["Function"]
     """The outermost functions and methods."""
+    private: str = ""
+    """Left out of `top`, since it matters only to the file's own tests unless another file imports it."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,27 @@ class Function:
     name: str
     """Such as `Cart.total`. Those that share a name count as one."""
     lines: range
+    body: range
+    """The offsets of what runs only when it is called."""
     text: str
+
+
+class Noise(StrEnum):
+    """Code whose mutants are seldom worth a test."""
+
+    LOGGING = "logging"
+    MESSAGES = "messages"
+    VERSION_GUARDS = "version-guards"
+
+
+@dataclass(frozen=True)
+class NoiseSpan:
+    kind: Noise
+    start: int
+    end: int
+
+    def holds(self, start: int, end: int) -> bool:
+        return self.start <= start and end <= self.end
 
 
 @dataclass(frozen=True)
@@ -81,7 +105,11 @@ class Finder(Protocol):
     def find_mutants(self, source: Source) -> Sequence[Mutant]:
         """Raises SyntaxError for a file that does not parse, which the engine skips with a warning."""
 
-    # A language may also have `outline(source: Source) -> Outline`. Without it, its files count whole.
+    def outline(self, source: Source) -> Outline:
+        """May raise SyntaxError, and the file then counts whole."""
+
+    def find_noise(self, source: Source) -> Sequence[NoiseSpan]:
+        """May raise SyntaxError."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +154,44 @@ class Suite:
 class Runner(Protocol):
     def decide(self, job: Job) -> Suite:
         """Do the dry runs and report every mutant's verdict. Raises `suite_fails` or `no_tests`."""
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str
+    title: str
+    suffixes: tuple[str, ...]
+
+    @property
+    def finder(self) -> Finder:
+        return cast(Finder, import_module(f"oxmutate.languages.{self.name}"))
+
+    @property
+    def runner(self) -> Runner:
+        return cast(Runner, import_module(f"oxmutate.runners.{self.name}"))
+
+    def owns(self, path: str) -> bool:
+        return path.endswith(self.suffixes)
+
+
+PYTHON = Language("python", "Python", (".py",))
+JAVASCRIPT = Language(
+    "javascript", "JavaScript", (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+)
+LANGUAGES = (PYTHON, JAVASCRIPT)
+
+
+def language_of(path: str) -> Language | None:
+    return next((language for language in LANGUAGES if language.owns(path)), None)
+
+
+def find_noise(source: Source) -> Sequence[NoiseSpan]:
+    """None is found in a file that we cannot parse."""
+    language = language_of(source.path)
+    try:
+        return language.finder.find_noise(source) if language else ()
+    except (SyntaxError, RecursionError, UnicodeError):
+        return ()
 
 
 def suite_fails(command: str, output: str, without_failures: str | None = None) -> OxError:

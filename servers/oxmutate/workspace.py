@@ -16,6 +16,7 @@ from typing import Any
 from oxkit import git
 from oxmutate import reaper
 from oxmutate.copies import Copy, Tree
+from oxmutate.surroundings import surround
 
 # The child enrols itself before it runs, so there is no moment at which a killed run could lose it.
 _ENROL = ': > "$1/$$" || exit 125; ulimit -c 0; ulimit -d "$2" 2>/dev/null; shift 2; exec "$@"'
@@ -51,14 +52,8 @@ class Workspace:
         return Path(tempfile.mkdtemp(prefix="", dir=self.folder))
 
     def copy(self) -> Copy:
-        """A new private copy of the project."""
-        root, parent = self.tree.root, self.scratch()
-        # A package in a monorepo finds hoisted dependencies above itself.
-        if hoisted := next(
-            (up / "node_modules" for up in root.parents if (up / "node_modules").is_dir()), None
-        ):
-            (parent / "node_modules").symlink_to(hoisted)
-        return Copy(self.tree, parent / (root.name or "project"))
+        """A new private copy of the project, at its own place in its repository."""
+        return Copy(self.tree, surround(self.tree.root, self.tree.top, self.scratch()))
 
     def spawn(
         self,

@@ -20,11 +20,14 @@ async def test_an_agent_runs_reads_and_cancels(tmp_path):
         steps.append((done, total))
 
     async with Client(server) as client:
-        assert [tool.name for tool in (await client.list_tools()).tools] == ["run", "survivors"]
+        assert [tool.name for tool in (await client.list_tools()).tools] == ["run", "survivors", "score"]
 
         ran = (await client.call_tool("run", {}, progress_callback=note)).structured_content
         assert ran["ok"] and 0 < ran["data"]["score"] < 100
         assert steps and steps == sorted(set(steps)) and steps[0][1] == ran["data"]["ran"]
+        assert (await client.call_tool("score", {})).structured_content["data"]["score"] == ran["data"][
+            "score"
+        ]
         listed = (await client.call_tool("survivors", {"detail": True})).structured_content
         assert "age > 18" in [each["replacement"] for each in listed["data"]["survivors"]]
 

@@ -38,7 +38,8 @@ def test_the_schema_has_every_command_and_exit_code():
     assert {c["name"]: c["tool"] for c in schema["commands"]} == {
         "run": "run",
         "survivors": "survivors",
-        "score": None,
+        "score": "score",
+        "ignore": None,
         "merge": None,
     }
     assert list(schema["exitCodes"]) == ["0", "1", "2", "3"]

@@ -5,10 +5,13 @@ import shlex
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 import jsonschema
 
+from oxkit import Context
+from oxmutate.app import app
 from tests.support.programs import git, run
 
 STRYKER = Path(__file__).parent.parent / "fixtures" / "stryker"
@@ -66,6 +69,15 @@ def oxmutate(root, *args, code=0, env=None):
         assert envelope["error"]["code"] == code
         assert envelope["error"]["kind"] != "internal"
         assert envelope["error"]["fix"]
+    return envelope
+
+
+def call(root, command, warnings=None, **arguments):
+    """The envelope, as an MCP caller gets it. It spares the start of a process."""
+    import_module(f"oxmutate.commands.{command}")
+    ctx = Context(root, json=True, mcp=True, warnings=[] if warnings is None else warnings)
+    envelope = app.document(app.invoke(app.commands[command], arguments, ctx), ctx)
+    assert envelope["ok"] or envelope["error"]["kind"] != "internal", envelope
     return envelope
 
 

@@ -45,9 +45,11 @@ def merge(
             raise
     with well_formed("one of the shards"):
         document, oracle = merge_shards(shards)
-        result = summarize(ctx, folder, document, 0, time.monotonic() - started)
+        result = summarize(ctx, folder, document, time.monotonic() - started)
     with only_run(ctx.cwd):
-        if result.since is None:
+        if result.since is None and result.complete:
             extend_history(folder, result.score)
         save(folder, document)
-    return pass_gates(replace(result, ran=result.counts.total, frozen_oracle=oracle), break_)
+    return pass_gates(
+        replace(result, ran=result.counts.total - result.counts.pending, frozen_oracle=oracle), break_
+    )

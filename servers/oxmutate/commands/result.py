@@ -11,7 +11,7 @@ from oxmutate.mutants import DETECTED, UNDETECTED
 from oxmutate.reports.document import Document
 from oxmutate.reports.folder import DEFAULT_FOLDER, PAGE, REPORT, shown_path
 from oxmutate.reports.oracle import Oracle
-from oxmutate.reports.scores import Counts, count_report
+from oxmutate.reports.scores import Counts, count_report, count_stale
 
 
 @dataclass(frozen=True)
@@ -24,24 +24,41 @@ class Rechecked:
 
 
 @dataclass(frozen=True)
+class Listed:
+    id: str
+    file: str
+    line: int
+    column: int
+    mutator: str
+    original: str
+    replacement: str
+    function: str | None = None
+    ignored: str | None = None
+
+
+@dataclass(frozen=True)
 class Result:
-    """`score` and `counts` are the whole report's. `ran` counts the mutants decided this time."""
+    """`score` and `counts` are the whole report's. Of the mutants that were asked for, `ran` were decided
+    this time and `reused` came from the store; `complete` is false if time ran out for the rest."""
 
     score: float | None
     counts: Counts
     report: str
     html: str
     ran: int
+    reused: int
+    complete: bool
     stale: int
     flaky: int
     seconds: float
     verdicts: list[Rechecked] | None = None
+    mutants: list[Listed] | None = None
     shard: str | None = None
     since: str | None = None
     frozen_oracle: Oracle | None = field(default=None, metadata={"alias": "frozenOracle"})
 
 
-def summarize(ctx: Context, folder: Path, document: Document, ran: int, seconds: float) -> Result:
+def summarize(ctx: Context, folder: Path, document: Document, seconds: float) -> Result:
     counts, extension = count_report(document), document["oxmutate"]
     entries = [entry for file in document["files"].values() for entry in file["mutants"]]
     shard = extension.get("shard")
@@ -50,8 +67,10 @@ def summarize(ctx: Context, folder: Path, document: Document, ran: int, seconds:
         counts=counts,
         report=shown_path(ctx, folder / REPORT),
         html=shown_path(ctx, folder / PAGE),
-        ran=ran,
-        stale=sum("stale" in entry for entry in entries),
+        ran=0,
+        reused=0,
+        complete=not counts.pending,
+        stale=count_stale(document),
         flaky=sum("flaky" in entry for entry in entries),
         seconds=round(seconds, 2),
         shard=f"{shard['index']}/{shard['count']}" if shard else None,
@@ -66,6 +85,11 @@ def pass_gates(result: Result, minimum: float | None) -> Result:
         message = f"the tests are weaker than at {oracle.ref}: its tests detect {lost} that today's do not"
         fix = f"restore what the tests checked; `git diff {oracle.commit[:12]}` shows how they changed"
         raise OxError("weakened", message, fix=fix, data=result)
+    if minimum is not None and (counts.pending or result.stale):
+        doubts = (f"{n:,} {word}" for n, word in ((counts.pending, "pending"), (result.stale, "stale")) if n)
+        message = f"--break cannot pass while verdicts are in doubt: {', '.join(doubts)}"
+        fix = "run `oxmutate run` on the whole project, to its end; it reuses each verdict that still holds"
+        raise OxError("incomplete", message, fix=fix, data=result)
     if minimum is not None and result.score is not None and result.score < minimum:
         message = f"the score is {result.score:g}%, under the {minimum:g}% of --break"
         fix = f"add tests for the {count(counts.left, 'survivor')} that `{_listing_command(result)}` lists"
@@ -79,6 +103,8 @@ def _listing_command(result: Result) -> str:
 
 
 def show_result(result: Result) -> object:
+    if result.mutants is not None:
+        return paint([*map(_listed_line, result.mutants), [(count(result.counts.total, "mutant"), "dim")]])
     lines: list[Line] = []
     for each in result.verdicts or ():
         style = "green" if each.status in DETECTED else "red" if each.status in UNDETECTED else "dim"
@@ -90,6 +116,8 @@ def show_result(result: Result) -> object:
         )
     lines.append(score_line(result.counts))
     notes = [f"{count(result.ran, 'mutant')} in {result.seconds:.1f} s"]
+    if result.reused:
+        notes.append(f"{result.reused:,} more reused")
     if result.shard:
         notes.append(f"shard {result.shard}")
     if result.since:
@@ -97,11 +125,25 @@ def show_result(result: Result) -> object:
     notes += [f"{n:,} {word}" for word, n in (("stale", result.stale), ("flaky", result.flaky)) if n]
     lines.append([(", ".join(notes), "dim")])
     lines.append([(f"report: {result.report}, {result.html}", "dim")])
+    if not result.complete:
+        lines.append([("out of time: the same command goes on from here", "yellow")])
     if result.frozen_oracle:
         lines += _oracle_lines(result.frozen_oracle)
     elif result.counts.left and not result.verdicts and not result.shard:
         lines.append([(f"next: {_listing_command(result)}", "dim")])
     return paint(lines)
+
+
+def _listed_line(mutant: Listed) -> Line:
+    return [
+        (f"{mutant.id}  ", "dim"),
+        (f"{mutant.file}:{mutant.line}:{mutant.column}", "bold"),
+        (
+            f"  {mutant.mutator}  `{one_line(mutant.original, 50)}` -> `{one_line(mutant.replacement, 50)}`",
+            "",
+        ),
+        ("" if mutant.ignored is None else f"  ignored: {mutant.ignored}", "dim"),
+    ]
 
 
 def _oracle_lines(oracle: Oracle) -> list[Line]:

@@ -5,17 +5,28 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
+from functools import cache, partial
+from pathlib import Path
+from typing import Annotated, Literal
 
 from oxkit import Context, Effect, Option
+from oxkit.durations import parse_duration
 from oxkit.errors import usage_error
 from oxkit.shapes import dumps
 from oxmutate.app import app
 from oxmutate.commands.options import Break, ReportDir
-from oxmutate.commands.result import Rechecked, Result, pass_gates, show_result, summarize
+from oxmutate.commands.result import Listed, Rechecked, Result, pass_gates, show_result, summarize
+from oxmutate.mutants import Mutant, Status, Verdict
+from oxmutate.reports.building import build
 from oxmutate.reports.folder import DEFAULT_FOLDER, locate
 
-_MUTATE = "Mutate these files and keep the report's other mutants. A leading ! leaves files out."
+_MUTATE = (
+    "Mutate these files, FILE:10-40 or FILE::name, and keep the report's other mutants. "
+    "A leading ! leaves them out."
+)
+_MAX_TIME = "Stop after this long, such as 60s, with the rest Pending. The next run goes on from there."
+_SKIP = "Ignore logging, messages, version-guards, or a mutator by its name."
+_MCP_LISTED = 200
 _ORACLE = "Also run that commit's tests, and exit 1 if they detect a mutant that today's do not."
 
 
@@ -27,6 +38,7 @@ _ORACLE = "Also run that commit's tests, and exit 1 if they detect a mutant that
     examples=[
         "oxmutate run",
         "oxmutate run --mutate 'src/billing/**' --break 80",
+        "oxmutate run --mutate src/cart.py:10-40 --max-time 60s",
         "oxmutate run --id 3f9c2a71d04e",
         "oxmutate run --since origin/main --frozen-oracle origin/main",
         "oxmutate run --shard 2/4 --report-dir shards/2",
@@ -74,15 +86,23 @@ def run(
     no_copy: Annotated[
         Sequence[str], Option("Leave this out of the copies that tests run in.", metavar="PATH", setting=True)
     ] = (),
+    max_time: Annotated[str | None, Option(_MAX_TIME, metavar="TIME", setting=True)] = None,
+    fresh: Annotated[bool, Option("Reuse no stored verdict.", setting=True)] = False,
+    skip: Annotated[Sequence[str], Option(_SKIP, metavar="KIND", setting=True)] = (),
+    mutators: Annotated[
+        Literal["default", "all"], Option("`all` adds five more kinds of Python mutant.", setting=True)
+    ] = "default",
+    list_: Annotated[bool, Option("List the mutants, and run no test.")] = False,
     progress: Annotated[bool, Option("Print progress as JSON Lines on stderr.", mcp=False)] = False,
 ) -> Result:
     """Put small faults into a copy of the project, and see which ones its tests detect.
 
     Writes the report that `survivors` reads. After adding a test for a survivor, re-check just that one by
-    its id. The project's own files are never changed.
+    its id. Stored verdicts that still hold are reused. The project's own files are never changed.
     """
+    from oxmutate.commands.suite_settings import settings_in
     from oxmutate.engine.options import RunOptions, Shard
-    from oxmutate.engine.run import run_and_report
+    from oxmutate.engine.run import list_mutants, run_and_report
 
     started = time.monotonic()
     flagged = {name for name, origin in ctx.origins.items() if origin.source == "flag"}
@@ -97,8 +117,9 @@ def run(
         if "break" in flagged:
             ctx.warnings.append("a shard has only part of the score: pass --break to `oxmutate merge`")
         break_ = None
-    if test_command is not None and not test_command.strip():
-        raise usage_error("--test-command is empty", fix="give the command that runs the tests")
+    if max_time is not None and frozen_oracle is not None:
+        message = "--max-time and --frozen-oracle cannot be used together: that gate needs every verdict"
+        raise usage_error(message, fix="leave out one of them, or narrow the run with --mutate")
     if progress:
         ctx.progress = _print_progress
     if not ctx.mcp:
@@ -111,26 +132,58 @@ def run(
     options = RunOptions(
         root=ctx.cwd.resolve(),
         folder=folder,
+        settings_in=cache(partial(settings_in, ctx)),
         mutate=mutate,
         ids=id_,
         updates=bool(id_) or narrowed,
-        workers=concurrency,
-        python=python,
-        test_command=test_command,
-        memory_mb=memory,
-        no_copy=no_copy,
+        all_mutators=None if ctx.origins["mutators"].source == "default" else mutators == "all",
+        fresh=fresh,
+        deadline=None if max_time is None else started + parse_duration(max_time),
         since=since,
         frozen_oracle=frozen_oracle,
         shard=None if shard is None else Shard.parse(shard),
     )
+    if list_:
+        return _listing(ctx, folder, list_mutants(options, ctx), time.monotonic() - started)
     done = run_and_report(options, ctx)
     verdicts = [
         Rechecked(m.id, m.source.path, m.source.line_of(m.start), m.replacement, verdict.status)
         for verdict in (done.verdicts if id_ else ())
         for m in [verdict.mutant]
     ]
-    result = summarize(ctx, folder, done.document, len(done.verdicts), time.monotonic() - started)
-    return pass_gates(replace(result, verdicts=verdicts or None, frozen_oracle=done.oracle), break_)
+    pending = sum(verdict.status is Status.PENDING for verdict in done.verdicts)
+    result = replace(
+        summarize(ctx, folder, done.document, time.monotonic() - started),
+        ran=len(done.verdicts) - done.reused - pending,
+        reused=done.reused,
+        complete=not pending,
+        verdicts=verdicts or None,
+        frozen_oracle=done.oracle,
+    )
+    return pass_gates(result, break_)
+
+
+def _listing(ctx: Context, folder: Path, mutants: Sequence[Mutant], seconds: float) -> Result:
+    undecided = (Verdict(m, Status.PENDING if m.ignored is None else Status.IGNORED) for m in mutants)
+    result = summarize(ctx, folder, build(undecided, ()), seconds)
+    if ctx.mcp and len(mutants) > _MCP_LISTED:
+        ctx.meta["total"], mutants = len(mutants), mutants[:_MCP_LISTED]
+    listed = [
+        Listed(
+            m.id,
+            m.source.path,
+            at.line,
+            at.column,
+            m.mutator,
+            m.original,
+            m.replacement,
+            m.scope or None,
+            m.ignored,
+        )
+        for m in mutants
+        for at in [m.source.position(m.start)]
+    ]
+    return replace(result, mutants=listed)
 
 
 def _print_progress(done: float, total: float | None, message: str) -> None:

@@ -6,6 +6,7 @@ from oxkit import Context
 from oxmutate.app import app
 from oxmutate.commands.options import ReportDir, ReportFile
 from oxmutate.commands.painting import Line, paint, score_line, score_piece
+from oxmutate.commands.partial import note_if_partial
 from oxmutate.reports.building import has_changed
 from oxmutate.reports.document import reading
 from oxmutate.reports.folder import DEFAULT_FOLDER, REPORT, PastScore, locate_report, read_history, shown_path
@@ -14,7 +15,7 @@ from oxmutate.reports.scores import Counts, count_entries, count_report
 
 @dataclass(frozen=True)
 class FileScore:
-    """`stale` means that the file has changed since some of its verdicts."""
+    """`stale` means that the file, or what some of its verdicts depended on, has changed."""
 
     file: str
     score: float | None
@@ -45,7 +46,12 @@ def _show(scores: Scores) -> object:
     return paint(lines)
 
 
-@app.command("score", show=_show, examples=["oxmutate score", "oxmutate score --report mutation.json --json"])
+@app.command(
+    "score",
+    tool="score",
+    show=_show,
+    examples=["oxmutate score", "oxmutate score --report mutation.json --json"],
+)
 def score(ctx: Context, report: ReportFile = None, report_dir: ReportDir = DEFAULT_FOLDER) -> Scores:
     """Show the last report's score, its trend, and each file's, most survivors first."""
     path = locate_report(ctx, report, report_dir)
@@ -56,6 +62,7 @@ def score(ctx: Context, report: ReportFile = None, report_dir: ReportDir = DEFAU
             stale = any("stale" in entry for entry in file["mutants"]) or has_changed(ctx.cwd, name, file)
             files.append(FileScore(name, own.score, own.detected, own.scored, own.left, stale))
         counts = count_report(document)
+        note_if_partial(ctx, document)
         history = read_history(path.parent) if path.name == REPORT and "oxmutate" in document else []
     files.sort(key=lambda each: (-each.left, each.file))
     return Scores(counts.score, counts, shown_path(ctx, path), history, files)

@@ -1,7 +1,7 @@
 """`oxmutate survivors`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from oxkit import Context, Option
@@ -9,10 +9,11 @@ from oxkit.errors import usage_error
 from oxmutate.app import app
 from oxmutate.commands.options import ReportDir, ReportFile
 from oxmutate.commands.painting import Line, one_line, paint
+from oxmutate.commands.partial import note_if_partial
 from oxmutate.globs import matching
 from oxmutate.reports.document import Document, reading
 from oxmutate.reports.folder import DEFAULT_FOLDER, locate_report, shown_path
-from oxmutate.reports.survivors import Survivor, brief, detailed, find
+from oxmutate.reports.survivors import Found, Survivor, brief, detailed, find
 
 _MCP_PAGE = 200
 _DIFF_LINES = 8
@@ -24,8 +25,24 @@ class Survivors:
 
 
 def _show(result: Survivors) -> object:
+    if result.survivors and result.survivors[0].hint and not result.survivors[0].context:
+        return paint(map(_one_line, result.survivors))
     lines = [line for survivor in result.survivors for line in (*_lines(survivor), [])]
     return paint(lines[:-1] or [[("No survivors.", "green")]])
+
+
+def _one_line(survivor: Survivor) -> Line:
+    marks = (("stale", survivor.stale), ("flaky", survivor.flaky), (survivor.noise, survivor.noise))
+    return [
+        (f"{survivor.file}:{survivor.line}", "bold"),
+        (f" in {survivor.function}" if survivor.function else "", ""),
+        ("  survived", "red") if survivor.covered_by else ("  no coverage", "yellow"),
+        ("".join(f"  {word}" for word, on in marks if on), "magenta"),
+        (f"  `{one_line(survivor.original or '', 50)}` -> `{one_line(survivor.replacement, 50)}`", ""),
+        ("  hint: ", "bold cyan"),
+        (one_line(survivor.hint or "", 200), ""),
+        (f"  id {survivor.id}", "dim"),
+    ]
 
 
 def _lines(survivor: Survivor) -> Iterator[Line]:
@@ -59,6 +76,7 @@ def _lines(survivor: Survivor) -> Iterator[Line]:
     tool="survivors",
     show=_show,
     examples=[
+        "oxmutate survivors --top 5",
         "oxmutate survivors --detail --file src/retry.py",
         "oxmutate survivors --report mutation.json --json",
         "oxmutate survivors --limit 20 --offset 40",
@@ -77,6 +95,10 @@ def survivors(
     detail: Annotated[
         bool, Option("Add the code, the covering tests, and a hint at the missing test.")
     ] = False,
+    top: Annotated[
+        int | None,
+        Option("The N most worth a test, one for a line of code, with a hint.", metavar="N", minimum=1),
+    ] = None,
     report_dir: ReportDir = DEFAULT_FOLDER,
 ) -> Survivors:
     """List the mutants that no test detects, each with what to do about it.
@@ -85,6 +107,8 @@ def survivors(
     `meta.total`.
     """
     path = locate_report(ctx, report, report_dir)
+    if top and limit is not None:
+        raise usage_error("--top and --limit cannot be used together", fix="leave out --limit")
     if limit is None and ctx.mcp:
         limit = _MCP_PAGE
     with reading(path, shown_path(ctx, path)) as document:
@@ -94,16 +118,31 @@ def survivors(
         found = find(document, paths, set(id_))
         if id_:
             _explain_ids(ctx, document, set(id_) - {str(entry["id"]) for _, entry in found})
-        page = found[offset : None if limit is None else offset + limit]
-        records = list(detailed(document, page, ctx.cwd)) if detail else brief(document, page)
-    if len(page) < len(found):
+        if top:
+            records = _best(ctx, document, found, slice(offset, offset + top), detail)
+        else:
+            page = found[offset : None if limit is None else offset + limit]
+            records = list(detailed(document, page, ctx.cwd)) if detail else brief(document, page)
+        note_if_partial(ctx, document)
+    if len(records) < len(found):
         ctx.meta["total"] = len(found)
-        if not ctx.json:
+        if not ctx.json and not top:
             more = (
                 f"; --offset {offset + len(page)} gives the next" if offset + len(page) < len(found) else ""
             )
             ctx.warnings.append(f"this is {len(page):,} of {len(found):,} survivors{more}")
     return Survivors(records)
+
+
+def _best(ctx: Context, document: Document, found: list[Found], page: slice, detail: bool) -> list[Survivor]:
+    from oxmutate.reports.ranking import rank
+
+    ranked = rank(document, found)[page]
+    records = detailed(document, [each for each, _ in ranked], ctx.cwd)
+    return [
+        replace(record, noise=noise) if detail else replace(record, noise=noise, tests=None, context=None)
+        for record, (_, noise) in zip(records, ranked, strict=True)
+    ]
 
 
 def _explain_ids(ctx: Context, document: Document, unlisted: set[str]) -> None:

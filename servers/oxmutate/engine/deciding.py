@@ -1,16 +1,23 @@
-"""Hand mutants to their language's runner, with progress and cancellation."""
+"""Hand mutants to their language's runner, with progress, a deadline and cancellation."""
 
 import os
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 from oxkit import Context, OxError
 from oxmutate.copies import Tree
 from oxmutate.engine.options import RunOptions
-from oxmutate.engine.project import Language
-from oxmutate.language import Job, Layout, Suite
+from oxmutate.engine.parts import Part
+from oxmutate.engine.project import Project
+from oxmutate.engine.reuse.memory import Memory
+from oxmutate.engine.reuse.store import Store
+from oxmutate.globs import from_root
+from oxmutate.language import Job, Layout, Observation, Suite
 from oxmutate.mutants import Case, Mutant, Status, Verdict
+from oxmutate.source import Source
 from oxmutate.workspace import open_workspace
 
 _PROGRESS_SECONDS = 0.1
@@ -22,11 +29,13 @@ class Decided:
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     cases: list[Case] = field(default_factory=list)
     set_aside: list[Case] = field(default_factory=list)
+    reused: set[str] = field(default_factory=set)
 
     def add(self, other: "Decided") -> None:
         self.verdicts |= other.verdicts
         self.cases += other.cases
         self.set_aside += other.set_aside
+        self.reused |= other.reused
 
 
 class Meter:
@@ -49,72 +58,163 @@ class Meter:
         self._ctx.progress(done, self.total, phase)
 
 
-@dataclass(frozen=True)
-class Decider:
-    """Has a runner decide mutants, in a workspace of their own."""
+class _Tally:
+    """The verdicts of one job, which its runner's threads add to while ours stores them."""
 
-    options: RunOptions
-    ctx: Context
-    meter: Meter
+    def __init__(self, mutants: Sequence[Mutant], memory: Memory | None) -> None:
+        self.decided = Decided()
+        self.stop = threading.Event()
+        self._mutants, self._memory = mutants, memory
+        self._unsaved: list[Verdict] = []
+        self._lock = threading.Lock()
+        if memory:
+            self._reuse(memory.resume(mutants))
+
+    def left(self) -> list[Mutant]:
+        return [mutant for mutant in self._mutants if mutant.id not in self.decided.verdicts]
+
+    def report(self, verdict: Verdict) -> None:
+        with self._lock:
+            # A test that we ourselves killed has detected nothing.
+            if not self.stop.is_set():
+                self.decided.verdicts[verdict.mutant.id] = verdict
+                self.decided.reused.discard(verdict.mutant.id)
+                self._unsaved.append(verdict)
+
+    def recall(self, observation: Observation) -> list[Mutant]:
+        with self._lock:
+            if self._memory and not self.stop.is_set():
+                self._reuse(self._memory.recall(observation, self.left()))
+                self.decided.cases = [it.case for steps in observation.processes for it in steps if it.case]
+            return self.left()
+
+    def save(self, *, now: bool = False) -> None:
+        if self._memory and (now or self._memory.wants_to_save):
+            with self._lock:
+                self._memory.save(self._unsaved)
+                self._unsaved = []
+
+    def _reuse(self, verdicts: Sequence[Verdict]) -> None:
+        self.decided.verdicts |= {verdict.mutant.id: verdict for verdict in verdicts}
+        self.decided.reused.update(verdict.mutant.id for verdict in verdicts)
+
+
+class Decider:
+    """Gives mutants their verdicts: from the store where those hold, and otherwise from a runner."""
+
+    def __init__(self, options: RunOptions, project: Project, store: Store, ctx: Context) -> None:
+        self.meter = Meter(ctx)
+        self._options, self._project, self._store, self._ctx = options, project, store, ctx
+        self._memories: dict[Part, Memory] = {}
 
     def warn(self, text: str) -> None:
-        if text not in self.ctx.warnings:
-            self.ctx.warnings.append(text)
+        warn_once(self._ctx, text)
 
-    def decide(
-        self, language: Language, layout: Layout, tree: Tree, mutants: Sequence[Mutant], *, old: bool = False
+    def memory_of(self, part: Part) -> Memory:
+        if part not in self._memories:
+            tree, settings = self._project.tree, self._project.settings[part]
+            self._memories[part] = Memory(self._store, tree, part, settings, self._options.fresh)
+        return self._memories[part]
+
+    def decide(self, part: Part, mutants: Sequence[Mutant], urgent: Collection[str]) -> Decided:
+        """Those for which time ran out get no verdict."""
+        memory = self.memory_of(part)
+        if self._options.deadline is not None:
+            # Each of several short runs should add to what is known.
+            mutants = sorted(mutants, key=lambda mutant: (mutant.id not in urgent, memory.knows(mutant)))
+        return self._decide(self._project.tree, part, self._project.layouts[part], mutants, urgent, memory)
+
+    def decide_in(self, tree: Tree, part: Part, layout: Layout, mutants: Sequence[Mutant]) -> Decided:
+        """In a tree that holds another commit's tests."""
+        return self._decide(tree, part, layout, mutants, (), None)
+
+    def _decide(
+        self,
+        tree: Tree,
+        part: Part,
+        layout: Layout,
+        mutants: Sequence[Mutant],
+        urgent: Collection[str],
+        memory: Memory | None,
     ) -> Decided:
-        """`old` means that the tree holds another commit's tests."""
-        verdicts: dict[str, Verdict] = {}
-        phase, stop = ["starting"], threading.Event()
-        outcome: list[Suite | BaseException] = []
-        options, runner = self.options, language.runner
+        settings, folder = self._project.settings[part], part.folder
+        tally, phases = _Tally(_seen_from(folder, mutants), memory), ["starting"]
+        if tally.left() and not self._is_late():
+            tree = tree.within(folder, [from_root(path, tree.root / folder) for path in settings.no_copy])
+            with open_workspace(tree) as workspace:
+                job = Job(
+                    root=tree.root,
+                    layout=Layout(
+                        *([p.removeprefix(folder) for p in it] for it in (layout.sources, layout.tests))
+                    ),
+                    workspace=workspace,
+                    mutants=tally.left(),
+                    workers=settings.workers or _cores(),
+                    python=settings.python,
+                    test_command=settings.test_command,
+                    memory_mb=settings.memory_mb,
+                    set_aside_failures=memory is None,
+                    report=tally.report,
+                    announce=phases.append,
+                    warn=lambda text: self.warn(f"in {folder}: {text}" if folder else text),
+                    cancelled=tally.stop,
+                    recall=tally.recall,
+                    last_killers=memory.last_killers() if memory else {},
+                    urgent=urgent,
+                )
+                suite = self._supervise(part, job, tally, phases)
+            if suite and (missing := tally.left()):
+                raise RuntimeError(f"the {part.title} runner gave no verdict for mutant {missing[0].id}")
+            if suite:
+                tally.decided.cases, tally.decided.set_aside = list(suite.cases), list(suite.set_aside)
+        tally.save(now=True)
+        self.meter.done += len(tally.decided.verdicts)
+        self.meter.show(0, "out of time" if tally.left() else "done")
+        return _seen_from_root(folder, tally.decided, mutants)
 
-        def work(job: Job) -> None:
+    def _supervise(self, part: Part, job: Job, tally: _Tally, phases: Sequence[str]) -> Suite | None:
+        """None if time ran out."""
+        outcome: list[Suite | BaseException] = []
+
+        def work() -> None:
             try:
-                outcome.append(runner.decide(job))
+                outcome.append(part.language.runner.decide(job))
             except BaseException as failure:
                 outcome.append(failure)
 
-        with open_workspace(tree) as workspace:
-            job = Job(
-                root=options.root,
-                layout=layout,
-                workspace=workspace,
-                mutants=mutants,
-                workers=options.workers or _cores(),
-                python=options.python,
-                test_command=options.test_command,
-                memory_mb=options.memory_mb,
-                set_aside_failures=old,
-                report=lambda verdict: verdicts.__setitem__(verdict.mutant.id, verdict),
-                announce=phase.append,
-                warn=self.warn,
-                cancelled=stop,
-                recall=lambda observation: mutants,
-                last_killers={},
-                urgent=(),
-            )
-            # On a thread of its own, so that Ctrl-C and cancellation never wait for a runner to notice.
-            thread = threading.Thread(target=work, args=[job], daemon=True)
-            thread.start()
-            try:
-                while not outcome:
-                    self.check_cancelled()
-                    label = f"{language.title}{', old tests' if old else ''}: {phase[-1]}"
-                    self.meter.show(len(verdicts), label)
-                    thread.join(_PROGRESS_SECONDS)
-            finally:
-                stop.set()
-                workspace.halt()
-                thread.join(_WIND_DOWN_SECONDS)
+        # On a thread of its own, so that Ctrl-C and cancellation never wait for a runner to notice.
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        title = f"{part.title}, old tests" if job.set_aside_failures else part.title
+        try:
+            while not outcome:
+                tally.save(now=self._ctx.cancelled.is_set())
+                self.check_cancelled()
+                if self._is_late():
+                    return None
+                self.meter.show(len(tally.decided.verdicts), f"{title}: {phases[-1]}")
+                thread.join(_PROGRESS_SECONDS)
+        finally:
+            tally.stop.set()
+            job.workspace.halt()
+            thread.join(_WIND_DOWN_SECONDS)
         if isinstance(suite := outcome[0], BaseException):
+            if isinstance(suite, OxError) and part.folder:
+                suite.message, suite.fix = (
+                    f"in {part.folder}: {suite.message}",
+                    f"in {part.folder}, {suite.fix}",
+                )
             raise suite
-        if missing := [mutant.id for mutant in mutants if mutant.id not in verdicts]:
-            raise RuntimeError(f"the {language.title} runner gave no verdict for mutant {missing[0]}")
-        self.meter.done += len(mutants)
-        self.meter.show(0, "done")
-        return Decided(verdicts, list(suite.cases), list(suite.set_aside))
+        return suite
+
+    def _is_late(self) -> bool:
+        return self._options.deadline is not None and time.monotonic() >= self._options.deadline
+
+    def close(self, finished: Collection[str]) -> None:
+        """`finished` has the run's mutants if all were decided, so that no later run resumes it."""
+        for memory in self._memories.values():
+            memory.save([])
+            memory.finish(finished)
 
     def uncovered(self, mutants: Sequence[Mutant]) -> Decided:
         """The verdicts of a suite with no tests."""
@@ -122,8 +222,43 @@ class Decider:
         return Decided({mutant.id: Verdict(mutant, Status.NO_COVERAGE) for mutant in mutants})
 
     def check_cancelled(self) -> None:
-        if self.ctx.cancelled.is_set():
-            raise OxError("cancelled", "the run was cancelled", fix="run it again; the last report is intact")
+        if self._ctx.cancelled.is_set():
+            raise OxError("cancelled", "the run was cancelled", fix="run it again to go on from here")
+
+
+def warn_once(ctx: Context, text: str) -> None:
+    if text not in ctx.warnings:
+        ctx.warnings.append(text)
+
+
+def _seen_from(folder: str, mutants: Sequence[Mutant]) -> Sequence[Mutant]:
+    """A nested project's runner knows nothing of the root."""
+    if not folder:
+        return mutants
+    sources = {it: Source(it.path.removeprefix(folder), it.text) for it in {m.source for m in mutants}}
+    return [replace(mutant, source=sources[mutant.source]) for mutant in mutants]
+
+
+def _seen_from_root(folder: str, decided: Decided, mutants: Sequence[Mutant]) -> Decided:
+    if not folder:
+        return decided
+
+    @cache
+    def moved(case: Case) -> Case:
+        return Case(folder + case.file, case.name)
+
+    verdicts = {
+        mutant.id: replace(
+            verdict,
+            mutant=mutant,
+            covered_by=tuple(map(moved, verdict.covered_by)),
+            killed_by=verdict.killed_by and moved(verdict.killed_by),
+        )
+        for mutant in mutants
+        if (verdict := decided.verdicts.get(mutant.id))
+    }
+    cases, set_aside = (list(map(moved, each)) for each in (decided.cases, decided.set_aside))
+    return Decided(verdicts, cases, set_aside, decided.reused)
 
 
 def _cores() -> int:

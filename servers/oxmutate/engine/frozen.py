@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from oxkit import OxError
 from oxmutate.engine import git
 from oxmutate.engine.deciding import Decided, Decider
-from oxmutate.engine.project import Language, Project
+from oxmutate.engine.parts import Part
+from oxmutate.engine.project import Project
 from oxmutate.engine.runner_settings import holds_settings, runner_settings
 from oxmutate.mutants import DETECTED, UNDETECTED, Case, Mutant, Verdict
 from oxmutate.reports.oracle import Oracle, Weakened
@@ -20,13 +21,13 @@ Swaps = Mapping[str, bytes | None]
 class OldTests:
     ref: str
     commit: str
-    paths: Mapping[Language, Sequence[str]]
-    swaps: Mapping[Language, Swaps]
-    settings: Mapping[Language, Swaps]
+    paths: Mapping[Part, Sequence[str]]
+    swaps: Mapping[Part, Swaps]
+    settings: Mapping[Part, Swaps]
     """Likewise for the test runner's settings, which can leave tests out."""
 
-    def differ(self, language: Language) -> bool:
-        return bool(self.swaps[language] or self.settings[language])
+    def differ(self, part: Part) -> bool:
+        return bool(self.swaps[part] or self.settings[part])
 
 
 def read_old_tests(project: Project, ref: str) -> OldTests:
@@ -36,47 +37,45 @@ def read_old_tests(project: Project, ref: str) -> OldTests:
     present = set(project.tree.files)
     sources = {path for layout in project.layouts.values() for path in layout.sources}
     paths, swaps = {}, {}
-    for language, layout in project.layouts.items():
-        old = {*language.finder.discover(root, sorted(files)).tests, *(p for p in layout.tests if p in files)}
-        paths[language] = sorted(old - sources)
+    for part, layout in project.layouts.items():
+        old = {*part.discover(root, sorted(files)).tests, *(p for p in layout.tests if p in files)}
+        paths[part] = sorted(old - sources)
         differing: dict[str, bytes | None] = {path: None for path in layout.tests if path not in files}
-        for path in touched.intersection(paths[language]):
+        for path in touched.intersection(paths[part]):
             content = git.content_at(root, commit, path)
             if path not in present or content != project.content(path):
                 differing[path] = content
-        swaps[language] = differing
-    settings: dict[Language, dict[str, bytes | None]] = {language: {} for language in project.layouts}
+        swaps[part] = differing
+    settings: dict[Part, dict[str, bytes | None]] = {part: {} for part in project.layouts}
     for path in (touched & files) | (set(project.files) - files):
-        for language in project.layouts:
-            if holds_settings(language, path):
+        for part in project.layouts:
+            if part.holds(path) and holds_settings(part.language, path):
                 before = git.content_at(root, commit, path) if path in files else None
                 now = project.content(path) if path in present else None
                 if runner_settings(path, before) != runner_settings(path, now):
-                    settings[language][path] = before
+                    settings[part][path] = before
     return OldTests(ref, commit, paths, swaps, settings)
 
 
 def with_abandoned_sources(project: Project, old: OldTests) -> Project:
     """A language may disown files that have no tests, which must not hide that their tests were deleted."""
     layouts = dict(project.layouts)
-    for language, layout in project.layouts.items():
+    for part, layout in project.layouts.items():
         if not layout.sources:
-            files = sorted({*project.files, *old.paths[language]})
-            layouts[language] = replace(
-                layout, sources=language.finder.discover(project.tree.root, files).sources
-            )
+            files = sorted({*project.files, *old.paths[part]})
+            layouts[part] = replace(layout, sources=part.discover(project.tree.root, files).sources)
     return replace(project, layouts=layouts)
 
 
 def decide_with_old_tests(
-    decider: Decider, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+    decider: Decider, project: Project, old: OldTests, part: Part, mutants: Sequence[Mutant]
 ) -> Decided:
-    swaps = old.swaps[language]
+    swaps = old.swaps[part]
 
     def attempt(chosen: Swaps, some: Sequence[Mutant]) -> Decided | None:
-        return _attempt(decider, project, language, chosen, {}, some)
+        return _attempt(decider, project, part, chosen, {}, some)
 
-    if not old.paths[language]:
+    if not old.paths[part]:
         return decider.uncovered(mutants)
     if decided := attempt(swaps, mutants):
         return decided
@@ -98,11 +97,11 @@ def decide_with_old_tests(
 
 
 def detect_with_old_settings(
-    decider: Decider, project: Project, old: OldTests, language: Language, mutants: Sequence[Mutant]
+    decider: Decider, project: Project, old: OldTests, part: Part, mutants: Sequence[Mutant]
 ) -> dict[str, Verdict]:
     """A second try, apart from the first, since today's code may not load under the old settings."""
-    settings = old.settings[language]
-    decided = _attempt(decider, project, language, old.swaps[language], settings, mutants)
+    settings = old.settings[part]
+    decided = _attempt(decider, project, part, old.swaps[part], settings, mutants)
     if decided is None:
         decider.warn(f"the old {', '.join(sorted(settings))} was set aside: today's code fails with it")
         return {}
@@ -112,16 +111,16 @@ def detect_with_old_settings(
 def _attempt(
     decider: Decider,
     project: Project,
-    language: Language,
+    part: Part,
     swaps: Swaps,
     settings: Swaps,
     some: Sequence[Mutant],
 ) -> Decided | None:
     """None if the suite fails as a whole."""
-    today, tree = project.layouts[language], project.tree.changed({**swaps, **settings})
+    today, tree = project.layouts[part], project.tree.changed({**swaps, **settings})
     tests = [path for path in sorted({*today.tests, *swaps}) if swaps.get(path, b"") is not None]
     try:
-        return decider.decide(language, replace(today, tests=tests), tree, some, old=True)
+        return decider.decide_in(tree, part, replace(today, tests=tests), some)
     except OxError as error:
         if error.kind == "no-tests":
             return decider.uncovered(some)

@@ -38,6 +38,12 @@ def unignored_files(root: Path) -> set[str]:
     return set(_names(_try(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout))
 
 
+def common_folder(root: Path) -> Path | None:
+    """The git folder that every worktree shares. None outside a repository."""
+    found = _try(root, "rev-parse", "--git-common-dir")
+    return None if found.returncode else root / os.fsdecode(found.stdout).removesuffix("\n")
+
+
 def commit_of(root: Path, ref: str) -> str:
     _git(root, "rev-parse", "--git-dir")
     done = _try(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")

@@ -1,7 +1,7 @@
 """What a run is asked to do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,20 +23,36 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    """The flags and settings of one `oxmutate run`."""
+class SuiteSettings:
+    """What a nested project may set for itself."""
 
-    root: Path
-    folder: Path
     mutate: Sequence[str]
-    ids: Sequence[str]
-    updates: bool
-    """Keep the last report's other mutants."""
+    """As configured, whatever `--mutate` says."""
     workers: int | None
     python: str | None
     test_command: str | None
     memory_mb: int
     no_copy: Sequence[str]
+    skip: frozenset[str]
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """The flags and settings of one `oxmutate run`."""
+
+    root: Path
+    folder: Path
+    settings_in: Callable[[str], SuiteSettings]
+    """By a project's folder, which is empty for the root."""
+    mutate: Sequence[str]
+    ids: Sequence[str]
+    updates: bool
+    """Keep the last report's other mutants."""
+    all_mutators: bool | None
+    """None leaves it as in the report that is updated."""
+    fresh: bool
+    deadline: float | None
+    """By `time.monotonic`."""
     since: str | None
     frozen_oracle: str | None
     shard: Shard | None

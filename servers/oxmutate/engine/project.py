@@ -1,50 +1,24 @@
-"""The project as it was when the run began: its files, its languages, and their mutants."""
+"""The project as it was when the run began: its files, its parts, and their mutants."""
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import import_module
-from typing import cast
 
 from oxkit import Exit, OxError
-from oxkit.errors import usage_error
 from oxmutate.copies import Tree, scan
 from oxmutate.engine import git
-from oxmutate.engine.options import RunOptions
-from oxmutate.globs import from_root, matching
-from oxmutate.language import Finder, Layout, Runner
+from oxmutate.engine.ignoring import Ignore, mark_ignored, read_ignores
+from oxmutate.engine.options import RunOptions, SuiteSettings
+from oxmutate.engine.parts import Part, find_parts
+from oxmutate.globs import from_root
+from oxmutate.language import PYTHON, Layout
 from oxmutate.mutants import Mutant
-from oxmutate.reports.folder import HISTORY, PAGE, REPORT
+from oxmutate.reports.folder import HISTORY, PAGE, REPORT, STORE
 from oxmutate.source import Source
 
 MAX_SOURCE_BYTES = 1024**2
-
-
-@dataclass(frozen=True)
-class Language:
-    name: str
-    title: str
-    suffixes: tuple[str, ...]
-
-    @property
-    def finder(self) -> Finder:
-        return cast(Finder, import_module(f"oxmutate.languages.{self.name}"))
-
-    @property
-    def runner(self) -> Runner:
-        return cast(Runner, import_module(f"oxmutate.runners.{self.name}"))
-
-    def owns(self, path: str) -> bool:
-        return path.endswith(self.suffixes)
-
-
-PYTHON = Language("python", "Python", (".py",))
-JAVASCRIPT = Language(
-    "javascript", "JavaScript", (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-)
-LANGUAGES = (PYTHON, JAVASCRIPT)
 
 
 @dataclass(frozen=True)
@@ -52,75 +26,41 @@ class Project:
     tree: Tree
     files: Sequence[str]
     """Those that git does not ignore."""
-    layouts: Mapping[Language, Layout]
-    python: str | None
+    layouts: Mapping[Part, Layout]
+    settings: Mapping[Part, SuiteSettings]
+    ignores: Mapping[str, Ignore]
+    all_mutators: bool
 
     @property
     def tests(self) -> set[str]:
         return {path for layout in self.layouts.values() for path in layout.tests}
+
+    def part_of(self, path: str) -> Part | None:
+        return next((part for part in self.layouts if part.owns(path)), None)
 
     def content(self, path: str) -> bytes:
         pinned = self.tree.contents.get(path)
         return (self.tree.root / path).read_bytes() if pinned is None else pinned
 
 
-def open_project(options: RunOptions) -> Project:
-    root = options.root
-    reports = [options.folder.resolve() / name for name in (REPORT, PAGE, HISTORY)]
-    tree = scan(root, [*reports, *(root / from_root(path, root) for path in options.no_copy)])
+def open_project(options: RunOptions, all_mutators: bool) -> Project:
+    root, own = options.root, options.settings_in("")
+    reports = [options.folder.resolve() / name for name in (REPORT, PAGE, HISTORY, STORE)]
+    tree = scan(root, [*reports, *(root / from_root(path, root) for path in own.no_copy)])
     unignored = git.unignored_files(root)
     # A project outside git, or inside an ignored folder, has no list but its own.
     files = [path for path in tree.files if path in unignored] or tree.files
-    layouts = {each: each.finder.discover(root, files) for each in LANGUAGES if any(map(each.owns, files))}
+    layouts = find_parts(root, files, may_split=own.test_command is None)
     # Code is read once, so that an edit during the run cannot reach a copy that is made later.
     code = {
         path
-        for each, layout in layouts.items()
+        for part, layout in layouts.items()
         for path in (*layout.sources, *layout.tests)
-        if each.owns(path)
+        if part.owns(path)
     }
-    pinned = {path: (root / path).read_bytes() for path in code}
-    return Project(tree.changed(pinned | git.borrowed_repository(root)), files, layouts, options.python)
-
-
-def choose_sources(
-    project: Project, patterns: Sequence[str], tested: Collection[Language], warn: Callable[[str], None]
-) -> list[str]:
-    """The files that the patterns name, or else each language's own choice."""
-    root, tests = project.tree.root, project.tests
-    wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
-    chosen: set[str] = set()
-    if wanted:
-        mutable = {
-            p for p in project.files if p not in tests and any(each.owns(p) for each in project.layouts)
-        }
-        for pattern in wanted:
-            if not (matches := matching(pattern, mutable, root)):
-                only = "only tests" if matching(pattern, tests, root) else "no source file"
-                fix = (
-                    "give a path or glob from the project's root, such as 'src/**', that git does not ignore"
-                )
-                raise usage_error(f"--mutate {pattern} matches {only}", fix=fix)
-            chosen.update(matches)
-    else:
-        for language, layout in project.layouts.items():
-            # A Python project's one script for its docs, say, must not fail the run for want of tests.
-            if language in tested or not any(project.layouts[each].sources for each in tested):
-                chosen.update(layout.sources)
-            elif layout.sources:
-                warn(f"the {language.title} files were left out, because they have no tests")
-        if not chosen:
-            fix = "run in the project's root, or name its sources with --mutate GLOB"
-            message = f"found no Python, JavaScript or TypeScript sources in {root}"
-            raise OxError("no-sources", message, fix=fix, code=Exit.PROJECT)
-    for pattern in patterns:
-        if pattern.startswith("!"):
-            chosen.difference_update(matching(pattern[1:], chosen, root))
-    if not chosen:
-        raise usage_error(
-            "--mutate leaves out every source file", fix="remove or narrow a pattern that starts with !"
-        )
-    return sorted(chosen)
+    tree = tree.changed({path: (root / path).read_bytes() for path in code} | git.borrowed_repository(root))
+    settings = {part: options.settings_in(part.folder) for part in layouts}
+    return Project(tree, files, layouts, settings, read_ignores(root), all_mutators)
 
 
 def find_mutants(
@@ -135,7 +75,7 @@ def find_mutants(
             continue
         try:
             source = Source(path, content.decode("utf-8-sig"))
-            found[source] = _identify(source, _mutants_in(source, project))
+            found[source] = _mutants_in(source, project)
         except UnicodeDecodeError:
             problems.append(f"{path} is not UTF-8")
         except SyntaxError as problem:
@@ -150,13 +90,19 @@ def find_mutants(
     return found
 
 
-def _mutants_in(source: Source, project: Project) -> Sequence[Mutant]:
-    if PYTHON.owns(source.path):
+def _mutants_in(source: Source, project: Project) -> list[Mutant]:
+    part = project.part_of(source.path)
+    assert part
+    settings = project.settings[part]
+    if part.language is PYTHON:
         from oxmutate.languages import python
 
         # The project's interpreter may know syntax that ours does not.
-        return python.find_mutants(source, root=project.tree.root, python=project.python)
-    return JAVASCRIPT.finder.find_mutants(source)
+        root = project.tree.root / part.folder
+        mutants = python.find_mutants(source, root, settings.python, all_mutators=project.all_mutators)
+    else:
+        mutants = part.language.finder.find_mutants(source)
+    return mark_ignored(source, _identify(source, mutants), settings.skip, project.ignores)
 
 
 def _identify(source: Source, mutants: Sequence[Mutant]) -> list[Mutant]:

@@ -1,10 +1,14 @@
 """One run: choose the mutants, decide them, and write the report."""
 
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 from oxkit import Context, OxError
 from oxkit.shapes import to_json
-from oxmutate.engine.deciding import Decided, Decider, Meter
+from oxmutate.engine import git
+from oxmutate.engine.deciding import Decided, Decider, warn_once
 from oxmutate.engine.frozen import (
     OldTests,
     compare,
@@ -16,56 +20,108 @@ from oxmutate.engine.frozen import (
 from oxmutate.engine.lock import only_run
 from oxmutate.engine.options import RunOptions
 from oxmutate.engine.project import Project, open_project
-from oxmutate.engine.selection import Selection, select
-from oxmutate.mutants import UNDETECTED, Status, Verdict
+from oxmutate.engine.reuse.store import Store
+from oxmutate.engine.selection import Selection, leaves_out_mutants, recently_changed, select
+from oxmutate.mutants import UNDETECTED, Mutant, Status, Verdict
 from oxmutate.reports import folder
 from oxmutate.reports.building import build, cases_in, update
-from oxmutate.reports.document import Document, place, reading
+from oxmutate.reports.document import Document, Entry, place, reading
 from oxmutate.reports.oracle import Oracle
-from oxmutate.reports.scores import count_report
+from oxmutate.reports.scores import count_report, count_stale
 
 
 @dataclass(frozen=True)
 class Finished:
     document: Document
     verdicts: list[Verdict]
+    """Of the mutants that were asked for, Pending where time ran out."""
+    reused: int
     oracle: Oracle | None
 
 
+def list_mutants(options: RunOptions, ctx: Context) -> list[Mutant]:
+    last = _last_report(options, ctx) if options.updates else None
+    project = open_project(options, _wants_all_mutators(options, last))
+    return list(select(options, project, last, None, partial(warn_once, ctx)).reported)
+
+
 def run_and_report(options: RunOptions, ctx: Context) -> Finished:
+    warn = partial(warn_once, ctx)
     if options.shard:
         folder.create(options.folder)
     # Shards are parts of one run, so they may share a project, though not a report folder.
     with only_run(options.folder if options.shard else options.root):
-        decider = Decider(options, ctx, Meter(ctx))
-        project = open_project(options)
         last = _last_report(options, ctx) if options.updates else None
+        project = open_project(options, _wants_all_mutators(options, last))
         old = None if options.frozen_oracle is None else read_old_tests(project, options.frozen_oracle)
         project = with_abandoned_sources(project, old) if old else project
-        selection = select(options, project, last, old, decider.warn)
+        selection = select(options, project, last, old, warn)
         # What would stop the report from being saved should stop the run now, not in an hour.
         folder.create(options.folder)
         folder.read_history(options.folder)
 
-        today = _decide_today(decider, project, selection, old)
-        oracle = _consult(decider, project, selection, old, today) if old else None
-        decider.check_cancelled()
+        with closing(Store(_store_path(options), warn)) as store:
+            decider = Decider(options, project, store, ctx)
+            urgent = set() if options.deadline is None else recently_changed(project, selection.reported)
+            today = _decide_today(decider, project, selection, old, urgent)
+            oracle = _consult(decider, project, selection, old, today) if old else None
+            decider.check_cancelled()
+            verdicts = [today.verdicts.get(m.id) or Verdict(m, Status.PENDING) for m in selection.reported]
+            if last:
+                holds = partial(_still_holds, decider, project)
+                document = update(last, options.root, selection.found, verdicts, today.cases, holds)
+            else:
+                document = build(verdicts, today.cases, selection.found if options.updates else {})
+            decider.close(today.verdicts if all(m.id in today.verdicts for m in selection.reported) else ())
 
-        verdicts = [today.verdicts[mutant.id] for mutant in selection.reported]
-        if last:
-            document = update(last, options.root, selection.found, today.verdicts, today.cases)
-        else:
-            document = build(verdicts, today.cases)
-        if base := selection.base or (last["oxmutate"].get("since") if last and options.ids else None):
-            document["oxmutate"]["since"] = base
-        if selection.shard:
-            document["oxmutate"]["shard"] = selection.shard
+        _describe(document, options, project, selection, last)
         if oracle:
             document["oxmutate"]["frozenOracle"] = to_json(oracle)
-        if not (base or selection.shard or (options.ids and not last)):
+        if _belongs_in_history(document) and not (options.ids and not last):
             folder.extend_history(options.folder, count_report(document).score, repeats=not options.updates)
         folder.save(options.folder, document)
-        return Finished(document, verdicts, oracle)
+        reused = sum(mutant.id in today.reused for mutant in selection.reported)
+        return Finished(document, verdicts, reused, oracle)
+
+
+def _wants_all_mutators(options: RunOptions, last: Document | None) -> bool:
+    if options.all_mutators is None:
+        return last is not None and last["oxmutate"].get("mutators") == "all"
+    return options.all_mutators
+
+
+def _store_path(options: RunOptions) -> Path:
+    shared = git.common_folder(options.root)
+    return (shared / "oxmutate" if shared else options.folder) / folder.STORE
+
+
+def _still_holds(decider: Decider, project: Project, path: str, entry: Entry) -> bool:
+    part = project.part_of(path)
+    return part is not None and decider.memory_of(part).status_of(entry["id"]) == entry["status"]
+
+
+def _describe(
+    document: Document, options: RunOptions, project: Project, selection: Selection, last: Document | None
+) -> None:
+    """Record how much of the project the report covers."""
+    about = document["oxmutate"]
+    if base := selection.base or (last["oxmutate"].get("since") if last and options.ids else None):
+        about["since"] = base
+    if selection.shard:
+        about["shard"] = selection.shard
+    if project.all_mutators:
+        about["mutators"] = "all"
+    narrowed = options.updates or options.mutate != options.settings_in("").mutate
+    if narrowed and not base and leaves_out_mutants(options, project, document):
+        about["partial"] = True
+
+
+def _belongs_in_history(document: Document) -> bool:
+    """Only a true score of whole files can be compared with the next."""
+    about, files = document["oxmutate"], document["files"].values()
+    if "since" in about or "shard" in about or any("partial" in file for file in files):
+        return False
+    return not count_report(document).pending and not count_stale(document)
 
 
 def _last_report(options: RunOptions, ctx: Context) -> Document | None:
@@ -91,21 +147,24 @@ def _last_report(options: RunOptions, ctx: Context) -> Document | None:
         return None
 
 
-def _decide_today(decider: Decider, project: Project, selection: Selection, old: OldTests | None) -> Decided:
+def _decide_today(
+    decider: Decider, project: Project, selection: Selection, old: OldTests | None, urgent: set[str]
+) -> Decided:
     mutants = [*selection.reported, *selection.watched]
     today = Decided(
         {m.id: Verdict(m, Status.IGNORED, reason=m.ignored) for m in mutants if m.ignored is not None}
     )
     live = [mutant for mutant in mutants if mutant.ignored is None]
     decider.meter.total += len(live)
-    for language, layout in project.layouts.items():
-        if not (own := [mutant for mutant in live if language.owns(mutant.source.path)]):
+    by_part = {part: [mutant for mutant in live if part.owns(mutant.source.path)] for part in project.layouts}
+    for part, own in sorted(by_part.items(), key=lambda item: urgent.isdisjoint(m.id for m in item[1])):
+        if not own:
             continue
         try:
-            today.add(decider.decide(language, layout, project.tree, own))
+            today.add(decider.decide(part, own, urgent))
         except OxError as error:
             # Deleting every test is the worst weakening, not a reason to give no answer.
-            if not (error.kind == "no-tests" and old and old.paths[language] and old.differ(language)):
+            if not (error.kind == "no-tests" and old and old.paths[part] and old.differ(part)):
                 raise
             today.add(decider.uncovered(own))
     return today
@@ -117,14 +176,14 @@ def _consult(
     suspects = [mutant for mutant in selection.watched if today.verdicts[mutant.id].status in UNDETECTED]
     live = [mutant for mutant in (*selection.reported, *suspects) if mutant.ignored is None]
     before = Decided()
-    for language in project.layouts:
-        own = [mutant for mutant in live if language.owns(mutant.source.path)]
-        if own and old.swaps[language]:
+    for part in project.layouts:
+        own = [mutant for mutant in live if part.owns(mutant.source.path)]
+        if own and old.swaps[part]:
             decider.meter.total += len(own)
-            before.add(decide_with_old_tests(decider, project, old, language, own))
+            before.add(decide_with_old_tests(decider, project, old, part, own))
         verdicts = today.verdicts | before.verdicts
         left = [mutant for mutant in own if verdicts[mutant.id].status in UNDETECTED]
-        if left and old.settings[language] and old.paths[language]:
+        if left and old.settings[part] and old.paths[part]:
             decider.meter.total += len(left)
-            before.verdicts |= detect_with_old_settings(decider, project, old, language, left)
+            before.verdicts |= detect_with_old_settings(decider, project, old, part, left)
     return compare(old, before, today, selection.reported)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from oxmutate.engine.project import JAVASCRIPT, PYTHON, Language
+from oxmutate.language import JAVASCRIPT, PYTHON, Language
 
 _FILES = {
     PYTHON: r"\.?pytest\.(ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini",

@@ -1,6 +1,7 @@
 """Turn verdicts into a report, afresh or on top of the last one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from oxmutate.source import Source
 _HIGHLIGHTING = {".py": "python"} | dict.fromkeys((".ts", ".tsx", ".mts", ".cts"), "typescript")
 # Mutants times tests is most of a large report, and nobody acts on who covers a killed mutant.
 _COVERAGE_KEPT = 1000
+_NO_VERDICT = (Status.IGNORED, Status.PENDING)
+_BLOCK_OPENING = re.compile(r"\{(?=[ \t]*(?:[\r\n]|//))(?:\s|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _KEY = attrgetter("file", "name")
 
 
@@ -51,13 +54,19 @@ def assemble(files: Mapping[str, FileEntry], ids: CaseIds) -> Document:
     }
 
 
-def build(verdicts: Iterable[Verdict], cases: Iterable[Case]) -> Document:
+def build(
+    verdicts: Iterable[Verdict], cases: Iterable[Case], found: Mapping[Source, Sequence[Mutant]] = {}
+) -> Document:
+    """A file that has more mutants in `found` than it has verdicts is marked as partial."""
     ids = CaseIds()
     ids.of(sorted(cases, key=_KEY))
     files: dict[str, FileEntry] = {}
     for verdict in verdicts:
         source = verdict.mutant.source
         files.setdefault(source.path, _file(source, []))["mutants"].append(_entry(verdict, ids))
+    for source, mutants in found.items():
+        if source.path in files and len(files[source.path]["mutants"]) < len(mutants):
+            files[source.path]["partial"] = True
     return assemble(files, ids)
 
 
@@ -65,28 +74,35 @@ def update(
     last: Document,
     root: Path,
     found: Mapping[Source, Sequence[Mutant]],
-    verdicts: Mapping[str, Verdict],
+    verdicts: Iterable[Verdict],
     cases: Iterable[Case],
+    holds: Callable[[str, Entry], bool],
 ) -> Document:
-    """`found` holds every mutant of the files that were read again; `verdicts` those that were run."""
-    known = cases_in(last)
+    """`found` has every mutant of the files that were read again. `holds` judges a kept verdict."""
+    known, new = cases_in(last), {verdict.mutant.id: verdict for verdict in verdicts}
     # Ids are numbered from 0, so entries that we keep need no renumbering.
     ids = CaseIds((known[str(number)], str(number)) for number in range(len(known)))
     ids.of(sorted(cases, key=_KEY))
     files = dict(last["files"])
+    for file in files.values() if last["oxmutate"].keys() & {"since", "shard"} else ():
+        file["partial"] = True
     for path in files.keys() - {source.path for source in found}:
-        if has_changed(root, path, files[path]):
-            for entry in files[path]["mutants"]:
-                entry["stale"] = True
+        changed = has_changed(root, path, files[path])
+        for entry in files[path]["mutants"]:
+            if entry["status"] not in _NO_VERDICT:
+                _mark_stale(entry, changed or not holds(path, entry))
     for source, mutants in found.items():
-        before = files.get(source.path) or _file(source, [])
-        earlier = {entry["id"]: entry for entry in before["mutants"]}
-        changed = before["source"] != source.text
-        entries = [
-            _entry(verdicts[m.id], ids) if m.id in verdicts else _kept(m, earlier.get(m.id), changed, ids)
-            for m in mutants
-        ]
+        before = files.get(source.path)
+        earlier = {entry["id"]: entry for entry in before["mutants"]} if before else {}
+        entries = []
+        for mutant in mutants:
+            if mutant.id in new:
+                entries.append(_entry(new[mutant.id], ids))
+            elif mutant.id in earlier or (before and "partial" not in before):
+                entries.append(_kept(mutant, earlier.get(mutant.id), holds, ids))
         files[source.path] = _file(source, entries)
+        if len(entries) < len(mutants):
+            files[source.path]["partial"] = True
     return assemble(files, ids)
 
 
@@ -103,15 +119,30 @@ def has_changed(root: Path, path: str, file: FileEntry) -> bool:
     return text.replace("\r\n", "\n") != file["source"].removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-def _kept(mutant: Mutant, earlier: Entry | None, changed: bool, ids: CaseIds) -> Entry:
+def _kept(mutant: Mutant, earlier: Entry | None, holds: Callable[[str, Entry], bool], ids: CaseIds) -> Entry:
     """A mutant that was not run: its last verdict, at its present place."""
     if mutant.ignored is not None:
         return _entry(Verdict(mutant, Status.IGNORED, reason=mutant.ignored), ids)
-    if earlier is None or earlier["status"] in (Status.IGNORED, Status.PENDING):
+    if earlier is None or earlier["status"] in _NO_VERDICT:
         return _entry(Verdict(mutant, Status.PENDING), ids)
-    if not changed:
-        return earlier
-    return {**earlier, "location": _location(mutant), "replacement": mutant.replacement, "stale": True}
+    entry: Entry = {**earlier, "location": _location(mutant), "replacement": mutant.replacement}
+    if "missedLine" in entry:
+        entry["missedLine"] = _first_line_run(mutant)
+    _mark_stale(entry, not holds(mutant.source.path, entry))
+    return entry
+
+
+def _mark_stale(entry: Entry, stale: bool) -> None:
+    if stale:
+        entry["stale"] = True
+    else:
+        entry.pop("stale", None)
+
+
+def _first_line_run(mutant: Mutant) -> int:
+    """A block's brace is on a line that may well run without it."""
+    opening = _BLOCK_OPENING.match(mutant.original) if mutant.mutator == "BlockStatement" else None
+    return mutant.source.line_of(mutant.start + (opening.end() if opening else 0))
 
 
 def _file(source: Source, entries: list[Entry]) -> FileEntry:
@@ -144,6 +175,12 @@ def _entry(verdict: Verdict, ids: CaseIds) -> Entry:
         entry["statusReason"] = verdict.reason[:1000]
     if mutant.hint and verdict.status in UNDETECTED:
         entry["description"] = mutant.hint
+    if mutant.scope and verdict.status in UNDETECTED:
+        entry["function"] = mutant.scope
+    if verdict.status is Status.NO_COVERAGE and _first_line_run(mutant) != place(entry)[0]:
+        entry["missedLine"] = _first_line_run(mutant)
+    if verdict.coverage_unknown and verdict.status is Status.SURVIVED:
+        entry["coverageUnknown"] = True
     if verdict.static:
         entry["static"] = True
     if verdict.flaky:

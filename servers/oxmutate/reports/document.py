@@ -43,12 +43,16 @@ class Entry(TypedDict):
     static: NotRequired[bool]
     flaky: NotRequired[bool]
     stale: NotRequired[bool]
+    function: NotRequired[str]
+    missedLine: NotRequired[int]
+    coverageUnknown: NotRequired[bool]
 
 
 class FileEntry(TypedDict):
     language: str
     source: str
     mutants: list[Entry]
+    partial: NotRequired[bool]
 
 
 class CaseEntry(TypedDict):
@@ -69,6 +73,8 @@ class ShardEntry(TypedDict):
 class Extension(TypedDict):
     version: int
     since: NotRequired[str]
+    partial: NotRequired[bool]
+    mutators: NotRequired[str]
     shard: NotRequired[ShardEntry]
     frozenOracle: NotRequired[dict[str, Any]]
 

@@ -14,6 +14,7 @@ from oxmutate.reports.document import Document
 
 DEFAULT_FOLDER = "reports/mutation"
 REPORT, PAGE, HISTORY = "mutation.json", "mutation.html", "history.json"
+STORE = "verdicts.sqlite"
 
 _HISTORY_FORMAT = 1
 _HISTORY_KEPT = 200

@@ -25,6 +25,10 @@ def merge_shards(shards: Sequence[Named]) -> tuple[Document, Oracle | None]:
     merged, first, oracle = assemble(files, ids), shards[0][1]["oxmutate"], None
     if "since" in first:
         merged["oxmutate"]["since"] = first["since"]
+    if "mutators" in first:
+        merged["oxmutate"]["mutators"] = first["mutators"]
+    if any("partial" in shard["oxmutate"] for _, shard in shards):
+        merged["oxmutate"]["partial"] = True
     if "frozenOracle" in first:
         oracle = join_oracles([shard["oxmutate"]["frozenOracle"] for _, shard in shards])
         merged["oxmutate"]["frozenOracle"] = to_json(oracle)

@@ -61,3 +61,7 @@ def count_entries(entries: Iterable[Entry]) -> Counts:
 
 def count_report(document: Document) -> Counts:
     return count_entries(entry for file in document["files"].values() for entry in file["mutants"])
+
+
+def count_stale(document: Document) -> int:
+    return sum("stale" in entry for file in document["files"].values() for entry in file["mutants"])

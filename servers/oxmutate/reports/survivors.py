@@ -43,6 +43,8 @@ class Survivor:
     end_line: int | None = field(default=None, metadata={"alias": "endLine"})
     end_column: int | None = field(default=None, metadata={"alias": "endColumn"})
     original: str | None = None
+    function: str | None = None
+    noise: str | None = None
     hint: str | None = None
     tests: list[str] | None = None
     context: Surroundings | None = None
@@ -73,27 +75,36 @@ def detailed(document: Document, found: list[Found], root: Path) -> Iterator[Sur
 
     @cache
     def read(path: str) -> tuple[Source, bool]:
-        file = document["files"][path]
-        return Source(path, file["source"].removeprefix("\ufeff")), has_changed(root, path, file)
+        return source_of(document, path), has_changed(root, path, document["files"][path])
 
     for record, (path, entry) in zip(brief(document, found), found, strict=True):
         source, changed = read(path)
         edge = entry["location"]["end"]
-        last = Position(int(edge["line"]), int(edge["column"]))
-        start, end = source.offset(Position(record.line, record.column)), source.offset(last)
+        start, end = span_of(source, entry)
         original = source.text[start:end]
         covering = (entry.get("coveredBy") or list(cases)) if record.covered_by else []
         ours = entry.get("description") if "oxmutate" in document else None
         yield replace(
             record,
             stale=record.stale or changed or None,
-            end_line=last.line,
-            end_column=last.column,
+            end_line=int(edge["line"]),
+            end_column=int(edge["column"]),
             original=original,
+            function=str(entry.get("function", "")) or None,
             hint=str(ours or derive_hint(record.mutator, original, record.replacement)),
             tests=[str(cases[id_][1]) for id_ in covering[:_TESTS_NAMED] if id_ in cases],
             context=_surroundings(source, start, end, record.replacement),
         )
+
+
+def source_of(document: Document, path: str) -> Source:
+    return Source(path, document["files"][path]["source"].removeprefix("\ufeff"))
+
+
+def span_of(source: Source, entry: Entry) -> tuple[int, int]:
+    points = entry["location"]["start"], entry["location"]["end"]
+    start, end = (source.offset(Position(int(point["line"]), int(point["column"]))) for point in points)
+    return start, end
 
 
 def _record(path: str, entry: Entry, every_test: int) -> Survivor:
@@ -105,7 +116,13 @@ def _record(path: str, entry: Entry, every_test: int) -> Survivor:
         covered_by = 0
         fix = (
             f"No test runs this code, so none fails when it becomes `{replacement}` ({mutator}). "
-            f"fix: add a test that runs {path}:{line}."
+            f"fix: add a test that runs {path}:{entry.get('missedLine', line)}."
+        )
+    elif entry.get("coverageUnknown"):
+        covered_by = 1
+        fix = (
+            f"The test command still passes when this code becomes `{replacement}` ({mutator}); its coverage "
+            f"is unknown. fix: add a test that runs {path}:{line} and asserts the behaviour it decides."
         )
     else:
         # Stryker lists no tests for code that runs at import, or when it measured no coverage.

@@ -40,15 +40,15 @@ def test_a_score_under_break_fails_with_the_result(project):
     assert run("oxmutate", "run", "--break", failed["data"]["score"], cwd=project).returncode == 0
 
 
-def test_rechecking_after_a_new_test_kills_the_survivor_and_keeps_the_rest(project):
+def test_rechecking_after_a_new_test_kills_the_survivor_and_leaves_the_rest_stale(project):
     first = oxmutate(project, "run")["data"]["score"]
     before, id_ = mutants_in(project), mutant_that_becomes(project, "age > 18")["id"]
     data = oxmutate(write(project, {"tests/test_age.py": STRONG_TEST}), "run", "--id", id_)["data"]
     after = mutants_in(project)
     assert (data["ran"], [v["status"] for v in data["verdicts"]]) == (1, ["Killed"])
     assert (before.pop(id_)["status"], after.pop(id_)["status"]) == ("Survived", "Killed")
-    assert after == before
-    assert [past["score"] for past in oxmutate(project, "score")["data"]["history"]] == [first, data["score"]]
+    assert after == {key: {**mutant, "stale": True} for key, mutant in before.items()}
+    assert [past["score"] for past in oxmutate(project, "score")["data"]["history"]] == [first]
 
 
 def test_ids_outlive_other_edits_and_kept_verdicts_of_changed_files_go_stale(project):

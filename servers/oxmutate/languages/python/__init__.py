@@ -2,5 +2,7 @@
 
 from oxmutate.languages.python.finder import find_mutants
 from oxmutate.languages.python.layout import discover
+from oxmutate.languages.python.noise import find_noise
+from oxmutate.languages.python.outline import outline
 
-__all__ = ["discover", "find_mutants"]
+__all__ = ["discover", "find_mutants", "find_noise", "outline"]

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from oxmutate.languages.python.extra_mutators import extra_changes
 from oxmutate.languages.python.ignores import Ignores
 from oxmutate.languages.python.mutators import Change, changes, pattern_changes
-from oxmutate.languages.python.syntax import Text, parse
+from oxmutate.languages.python.syntax import Def, Text, is_text, parse
 from oxmutate.mutants import Mutant
 from oxmutate.source import Source
 
-_Def = ast.FunctionDef | ast.AsyncFunctionDef
 _TYPE_FIELDS = {"annotation", "returns", "type_params"}
 _TYPE_FACTORIES = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "TypeAliasType", "ForwardRef"}
 _TYPE_FORMS = {
@@ -70,14 +70,16 @@ class _Place:
     in_while: bool = False
 
 
-def find_mutants(source: Source, root: Path | None = None, python: str | None = None) -> Sequence[Mutant]:
+def find_mutants(
+    source: Source, root: Path | None = None, python: str | None = None, *, all_mutators: bool = False
+) -> Sequence[Mutant]:
     """Given the project's `root`, its own interpreter parses what is too new for ours."""
-    return _Finder(source, parse(source, root, python)).find()
+    return _Finder(source, parse(source, root, python), all_mutators).find()
 
 
 class _Finder:
-    def __init__(self, source: Source, tree: ast.Module) -> None:
-        self._source, self._tree = source, tree
+    def __init__(self, source: Source, tree: ast.Module, all_mutators: bool) -> None:
+        self._source, self._tree, self._all_mutators = source, tree, all_mutators
         self._text = Text(source)
         self._ignores = Ignores(tree, self._text)
         self._found: dict[tuple[int, int, str], PythonMutant] = {}
@@ -101,10 +103,12 @@ class _Finder:
             yield from pattern_changes(node, self._text)
         elif not (_is_guard(node) or (isinstance(node, ast.Break) and place.in_while)):
             yield from changes(node, self._text)
+        if self._all_mutators and not (isinstance(node, ast.Call) and _name(node.func) in _TYPE_FACTORIES):
+            yield from extra_changes(node, self._text)
 
     def _children(self, node: ast.AST, place: _Place) -> Iterator[tuple[ast.AST, _Place]]:
         inside = place
-        if isinstance(node, _Def):
+        if isinstance(node, Def):
             function = place.function or self._function(node, place.classes)
             inside = _Place((*place.scope, node.name), (), function)
             self._add_empty_body(node, inside)
@@ -115,7 +119,7 @@ class _Finder:
         for field, child in _code_in(node):
             yield child, inside if field == "body" else place
 
-    def _function(self, node: _Def, classes: tuple[ast.ClassDef, ...]) -> Function:
+    def _function(self, node: Def, classes: tuple[ast.ClassDef, ...]) -> Function:
         def indent(statement: ast.stmt) -> str:
             return self._source.lines[statement.lineno - 1][: statement.col_offset]
 
@@ -127,16 +131,18 @@ class _Finder:
             headers.append((first_line, f"{indent(node)}@_"))
         return Function(node.name, first_line, tuple(headers), node.lineno, self._text.end(node))
 
-    def _add_empty_body(self, node: _Def, place: _Place) -> None:
-        body = node.body[1:] if _is_text(node.body[0]) else node.body
+    def _add_empty_body(self, node: Def, place: _Place) -> None:
+        body = node.body[1:] if is_text(node.body[0]) else node.body
         if all(map(_does_nothing, body)):
             return
         replacement = "pass"
         # It stays a generator, as code that never runs it can still tell.
         if _holds(body, (ast.Yield, ast.YieldFrom)):
             replacement = "yield from ()" if isinstance(node, ast.FunctionDef) else "return; yield"
-        elif len(body) == 1 and isinstance(body[0], ast.Return | ast.Expr):
-            self._same_as_no_body.add(body[0] if isinstance(body[0], ast.Expr) else body[0].value or body[0])
+        elif len(body) == 1 and isinstance(body[0], ast.Return | ast.Expr | ast.Raise):
+            self._same_as_no_body.add(
+                body[0].value or body[0] if isinstance(body[0], ast.Return) else body[0]
+            )
         span = self._text.first_offset(body[0]), self._text.end(body[-1])
         hint = f"assert what `{'.'.join(place.scope)}` returns or changes"
         one_line = body[0].lineno == body[-1].end_lineno
@@ -146,7 +152,11 @@ class _Finder:
 
     def _add_change(self, change: Change, place: _Place) -> None:
         node = change.node
-        if node in self._same_as_no_body and change.mutator in ("ReturnValue", "CallExpression"):
+        if node in self._same_as_no_body and change.mutator in (
+            "ReturnValue",
+            "CallExpression",
+            "RaiseStatement",
+        ):
             return
         keeps_operands = change.mutator.endswith("Operator") or change.mutator == "MethodExpression"
         # Without its `yield` or `:=`, the rest of the function would compile to something else.
@@ -215,7 +225,7 @@ def _declares(node: ast.stmt) -> bool:
             return _name(annotation) == "TypeAlias" or _name(target) == "__all__"
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             return any(_name(decorator) == "overload" for decorator in node.decorator_list)
-    return _is_text(node) or type(node).__name__ == "TypeAlias"
+    return is_text(node) or type(node).__name__ == "TypeAlias"
 
 
 def _is_guard(node: ast.AST) -> bool:
@@ -225,15 +235,11 @@ def _is_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and _name(node.test) == "TYPE_CHECKING"
 
 
-def _is_text(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
 def _does_nothing(node: ast.stmt) -> bool:
     match node:
         case ast.Pass() | ast.Return(None | ast.Constant(None)):
             return True
-    return _is_text(node)
+    return is_text(node)
 
 
 def _holds(nodes: Sequence[ast.AST], kinds: tuple[type, ...]) -> bool:
@@ -243,7 +249,7 @@ def _holds(nodes: Sequence[ast.AST], kinds: tuple[type, ...]) -> bool:
         node = pending.pop()
         if isinstance(node, kinds):
             return True
-        if not isinstance(node, _Def | ast.Lambda):
+        if not isinstance(node, Def | ast.Lambda):
             pending.extend(ast.iter_child_nodes(node))
     return False
 

@@ -20,8 +20,10 @@ def plain(node):
 print(json.dumps(ast.parse(sys.stdin.buffer.read().decode()), default=plain))
 """
 _COMMENT = re.compile(r"#[^\r\n]*")
+_COMMA = re.compile(r"(?:\s|#[^\r\n]*+)*+, *")
 
-Located = ast.expr | ast.stmt | ast.pattern
+Located = ast.expr | ast.stmt | ast.pattern | ast.keyword
+Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Newer(ast.expr):
@@ -59,6 +61,10 @@ def _node(fields: dict[str, Any]) -> object:
     return node
 
 
+def is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 class Text:
     """A source's text, by node."""
 
@@ -92,6 +98,11 @@ class Text:
         gap = _COMMENT.sub(lambda found: " " * len(found[0]), self.source.text[start : self.start(right)])
         filler = " \t\f\r\n\\()"
         return start + len(gap) - len(gap.lstrip(filler)), start + len(gap.rstrip(filler))
+
+    def after_comma(self, offset: int) -> int:
+        """The offset itself if no comma comes next."""
+        comma = _COMMA.match(self.source.text, offset)
+        return comma.end() if comma else offset
 
     def edited(self, node: Located, *edits: tuple[tuple[int, int], str]) -> str:
         """The node's text with each span, given in order, replaced."""

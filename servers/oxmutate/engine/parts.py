@@ -1,0 +1,88 @@
+"""The parts of a project that each have a test suite: one for each language, or for each nested project."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from oxmutate.engine.runner_settings import holds_settings, runner_settings
+from oxmutate.language import JAVASCRIPT, LANGUAGES, PYTHON, Language, Layout
+
+_MARKS = {
+    PYTHON: re.compile(r"pyproject\.toml|setup\.(py|cfg)|(tox|pytest)\.ini|manage\.py|requirements\.txt"),
+    JAVASCRIPT: re.compile(r"package\.json"),
+}
+_RUNS_EACH_PACKAGE = re.compile(
+    r"\b(turbo|lerna|nx|rush|wsrun|workspaces?|cd)\b|\s(-ws?|--prefix)\b|\bpnpm\b.*\s(-r|-F|--recursive|--filter)\b"
+    r"|no test specified"
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One language's files in one folder. Paths are from the project's root."""
+
+    language: Language
+    folder: str = ""
+    """Empty for the root; otherwise it ends in a slash."""
+    nested: tuple[str, ...] = ()
+    """The folders in it that are parts of their own."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.language.title} in {self.folder}" if self.folder else self.language.title
+
+    def holds(self, path: str) -> bool:
+        return path.startswith(self.folder) and not path.startswith(self.nested)
+
+    def owns(self, path: str) -> bool:
+        return self.holds(path) and self.language.owns(path)
+
+    def discover(self, root: Path, files: Iterable[str]) -> Layout:
+        own = [path.removeprefix(self.folder) for path in files if self.holds(path)]
+        layout = self.language.finder.discover(root / self.folder, own)
+        return Layout(*([self.folder + path for path in paths] for paths in (layout.sources, layout.tests)))
+
+
+def find_parts(root: Path, files: Sequence[str], *, may_split: bool) -> dict[Part, Layout]:
+    """A root that runs the tests itself keeps its nested projects, since their tests may check each other."""
+    layouts: dict[Part, Layout] = {}
+    for language in LANGUAGES:
+        if not any(map(language.owns, files)):
+            continue
+        whole = Part(language).discover(root, files)
+        nested = _nested(language, root, files, whole) if may_split else {}
+        rest = Part(language, nested=tuple(part.folder for part in nested))
+        outside = rest.discover(root, files) if nested else whole
+        if nested and not _tests_from_root(language, root, files, outside):
+            layouts |= nested | {rest: outside}
+        else:
+            layouts[Part(language)] = whole
+    return layouts
+
+
+def _nested(language: Language, root: Path, files: Sequence[str], whole: Layout) -> dict[Part, Layout]:
+    """The outermost with a project's files, sources and tests. Examples and fixtures have no sources."""
+    splits = (path.rpartition("/") for path in files)
+    marked = {f"{folder}/" for folder, _, name in splits if folder and _MARKS[language].fullmatch(name)}
+    with_sources = {f"{folder}/" for path in whole.sources for folder in PurePosixPath(path).parents}
+    found: dict[Part, Layout] = {}
+    for folder in sorted(marked & with_sources):
+        if not any(part.holds(folder) for part in found):
+            layout = Part(language, folder).discover(root, files)
+            if layout.sources and any(map(language.owns, layout.tests)):
+                found[Part(language, folder)] = layout
+    return found
+
+
+def _tests_from_root(language: Language, root: Path, files: Sequence[str], outside: Layout) -> bool:
+    settings = [path for path in files if "/" not in path and holds_settings(language, path)]
+    if language is PYTHON:
+        configured = any(runner_settings(path, (root / path).read_bytes()) for path in settings)
+        return configured or any(map(language.owns, outside.tests))
+    try:
+        script = json.loads((root / "package.json").read_bytes())["scripts"]["test"]
+        return not _RUNS_EACH_PACKAGE.search(script)
+    except (OSError, ValueError, LookupError, TypeError):
+        return any(path != "package.json" for path in settings)

@@ -1,0 +1,156 @@
+"""One suite's stored verdicts: which of them still hold, and the keeping of new ones."""
+
+import os
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from oxkit.declare import VERSION
+from oxmutate.copies import Tree
+from oxmutate.engine.options import SuiteSettings
+from oxmutate.engine.parts import Part
+from oxmutate.engine.reuse.dependencies import Dependencies, Question
+from oxmutate.engine.reuse.inputs import PROJECT, Inputs, digest
+from oxmutate.engine.reuse.store import Finding, Store, StoredVerdict
+from oxmutate.language import Observation
+from oxmutate.mutants import DETECTED, UNDETECTED, Case, Mutant, Status, Verdict
+
+_CHECK_SHARE = 0.02
+"""Of a run's time, how much may go on storing, which looks at each file that was read."""
+
+
+class Memory:
+    """Its mutants and cases have paths from the part's folder. For one thread at a time."""
+
+    def __init__(self, store: Store, tree: Tree, part: Part, settings: SuiteSettings, fresh: bool) -> None:
+        self._store, self._tree, self._folder, self._fresh = store, tree, part.folder, fresh
+        self._suite = digest(os.path.relpath(tree.root / part.folder, tree.top), part.language.name)
+        self._settings = repr((VERSION, settings.test_command, settings.memory_mb))
+        self._python = str(settings.python)
+        self._stored = store.read(self._suite)
+        self._observation: Observation | None = None
+        self._confirmed: list[StoredVerdict] = []
+        self._next_save = 0.0
+        self._measure()
+
+    def resume(self, mutants: Sequence[Mutant]) -> list[Verdict]:
+        """What a stopped run decided unobserved. It goes on only if nothing in the project has changed."""
+        return [
+            self._verdict(mutant, stored.finding)
+            for mutant in (() if self._fresh else mutants)
+            for stored in self._stored.get(mutant.id, ())
+            if stored.unfinished and stored.key == self._project
+        ]
+
+    def recall(self, observation: Observation, mutants: Sequence[Mutant]) -> list[Verdict]:
+        """The verdicts for which nothing that mattered has changed."""
+        self._observation = observation
+        self._relate()
+        found = ((mutant, self._holding(mutant.id)) for mutant in (() if self._fresh else mutants))
+        return [self._verdict(mutant, stored.finding) for mutant, stored in found if stored]
+
+    def status_of(self, id_: str) -> Status | None:
+        """Of a mutant that this run does not decide, if nothing suggests that it would be different now."""
+        same = (each for each in self._stored.get(id_, ()) if each.project == self._project)
+        stored = self._holding(id_) or next(same, None)
+        return stored.finding.status if stored else None
+
+    def last_killers(self) -> dict[str, Case]:
+        found = {}
+        for id_, history in ({} if self._fresh else self._stored).items():
+            if killer := next(filter(None, (stored.finding.killed_by for stored in history)), None):
+                found[id_] = killer
+        return found
+
+    def knows(self, mutant: Mutant) -> bool:
+        return mutant.id in self._stored
+
+    @property
+    def wants_to_save(self) -> bool:
+        return time.monotonic() >= self._next_save
+
+    def save(self, verdicts: Sequence[Verdict]) -> None:
+        started = time.monotonic()
+        scored = [verdict for verdict in verdicts if verdict.status in DETECTED | UNDETECTED]
+        stored = list(map(self._to_store, scored))
+        if stored and self._inputs.have_changed():
+            self._measure()
+            stored = list(map(self._to_store, scored))
+        self._store.add(self._suite, stored)
+        self._store.confirm(self._suite, self._confirmed, self._project)
+        self._confirmed = []
+        self._next_save = started + min((time.monotonic() - started) / _CHECK_SHARE, 5)
+
+    def finish(self, ids: Collection[str]) -> None:
+        self._store.finish(self._suite, ids)
+
+    def _measure(self) -> None:
+        self._inputs = Inputs(self._tree)
+        self._project = digest(self._settings, self._python, self._inputs.digest_of([PROJECT]))
+        self._relate()
+
+    def _relate(self) -> None:
+        self._dependencies: Dependencies | None = None
+        self._trials: dict[tuple[str, ...], bytes] = {}
+        if observation := self._observation:
+            inputs = self._inputs
+            self._dependencies = Dependencies(observation, inputs, self._folder)
+            # The copy holds its own versions of these, so a runner cannot tell them from temporary files.
+            above = self._tree.within(self._folder).files_above
+            names = [f"file {inputs.locate('', str(path))}" for path in above if path.suffix != ".md"]
+            self._common = digest(
+                self._settings, observation.toolchain, inputs.digest_of(names + inputs.always())
+            )
+
+    def _key(self, finding: Finding) -> bytes | None:
+        if not self._dependencies or finding.flaky or finding.coverage_unknown:
+            return None
+        spreads = finding.leaves_state and finding.status is not Status.NO_COVERAGE
+        killer = finding.killed_by if finding.status in DETECTED else None
+        if (steps := self._dependencies.of(Question(finding.home, killer, finding.static, spreads))) is None:
+            return None
+        if finding.trial not in self._trials:
+            self._trials[finding.trial] = self._inputs.digest_of(finding.trial)
+        return digest(
+            self._common, steps, self._inputs.digest_of([finding.home]), self._trials[finding.trial]
+        )
+
+    def _holding(self, id_: str) -> StoredVerdict | None:
+        for stored in self._stored.get(id_, ()):
+            if self._key(stored.finding) == stored.key:
+                self._confirmed.append(stored)
+                return stored
+        return None
+
+    def _to_store(self, verdict: Verdict) -> StoredVerdict:
+        if verdict.footprint:
+            trial = tuple(sorted(self._inputs.names_in(verdict.footprint, self._folder)))
+        else:
+            # Code that never runs leads no test anywhere new.
+            trial = () if verdict.status is Status.NO_COVERAGE else (PROJECT,)
+        finding = Finding(
+            status=verdict.status,
+            covered_by=() if verdict.static and self._dependencies else verdict.covered_by,
+            killed_by=verdict.killed_by,
+            flaky=verdict.flaky,
+            static=verdict.static,
+            reason=verdict.reason,
+            coverage_unknown=verdict.coverage_unknown,
+            leaves_state=verdict.leaves_state,
+            home=self._inputs.home_of(verdict.mutant, self._folder),
+            trial=tuple(name for name in trial if not self._inputs.is_inert(name)),
+        )
+        if key := self._key(finding):
+            return StoredVerdict(verdict.mutant.id, finding, key, self._project)
+        whole = replace(finding, covered_by=verdict.covered_by)
+        return StoredVerdict(verdict.mutant.id, whole, self._project, self._project, unfinished=True)
+
+    def _verdict(self, mutant: Mutant, finding: Finding) -> Verdict:
+        covered_by = finding.covered_by
+        if self._dependencies and finding.static:
+            covered_by = self._dependencies.cases
+        elif self._dependencies and finding.status in DETECTED:
+            # A test after the killer may have gone since.
+            covered_by = tuple(filter(self._dependencies.has, covered_by))
+        facts = (finding.flaky, finding.static, finding.reason, finding.coverage_unknown)
+        return Verdict(mutant, finding.status, covered_by, finding.killed_by, *facts)

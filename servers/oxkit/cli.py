@@ -1,5 +1,6 @@
 """The command line of a declared program."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,12 @@ class Explanation:
 
 
 def main(app: App) -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii":
+        # In the C locale, accents would be lost from arguments and refused in paths.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     sys.exit(run(app, sys.argv[1:]))
 
 

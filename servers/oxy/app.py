@@ -10,6 +10,7 @@ app = App(
         "bookmark": "Bookmarks, which are git's branches.",
         "tag": "Tags.",
         "op": "The operations that oxy has run here.",
+        "kept": "The tips that oxy rewrote, undid or pushed over.",
         "identity": "Your signing key, and the agents that you delegate to.",
         "trust": "Whose seals this repository accepts.",
         "tlog": "The transparency log of seals and pushes.",

@@ -12,6 +12,7 @@ MODULES = {
     "writing": ("commit", "amend", "describe", "seal"),
     "syncing": ("fetch", "pull", "push"),
     "operations": ("undo", "op"),
+    "kept": ("kept",),
     "names": ("bookmark", "tag"),
     "verify": ("verify",),
     "identity": ("identity",),

@@ -1,11 +1,14 @@
 """Parameters that several commands share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated
 
 from oxkit import Context, Option
+from oxy.changes import changes_of
 from oxy.git import Repository
 from oxy.git.paths import inside
+from oxy.results import Change
+from oxy.seals.trust import Trust
 
 OneChange = Annotated[
     str, Option("A change id, commit id, bookmark, or revset that names one change.", positional=True)
@@ -25,3 +28,11 @@ Expect = Annotated[
 
 def repository_paths(ctx: Context, repo: Repository, given: Sequence[str]) -> list[str]:
     return [inside(repo.root, ctx.cwd, path) for path in given]
+
+
+def reported_changes(ctx: Context, repo: Repository, ids: Iterable[str]) -> list[Change]:
+    """With a warning where a damaged identity or policy is why seals show as untrusted."""
+    changes = changes_of(repo, ids)
+    if any(change.seal.status == "untrusted" for change in changes):
+        Trust.for_display(repo, ctx.warnings)
+    return changes

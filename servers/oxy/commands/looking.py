@@ -5,8 +5,7 @@ from typing import Annotated
 from oxkit import Context, Option
 from oxy import bounds
 from oxy.app import app
-from oxy.changes import changes_of
-from oxy.commands.arguments import OneChange, OnlyPaths, Stat, repository_paths
+from oxy.commands.arguments import OneChange, OnlyPaths, Stat, reported_changes, repository_paths
 from oxy.display import later
 from oxy.git import Repository, diffs
 from oxy.git import status as git_status
@@ -22,7 +21,7 @@ def status(ctx: Context) -> Status:
     repo = Repository.open(ctx.cwd)
     with git_status.reading(repo, bounds.byte_limit(ctx)) as files:
         head = repo.refs.head()
-        change = changes_of(repo, [head.commit])[0] if head.commit else None
+        change = reported_changes(ctx, repo, [head.commit])[0] if head.commit else None
     if files.cut:
         bounds.warn_cut(ctx)
     lists = (files.staged, files.unstaged, files.untracked, files.conflicts)
@@ -79,7 +78,7 @@ def log(
     """List changes, newest first, each with its verified seal."""
     repo = Repository.open(ctx.cwd)
     only = None if path is None else repository_paths(ctx, repo, [path])[0]
-    return changes_of(repo, select(repo, revset, limit, only))
+    return reported_changes(ctx, repo, select(repo, revset, limit, only))
 
 
 @app.command(
@@ -89,7 +88,7 @@ def show(ctx: Context, change: OneChange = "@", stat: Stat = False, paths: OnlyP
     """Show one change: its description, its verified seal and its patch."""
     repo = Repository.open(ctx.cwd)
     id = select_one(repo, change).id
-    return Shown(**vars(changes_of(repo, [id])[0]), **vars(_diff(ctx, repo, id, paths, stat)))
+    return Shown(**vars(reported_changes(ctx, repo, [id])[0]), **vars(_diff(ctx, repo, id, paths, stat)))
 
 
 @app.command("resolve", tool="conflicts", show=later("files", "conflicts"), examples=["oxy resolve"])

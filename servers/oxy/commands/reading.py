@@ -9,8 +9,7 @@ from typing import Annotated
 from oxkit import Context, Option
 from oxy import bounds
 from oxy.app import app
-from oxy.changes import changes_of
-from oxy.commands.arguments import AtChange, File, repository_paths
+from oxy.commands.arguments import AtChange, File, reported_changes, repository_paths
 from oxy.display import later
 from oxy.git import Repository, files
 from oxy.results import BlameLine, Content
@@ -87,7 +86,7 @@ def blame(
     lines, cut = files.blame(repo, commit, path, start, bounds.byte_limit(ctx))
     if cut:
         bounds.warn_cut(ctx)
-    changes = {c.commit_id: c for c in changes_of(repo, {id for id, _ in lines})}
+    changes = {c.commit_id: c for c in reported_changes(ctx, repo, {id for id, _ in lines})}
     return [
         BlameLine(number, text.decode(errors="backslashreplace"), c.change_id, id, c.author, c.time, c.seal)
         for number, (id, text) in enumerate(lines, start)

@@ -116,6 +116,7 @@ def verify(ctx: Context) -> Verification:
 
     It works offline: a remote's copies are as they were at the last fetch.
     """
+    from oxy.operations.damaged_refs import refuse_damaged_refs
     from oxy.tlog.audit import audit
 
     repo = _caught_up(ctx)
@@ -135,6 +136,7 @@ def verify(ctx: Context) -> Verification:
     problems = [LogProblem(**vars(problem)) for problem in found.problems]
     result = Verification(not problems, sum(log.entries for log in logs), logs, problems)
     if found.problems:
+        refuse_damaged_refs(repo)
         first, more = found.problems[0], len(found.problems) - 1
         message = first.message + (f" (and {count(more, 'more problem')})" if more else "")
         raise OxError("tlog", message, fix=first.fix, data=result)

@@ -19,6 +19,7 @@ from oxy.seals.identities import agent_of, local_agents
 from oxy.seals.keys import PublicKey
 from oxy.seals.names import check_person
 from oxy.seals.policy import POLICY_PATH, Policy, fingerprint_of, policy_in_force, policy_ref, source_name
+from oxy.seals.policy_doubts import doubts
 from oxy.seals.policy_draft import PolicyDraft, read_draft
 from oxy.seals.scope import bookmark_pattern
 from oxy.seals.signer import current_person, current_signer, find_signer, refuse_agent
@@ -87,6 +88,7 @@ def show(ctx: Context) -> PolicyInfo:
     """Show the policy in force: the one in the remote's trunk, or in @ when there is no such trunk."""
     repo = Repository.open(ctx.cwd)
     policy = policy_in_force(repo)
+    ctx.warnings += doubts(repo, policy)
     try:
         draft = read_draft(repo.root)
     except OxError as error:
@@ -116,7 +118,7 @@ def init(
             draft.include("protected", bookmark_pattern(pattern))
         draft.document["require_seals"] = require_seals
         draft.add_person(person.name, person.email, [person.key])
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -156,7 +158,7 @@ def add(
             raise usage_error(message, fix="add the person: their agents are trusted through them")
     with _editing(repo) as draft:
         draft.add_person(name, email, public)
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -168,7 +170,7 @@ def remove(ctx: Context, email: Annotated[str, Option("Their address.", position
     with _editing(repo) as draft:
         if not draft.remove_person(email):
             raise OxError("not-found", f"{POLICY_PATH} does not list {email}", fix="see `oxy trust show`")
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -198,7 +200,7 @@ def revoke(
     with _editing(repo) as draft:
         for fingerprint in fingerprints:
             draft.include("revoked", fingerprint)
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -209,7 +211,7 @@ def protect(ctx: Context, bookmark: Bookmark) -> PolicyInfo:
     repo = Repository.open(ctx.cwd)
     with _editing(repo) as draft:
         draft.include("protected", bookmark_pattern(bookmark))
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -219,10 +221,10 @@ def unprotect(ctx: Context, bookmark: Bookmark) -> PolicyInfo:
     """Allow forced pushes to a bookmark again."""
     repo = Repository.open(ctx.cwd)
     with _editing(repo) as draft:
-        if not draft.exclude("protected", bookmark):
+        if not draft.exclude("protected", bookmark, f"refs/heads/{bookmark}"):
             message = f"{bookmark!r} is not in the list of protected bookmarks"
             raise OxError("not-found", message, fix="give it as `oxy trust show` does")
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -236,7 +238,7 @@ def require(ctx: Context, off: Annotated[bool, Option("Stop requiring them.")] =
     repo = Repository.open(ctx.cwd)
     with _editing(repo) as draft:
         draft.document["require_seals"] = not off
-    return _edited(repo)
+    return _edited(ctx, repo)
 
 
 @app.command(
@@ -262,9 +264,10 @@ def _editing(repo: Repository) -> Iterator[PolicyDraft]:
         yield draft
 
 
-def _edited(repo: Repository) -> PolicyInfo:
+def _edited(ctx: Context, repo: Repository) -> PolicyInfo:
     draft = read_draft(repo.root)
     assert draft
+    ctx.warnings += doubts(repo, draft)
     try:
         pending = not _same(draft, policy_in_force(repo))
     except OxError:

@@ -7,9 +7,11 @@ from oxkit import Context, Option, OxError
 from oxkit.text import count
 from oxy.app import app
 from oxy.changes import changes_of
-from oxy.git import Repository
+from oxy.git import Repository, history
 from oxy.results import Change
 from oxy.revsets import select_whole
+from oxy.seals.changed_paths import changed_paths
+from oxy.seals.policy_doubts import doubts
 from oxy.seals.trust import Trust
 
 _LISTED = 20
@@ -30,10 +32,13 @@ def _show(changes: list[Change]) -> object:
     return lines([*rows, text(f"{count(len(changes), 'change')}: {totals or 'nothing to verify'}", "bold")])
 
 
-@app.command("verify", show=_show, examples=["oxy verify", "oxy verify 'trunk()..@'"])
+@app.command("verify", show=_show, examples=["oxy verify", "oxy verify 'trunk()..@' --allow-clean-merges"])
 def verify(
     ctx: Context,
     revset: Annotated[str, Option("The changes to check. The default is @.", positional=True)] = "@",
+    allow_clean_merges: Annotated[
+        bool, Option("Accept a merge without a trusted seal, as forges make, if git would make the same.")
+    ] = False,
 ) -> list[Change]:
     """Check seals against the trust policy, and fail unless every one is good.
 
@@ -43,17 +48,41 @@ def verify(
     repo = Repository.open(ctx.cwd)
     # Reading commands forgive a broken policy; a gate must not.
     policy = Trust.load(repo).policy
+    ctx.warnings += doubts(repo, policy)
     if policy.source == "@" and repo.text("remote"):
         ctx.warnings.append(
             "no remote trunk has been fetched, so the trust policy came from @, where a change can add its "
             "own author; fetch the trunk, and name it with `git remote set-head REMOTE --auto`"
         )
     changes = changes_of(repo, select_whole(repo, revset))
-    if failed := [change for change in changes if change.seal.status != "good"]:
+    failed = [change for change in changes if change.seal.status != "good"]
+    clean = _clean_merges(repo, failed, {change.commit_id for change in changes})
+    if clean and allow_clean_merges:
+        ctx.warnings.append(f"accepted {count(len(clean), 'clean merge')} without a good seal")
+        failed = [change for change in failed if change.commit_id not in clean]
+    if failed:
         first = failed[0]
+        fix = first.seal.fix or "see `oxy trust show`"
+        if first.commit_id in clean:
+            fix = "it adds nothing to git's own merge of its parents: accept such with --allow-clean-merges"
         message = (
             f"no good seal on {len(failed):,} of {count(len(changes), 'change')}; "
             f"{first.change_id[:8]} is {first.seal.status}: {first.seal.reason}"
         )
-        raise OxError("verify", message, fix=first.seal.fix or "see `oxy trust show`", data=changes)
+        raise OxError("verify", message, fix=fix, data=changes)
     return changes
+
+
+def _clean_merges(repo: Repository, failed: list[Change], checked: set[str]) -> set[str]:
+    """Merges that add nothing, of parents that are checked too, are in the trunk, or have good seals."""
+    merges = {
+        change.commit_id: change.parents
+        for change in failed
+        if len(change.parents) == 2 and change.seal.status in ("unsealed", "untrusted")
+    }
+    clean = {id for id, paths in changed_paths(repo, merges).items() if not paths}
+    others = {parent for id in clean for parent in merges[id]} - checked
+    if trunk := repo.remote_trunk():
+        others -= history.held_by(repo, trunk, others)
+    unvouched = {change.commit_id for change in changes_of(repo, others) if change.seal.status != "good"}
+    return {id for id in clean if unvouched.isdisjoint(merges[id])}

@@ -32,15 +32,30 @@ class Draft:
     hook_output: str
 
 
+def addresses(repo: Repository, fallback: str) -> tuple[str, str]:
+    """The author's and the committer's, as git is set to write them here."""
+    listing = repo.attempt("config", "-z", "--get-regexp", r"^(user|author|committer)\.email$").stdout
+    settings = dict(entry.partition("\n")[::2] for entry in os.fsdecode(listing).split("\0"))
+
+    def address(role: str) -> str:
+        given = os.environ.get(f"GIT_{role.upper()}_EMAIL") or settings.get(f"{role}.email")
+        # git drops these too.
+        return re.sub(r"[<>\n]", "", given or settings.get("user.email", "")).strip() or fallback
+
+    return address("author"), address("committer")
+
+
 def now(name: str, email: str) -> Stamp:
     moment = int(time.time())
     return Stamp(name, email, moment, time.strftime("%z", time.localtime(moment)))
 
 
 def draft(
-    repo: Repository, by: Stamp, message: str | None, paths: Sequence[str] | None, amend: bool
+    repo: Repository, name: str, email: str, message: str | None, paths: Sequence[str] | None, amend: bool
 ) -> Draft:
-    """`paths` None takes everything. Call it under the write lock."""
+    """`paths` None takes everything. `email` stands in where git has none. Call it under the write lock."""
+    author, committer = addresses(repo, email)
+    by = now(name, committer)
     scratch = repo.state_dir / "scratch"
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(exist_ok=True)
@@ -63,8 +78,9 @@ def draft(
             _take_only(repo, paths, private)
         env = {
             **private,
-            **{f"GIT_{role}_NAME": by.name for role in ("AUTHOR", "COMMITTER")},
-            **{f"GIT_{role}_EMAIL": by.email for role in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{role}_NAME": name for role in ("AUTHOR", "COMMITTER")},
+            "GIT_AUTHOR_EMAIL": author,
+            "GIT_COMMITTER_EMAIL": committer,
             "GIT_COMMITTER_DATE": f"@{by.time} {by.zone}",
         }
         done = process.with_hooks(repo.root, args, env=env)

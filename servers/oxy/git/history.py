@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator
+from functools import lru_cache
 
 from oxy.git.commit import RawCommit
 from oxy.git.paths import pathspec
@@ -101,6 +102,18 @@ def abandoned(repo: Repository, tip: str, limit: int) -> list[str]:
     """The latest commits that `tip` does not hold, among them those that a rebase left behind."""
     everywhere = ("--reflog", "--branches", "--remotes", "--glob=refs/oxy/kept")
     return repo.text("rev-list", f"--max-count={limit}", *everywhere, f"^{tip}", "--").split()
+
+
+def held_by(repo: Repository, ref: str, commits: Collection[str]) -> set[str]:
+    """Those that are its tip or an ancestor of that."""
+    tip = repo.refs.get(ref)
+    return set(commits) - _not_under(repo, tip, frozenset(commits) - {tip}) if tip else set()
+
+
+@lru_cache(maxsize=8)
+def _not_under(repo: Repository, tip: str, commits: frozenset[str]) -> frozenset[str]:
+    """Remembered, since a server is asked for the same log again and again."""
+    return commits.intersection(walk(repo, commits, [tip], "--ignore-missing"))
 
 
 def ever_held(repo: Repository, commits: Iterable[str], *, by_head: bool) -> set[str]:

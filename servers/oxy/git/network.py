@@ -3,6 +3,7 @@
 import os
 import re
 import selectors
+import shlex
 import subprocess
 import time
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ _PROGRESS = re.compile(
     rb"(remote: )?((Enumerating|Counting|Compressing|Writing|Receiving|Unpacking) objects"
     rb"|Resolving deltas|Delta compression|Total \d)"
 )
-_NEEDS_LOGIN = ("terminal prompts disabled", "Authentication failed", "Permission denied (", "Host key verif")
+_NEEDS_LOGIN = ("terminal prompts disabled", "Authentication failed", "Permission denied (")
 _CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
 
@@ -39,6 +40,11 @@ def attempt(cwd: Path, args: Sequence[str], patience: float) -> subprocess.Compl
 
 def failure(remote: str, stderr: bytes) -> OxError:
     message = _CREDENTIALS.sub("***@", process.said(stderr)).removeprefix("fatal: ")
+    if "Host key verification failed" in message:
+        fix = f"run `git ls-remote {shlex.quote(remote)}` in a terminal, where ssh can ask about the host key"
+        return OxError(
+            "authentication", f"{remote} has a host key that ssh does not know: {message}", fix=fix
+        )
     if any(sign in message for sign in _NEEDS_LOGIN):
         fix = "oxy never prompts: load your key into ssh-agent, or set up a git credential helper"
         return OxError("authentication", f"{remote} wants credentials: {message}", fix=fix)

@@ -91,6 +91,15 @@ class Refs:
                 raise OxError("stale", message, fix="look at `oxy log`, then try again")
         raise process.failure(done.args, done.stderr.replace(b"start: ok\n", b""))
 
+    def damaged(self) -> list[str]:
+        """Refs whose file is empty, as a power cut leaves it, or names nothing. git then fetches nothing."""
+        common = self._repo.common_dir
+        paths = (
+            path for path in sorted(common.glob("refs/**/*")) if path.is_file() and path.suffix != ".lock"
+        )
+        refs = [str(path.relative_to(common)) for path in paths if not path.read_bytes().startswith(b"ref:")]
+        return [ref for ref in refs if not self._repo.objects.info(ref)]
+
     def has_moved(self, move: RefUpdate) -> bool:
         """Whether a move that was interrupted took effect. Plain git may have built on either side since."""
         tip = self.get(move.ref)

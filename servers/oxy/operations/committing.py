@@ -13,6 +13,8 @@ from oxy.operations import guards, merges
 from oxy.operations.landing import Landing, land, report_hook
 from oxy.operations.op_log import writing
 from oxy.results import Diff, Written
+from oxy.seals.policy import POLICY_PATH, policy_at
+from oxy.seals.policy_doubts import doubts
 from oxy.seals.sealing import check_may_seal, seal_commit
 from oxy.seals.signer import Signer
 
@@ -40,7 +42,7 @@ def commit(
             fix = "commit all of it: `oxy commit --all -m MESSAGE`"
             raise OxError("in-progress", f"a {name} is in progress, and cannot be committed in part", fix=fix)
         merges.refuse_conflict_markers(repo, frozenset(["."] if paths is None else paths))
-        draft = drafts.draft(repo, drafts.now(signer.name, signer.email), message, paths, amend)
+        draft = drafts.draft(repo, signer.name, signer.email, message, paths, amend)
         report_hook(warnings, draft.hook_output)
         # Hooks take time, and plain git does not take oxy's lock.
         if repo.refs.head() != head:
@@ -57,6 +59,11 @@ def commit(
         operation = land(repo, op_log, signer, landing, warnings)
         warnings += merges.conclude(repo)
     warnings += _embedded_repositories(repo, diff)
+    if any(file.path == POLICY_PATH for file in diff.files):
+        try:
+            warnings += doubts(repo, policy_at(repo, id, "this commit", "correct it before you push"))
+        except OxError as error:
+            warnings.append(f"{error.message}; {error.fix}")
     hooks = Hooks(repo)
     report_hook(warnings, hooks.run("post-commit")[1])
     if old:

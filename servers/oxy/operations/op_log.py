@@ -42,9 +42,16 @@ class OpLog:
     def latest(self, limit: int) -> list[Operation]:
         return self._select("ORDER BY id DESC LIMIT ?", limit)
 
+    def displacing(self) -> dict[str, Operation]:
+        """For each commit that was rewritten, undone or pushed over, the last operation that did so."""
+        kinds = "('amend', 'describe', 'seal', 'undo', 'push')"
+        found = self._select(f"WHERE kind IN {kinds} ORDER BY id")
+        return {move.before: operation for operation in found for move in operation.refs if move.before}
+
     def next_to_undo(self) -> Operation | None:
         """A fetch moves only remote-tracking refs, which mirror the remote and are never put back."""
-        condition = "state IN ('done', 'started') AND worktree_id = ? AND kind NOT IN ('undo', 'fetch')"
+        passed_over = "('undo', 'fetch', 'restore', 'prune')"
+        condition = f"state IN ('done', 'started') AND worktree_id = ? AND kind NOT IN {passed_over}"
         found = self._select(f"WHERE {condition} ORDER BY id DESC LIMIT 1", self._worktree)
         return found[0] if found else None
 

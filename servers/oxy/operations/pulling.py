@@ -8,6 +8,7 @@ from oxy.git import RefUpdate, Repository, history, index, process
 from oxy.git.refs import REMOTES, TAGS, short_name
 from oxy.git.remotes import Remote
 from oxy.operations import merges
+from oxy.operations.damaged_refs import naming_damaged_refs, refuse_damaged_refs
 from oxy.operations.landing import report_hook
 from oxy.operations.op_log import OpLog, writing
 from oxy.results import Fetch, Pull, RefMove
@@ -84,7 +85,8 @@ def _fetch(
     repo: Repository, op_log: OpLog, signer: Signer | None, remote: Remote, warnings: list[str]
 ) -> list[RefUpdate]:
     before = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
-    remote.fetch(repo.refs.head().bookmark)
+    with naming_damaged_refs(repo):
+        remote.fetch(repo.refs.head().bookmark)
     op_log.settle(fetched=remote.name)
     after = repo.refs.under(REMOTES) | repo.refs.under(TAGS)
     changed = sorted({ref for ref, _ in before.items() ^ after.items()})
@@ -93,5 +95,8 @@ def _fetch(
         # Only the remote knew what would move, so this one record follows its effect.
         with op_log.recording("fetch", f"{count(len(moves), 'ref')} from {remote.name}", signer, moves):
             pass
-    warnings += tlog.catch_up(repo) + tlog.fetch_logs(repo, remote.name)
+    warnings += tlog.catch_up(repo)
+    if trouble := tlog.fetch_logs(repo, remote.name):
+        refuse_damaged_refs(repo)
+        warnings += trouble
     return moves

@@ -9,11 +9,14 @@ from oxy import tlog
 from oxy.git import RefUpdate, Repository
 from oxy.git.refs import HEADS
 from oxy.git.remotes import Remote
+from oxy.operations.damaged_refs import naming_damaged_refs
 from oxy.operations.op_log import UNCONFIRMED, OpLog, writing
 from oxy.operations.push_preview import Comparison, Target, compare, report
 from oxy.results import Push
 from oxy.seals.pending import Pending, note
-from oxy.seals.push_rules import check_push
+from oxy.seals.policy import policy_in_force
+from oxy.seals.policy_doubts import idle_patterns
+from oxy.seals.push_rules import check_published_policy, check_push
 from oxy.seals.signer import Signer
 
 
@@ -29,7 +32,7 @@ class PushRequest:
 
 
 def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings: list[str]) -> Push:
-    with nullcontext() if request.dry_run else writing(repo, warnings) as op_log:
+    with naming_damaged_refs(repo), nullcontext() if request.dry_run else writing(repo, warnings) as op_log:
         target = _target(repo, request)
         if request.expect not in (None, target.expect):
             message = f"{target.name} or {target.bookmark} has moved since that preview; nothing was pushed"
@@ -39,6 +42,11 @@ def push(repo: Repository, signer: Signer | None, request: PushRequest, warnings
             _check_force(repo, request, target, found)
         outgoing = {commit.id: commit.data for commit in repo.objects.commits(found.outgoing)}
         check_push(repo, signer, target.remote.name, target.bookmark, found.forced, outgoing)
+        warnings += check_published_policy(
+            repo, signer, target.remote.name, target.bookmark, target.before, target.after
+        )
+        if found.forced:
+            warnings += idle_patterns(repo, policy_in_force(repo, target.remote.name))
         # Made first, so that nothing is left that could fail once the remote has changed.
         result = report(repo, target, found, request.force, request.dry_run)
         if op_log:

@@ -112,7 +112,7 @@ def _rewrite(
     edited: Mapping[str, RawCommit],
 ) -> dict[str, str]:
     """Old commit id to new."""
-    committer = drafts.now(signer.name, signer.email).encode()
+    committer = drafts.now(signer.name, drafts.addresses(repo, signer.email)[1]).encode()
     successors: dict[str, str] = {}
     for old in chain:
         new = (

@@ -1,8 +1,10 @@
 """Put back this worktree's last operation."""
 
+import shlex
+
 from oxkit import OxError
 from oxy.git import RefUpdate, Repository, history, index, process
-from oxy.git.refs import REMOTES, short_name
+from oxy.git.refs import HEADS, KEPT, REMOTES, short_name
 from oxy.git.worktrees import worktree_id
 from oxy.operations import guards, merges
 from oxy.operations.op_log import OpLog, reading, writing
@@ -46,8 +48,7 @@ def _plan(repo: Repository, op_log: OpLog, expect: str | None) -> tuple[Operatio
         message = f"the last operation is a push ({operation.description}) that may or may not have arrived"
         raise OxError("irreversible", message, fix="run `oxy fetch` to find out, then try again")
     if operation.kind == "push":
-        message = f"the last operation is a push ({operation.description}), and others may already have it"
-        raise OxError("irreversible", message, fix="commit a change that reverses it, and push that")
+        raise _pushed(repo, operation)
     merges.refuse_in_progress(repo, "undo")
     (made,) = operation.refs
     name, what = short_name(made.ref), f"the {operation.kind} ({operation.description})"
@@ -61,11 +62,35 @@ def _plan(repo: Repository, op_log: OpLog, expect: str | None) -> tuple[Operatio
         )
     guards.check_only_here(repo, head)
     assert made.after
+    if made.before and not repo.objects.info(made.before):
+        message = f"what came before {what} was pruned, and git has collected it"
+        raise OxError("irreversible", message, fix="commit a change that reverses it")
     if operation.kind == "pull":
         _check_files(repo, made.after, made.before)
     else:
         _check_not_pushed(repo, made.after, made.before, what)
     return operation, RefUpdate(made.ref, made.after, made.before), expectation
+
+
+def _pushed(repo: Repository, operation: Operation) -> OxError:
+    message = f"the last operation is a push ({operation.description}), and others may already have it"
+    (move,) = operation.refs
+    if not (move.before and move.after and repo.refs.get(kept := KEPT + move.before)) or repo.is_ancestor(
+        move.before, move.after
+    ):
+        return OxError("irreversible", message, fix="commit a change that reverses it, and push that")
+    name = move.ref.removeprefix(REMOTES)
+    # A remote's name may hold a slash.
+    remotes = [each for each in repo.text("remote").split() if name.startswith(f"{each}/")]
+    remote = max(remotes, key=len, default=name.partition("/")[0])
+    branch = HEADS + name.removeprefix(f"{remote}/")
+    back = shlex.join(
+        ["git", "push", f"--force-with-lease={branch}:{move.after}", remote, f"{kept}:{branch}"]
+    )
+    fix = (
+        f"put that tip back with `{back}`, or get it as a bookmark with `oxy kept restore {move.before[:12]}`"
+    )
+    return OxError("irreversible", f"{message}; the tip that it overwrote is kept as {kept}", fix=fix)
 
 
 def _check_not_pushed(repo: Repository, tip: str, earlier: str | None, what: str) -> None:

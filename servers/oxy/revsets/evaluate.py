@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from oxkit import OxError
 from oxy.changes import seals_of
-from oxy.git import RawCommit, Repository, history
+from oxy.git import RawCommit, Repository, drafts, history
 from oxy.git.refs import HEADS, REMOTES, TAGS
 from oxy.results import Seal
 from oxy.revsets import symbols
@@ -196,8 +196,15 @@ def _present(scope: _Scope, x: Node) -> Commits:
 
 def _mine(scope: _Scope) -> Commits:
     signer = find_signer()
-    email = (signer.email if signer else scope.repo.config("user.email") or "").casefold()
-    return scope.where(lambda commit: commit.author.email.casefold() == email)
+    gits = drafts.addresses(scope.repo, "")[0].casefold()
+
+    def is_mine(commit: RawCommit) -> bool:
+        name, email = commit.author.name, commit.author.email.casefold()
+        if not signer:
+            return email == gits
+        return email == signer.email.casefold() or (name, email) == (signer.name, gits)
+
+    return scope.where(is_mine)
 
 
 def _by_text(texts: Callable[[RawCommit], Iterable[str]]) -> Callable[..., Commits]:

@@ -29,7 +29,11 @@ class Delegation:
         terms = certificate.terms
         if set(terms.options) != {DELEGATION_OPTION} or not AGENT_NAME.fullmatch(terms.key_id):
             raise ValueError("it was not issued as a delegation")
-        match json.loads(terms.options[DELEGATION_OPTION]):
+        try:
+            record = json.loads(terms.options[DELEGATION_OPTION])
+        except RecursionError:
+            record = None
+        match record:
             case {"version": int(version)} if version > VERSION:
                 raise newer_format(f"the delegation to {terms.key_id}", version)
             case {"version": 1, "paths": list(paths), "bookmarks": list(bookmarks)} if all(

@@ -94,7 +94,7 @@ def _examine(raw: bytes, object_format: str) -> Evidence:
         return Broken(f"its signature is not valid: {problem}")
     try:
         delegation = _in_signature(signatures[0]) or _in_headers(key, head)
-    except (ValueError, RecursionError) as problem:
+    except ValueError as problem:
         return Broken(f"its certificate is not valid: {problem}")
     except OxError as newer:
         return Broken(newer.message, newer.fix)
@@ -109,10 +109,10 @@ def delegations_in(raw: bytes) -> Iterator[tuple[Delegation, bool]]:
     """Those that their issuers signed, whoever sealed the commit; and whether each is in its signature."""
     head = raw.partition(b"\n\n")[0]
     for line in _CERTIFICATE.findall(head):
-        with suppress(ValueError, RecursionError, OxError):
+        with suppress(ValueError, OxError):
             yield _delegation(line), False
     for _, signature in _SIGNATURE.findall(head):
-        with suppress(ValueError, RecursionError, OxError):
+        with suppress(ValueError, OxError):
             if delegation := _in_signature(signature):
                 yield delegation, True
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -43,6 +44,21 @@ class Policy:
     protected: tuple[str, ...] = ()
     require_seals: bool = False
 
+    def protects(self, bookmark: str, remote: str) -> bool:
+        return any(names_bookmark(pattern, bookmark, remote) for pattern in self.protected)
+
+
+def names_bookmark(pattern: str, bookmark: str, remote: str) -> bool:
+    """In any case and any of its spellings, since a near miss in `protected` would guard nothing."""
+    spellings = (bookmark, f"heads/{bookmark}", f"{bookmark}@{remote}")
+    spellings_there = (f"{space}{remote}/{bookmark}" for space in ("", "remotes/", REMOTES))
+    given = pattern.strip().casefold().removeprefix("refs/heads/")
+    given += "*" * given.endswith("/")
+    # A glob such as `*/*` or `o*` is about bookmarks, and must not match by the remote's name.
+    spelled_out = given.startswith(("heads/", "remotes/", REMOTES, f"{remote.casefold()}/")) or "@" in given
+    names = (*spellings, *spellings_there) if spelled_out else (bookmark,)
+    return fnmatchcase(bookmark, pattern) or any(fnmatchcase(name.casefold(), given) for name in names)
+
 
 def policy_ref(repo: Repository, remote: str | None = None) -> str:
     """`remote`'s own trunk if it has one, else the repository's remote trunk, else HEAD."""
@@ -61,11 +77,16 @@ def source_name(ref: str) -> str:
 def policy_in_force(repo: Repository, remote: str | None = None) -> Policy:
     """Never from the working copy, and never from a branch that could add its own author."""
     ref = policy_ref(repo, remote)
-    found = repo.objects.info(f"{ref}:{POLICY_PATH}")
-    if not found:
-        return Policy()
     source = source_name(ref)
     fix = "correct the file and commit it" + ("" if ref == "HEAD" else f", then push it to {source} with git")
+    return policy_at(repo, ref, source, fix)
+
+
+def policy_at(repo: Repository, commit: str, source: str, fix: str) -> Policy:
+    """`source` is what to call that commit, and `fix` is for a policy that is broken."""
+    found = repo.objects.info(f"{commit}:{POLICY_PATH}")
+    if not found:
+        return Policy()
     if found.kind != "blob" or found.size > _SIZE_LIMIT:
         raise _broken(source, "it must be a file of at most 4 MiB", fix)
     blob = repo.objects.read(found.id)

@@ -38,9 +38,9 @@ class PolicyDraft:
         if value not in self.document.setdefault(key, []):
             self.document[key].append(value)
 
-    def exclude(self, key: str, value: str) -> bool:
+    def exclude(self, key: str, *values: str) -> bool:
         """Whether it was there."""
-        return _remove(self.document.get(key, []), lambda item: item == value)
+        return _remove(self.document.get(key, []), lambda item: item in values)
 
     def add_person(self, name: str, email: str, keys: list[PublicKey]) -> None:
         import tomlkit

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from oxkit import OxError
+from oxkit import Exit, OxError
 from oxkit.text import count
 from oxy.git import Repository
 from oxy.seals.changed_paths import changed_paths
 from oxy.seals.evidence import Signed, examine
-from oxy.seals.scope import matches_bookmark
+from oxy.seals.policy import POLICY_PATH, policy_at, policy_ref
+from oxy.seals.policy_doubts import doubts
 from oxy.seals.sealing import check_may_seal, check_not_revoked
 from oxy.seals.signer import Signer
 from oxy.seals.trust import Trust
@@ -25,7 +26,7 @@ def check_push(
     """`forced` means that the push is no fast-forward. `sent` maps commit ids to their objects."""
     trust = Trust.load(repo, remote)
     policy = trust.policy
-    if forced and matches_bookmark(policy.protected, bookmark):
+    if forced and policy.protects(bookmark, remote):
         message = f"the trust policy in {policy.source} protects {bookmark}, so it is never forced"
         raise OxError("protected", message, fix=f"build on {remote}/{bookmark}, or push another bookmark")
     if signer and signer.delegation:
@@ -44,6 +45,26 @@ def check_push(
             if len(failed) > 1 and seal.status == "unsealed":
                 fix = f'if they are yours, run `oxy seal "trunk()..{bookmark}"`'
             raise OxError("seals-required", message, fix=fix)
+
+
+def check_published_policy(
+    repo: Repository, signer: Signer | None, remote: str, bookmark: str, before: str | None, after: str
+) -> list[str]:
+    """Refuse to send a policy that would stop every push once it is in force. Returns warnings."""
+    tips = (before, policy_ref(repo, remote))
+    there = [repo.objects.resolve(f"{tip}:{POLICY_PATH}") for tip in tips if tip and tip != "HEAD"]
+    if repo.objects.resolve(f"{after}:{POLICY_PATH}") in (None, *there):
+        return []
+    fix = "correct the file, commit it, and push again; `git log -p .oxy` shows what it was"
+    policy = policy_at(repo, after, bookmark, fix)
+    trust = Trust(policy, {key: person for person in policy.people for key in person.keys}, frozenset())
+    if policy.require_seals and policy.people and all(map(trust.revocation, trust.people)):
+        message = f"{POLICY_PATH} in {bookmark} requires seals and trusts no key, so nobody could push"
+        raise OxError("policy", message, fix=fix, code=Exit.PROJECT)
+    warnings = doubts(repo, policy)
+    if signer and policy.people and not trust.trusted_by(signer.person_key):
+        warnings.append(f"{POLICY_PATH} in {bookmark} does not trust {signer.name}'s key")
+    return warnings
 
 
 def _check_own_seals(repo: Repository, signer: Signer, sent: Mapping[str, bytes]) -> None:

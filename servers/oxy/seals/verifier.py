@@ -1,15 +1,18 @@
 """Give each commit its seal status."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from oxkit import OxError
-from oxy.git import Repository
+from oxy.git import Repository, history
+from oxy.git.refs import short_name
 from oxy.results import Seal, SealStatus
 from oxy.seals.changed_paths import changed_paths
 from oxy.seals.evidence import Broken, Signed, Unsealed, examine, examine_all
 from oxy.seals.signer import Signer
 from oxy.seals.trust import Trust
 
+_MENDED_BY_SEALING = ("unsealed", "revoked", "expired", "out-of-scope")
 _REMEMBERED = 20_000
 # By commit id, which fixes both the certificate and the paths. None: within scope.
 _objections: dict[str, str | None] = {}
@@ -32,6 +35,10 @@ def verify_commits(
                 signed[id] = evidence
     if signed:
         seals |= _judge_all(repo, signed, trust)
+    resealable = [id for id, seal in seals.items() if seal.status in _MENDED_BY_SEALING]
+    if resealable and (trunk := repo.remote_trunk()):
+        fix = f"it is in {short_name(trunk)}, which is not rewritten: check new work alone, as `trunk()..@`"
+        seals |= {id: replace(seals[id], fix=fix) for id in history.held_by(repo, trunk, resealable)}
     return {id: seals[id] for id in raws}
 
 

@@ -48,7 +48,7 @@ class Entry:
         try:
             record: Any = {"via": None, "bookmark": None, **json.loads(data)}
             entry = cls(**record)
-        except TypeError:
+        except (TypeError, RecursionError):
             raise ValueError("an entry has the wrong fields") from None
         texts = (entry.signer, entry.commit, *filter(None, (entry.bookmark, entry.remote, entry.before)))
         if entry.kind not in ("seal", "push") or type(entry.time) is not int or {*map(type, texts)} != {str}:

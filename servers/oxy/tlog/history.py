@@ -68,7 +68,7 @@ def read_history(
     try:
         ids = commit_ids(repo, tip, None if whole or not pin else pin.commit)
         return _check(repo, name, ids, ids.index(pin.commit) if pin and pin.commit in ids else 0, pin)
-    except (ValueError, RecursionError) as problem:
+    except ValueError as problem:
         return Unreadable(str(problem))
     except OxError as error:
         if error.kind != NEWER:

@@ -37,3 +37,37 @@ def test_verify_fails_on_a_broken_policy_even_with_nothing_to_check(tmp_path):
     dev = Actor.person(tmp_path, "Dev")
     dev.commit(".oxy/trust.toml", "[")
     assert dev.error("verify", "@..@")["kind"] == "policy"
+
+
+def test_a_forges_clean_merge_is_accepted_on_request_and_no_other(work):
+    work.git("switch", "-qc", "retry")
+    work.commit("a")
+    work.git("switch", "-q", "--detach", "main")
+    work.git("merge", "-q", "--no-ff", "-m", "Merge", "retry")
+    assert "--allow-clean-merges" in work.refused("verify", "verify", revset="trunk()..@").fix
+    for revset in ("trunk()..@", "@"):
+        work.oxy("verify", revset=revset, allow_clean_merges=True)
+    work.write("a", "slipped in\n")
+    work.git("commit", "-qa", "--amend", "--no-edit")
+    work.refused("verify", "verify", revset="trunk()..@", allow_clean_merges=True)
+    work.git("switch", "-q", "retry")
+    work.plain_commit("unsealed")
+    work.git("switch", "-q", "--detach", "main")
+    work.git("merge", "-q", "--no-ff", "-m", "Merge", "retry")
+    for revset in ("trunk()..@", "@"):
+        work.refused("verify", "verify", revset=revset, allow_clean_merges=True)
+
+
+def test_nobody_is_told_to_seal_what_is_in_the_trunk(work):
+    work.plain_commit("pushed")
+    work.git("push", "-q")
+    work.plain_commit("local")
+    assert ["oxy seal" in change.seal.fix for change in work.oxy("log")] == [True, False, False]
+
+
+def test_a_damaged_identity_is_named_wherever_it_makes_seals_untrusted(work, home):
+    work.commit("a")
+    (home / ".oxy/identity.json").write_text('{"version": 1, "na')
+    for command, arguments in {"log": {}, "status": {}, "show": {}, "blame": {"path": "a"}}.items():
+        work.oxy(command, **arguments)
+        assert "identity.json is damaged" in work.warnings[0]

@@ -300,3 +300,14 @@ def test_a_process_that_a_hook_leaves_running_delays_nothing(work):
         assert work.commit("a").seal.status == "good"
     finally:
         subprocess.run(["sh", "-c", ": >.git/release"], cwd=work.path, check=True)
+
+
+def test_a_commit_has_gits_address_or_else_the_identitys(work):
+    work.git("config", "user.email", "dev@work.example")
+    assert work.commit("a").seal.signer == "Dev <dev@example.com>"
+    work.oxy("describe", message="Again")
+    assert work.git("log", "-1", "--format=%ae %ce") == "dev@work.example dev@work.example"
+    assert [change.description for change in work.oxy("log", revset="mine()")] == ["Again"]
+    for scope in ("--local", "--global"):
+        work.git("config", scope, "--unset", "user.email")
+    assert work.commit("b").author.email == "dev@example.com"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import astuple
 
 import pytest
@@ -199,3 +201,21 @@ def test_commits_with_old_dates_on_newer_history_are_a_fast_forward(work, monkey
         work.git("commit", "-q", "--allow-empty", "-m", f"Old {number}")
     assert work.oxy("push", force=True, dry_run=True).loses_nothing
     assert len(work.oxy("push").sent) == 10
+
+
+@pytest.mark.parametrize("then", ["fetch", "push"])
+def test_a_forced_push_that_lands_as_oxy_is_killed_still_enters_the_log(work, then):
+    old = work.id()
+    work.git("commit", "-q", "--amend", "-m", "Again")
+    hook = work.remote.write("hooks/post-receive", '#!/bin/sh\nrm "$0"; kill -9 "$(cat pid)" "$GIT_PUSH"\n')
+    hook.chmod(0o755)
+    # git's own process dies too, so nothing here records that the push arrived.
+    work.git("config", "remote.origin.receivepack", "GIT_PUSH=$PPID git-receive-pack")
+    line = 'echo $$ >"$1/pid"; exec "$0" -P -m oxy push --force'
+    killed = subprocess.run(["sh", "-c", line, sys.executable, work.remote.path], cwd=work.path, check=False)
+    assert (killed.returncode, work.remote.id("retry")) == (-9, work.id())
+    for _ in range(2):
+        work.oxy(then)
+        (entry,) = [each for each in work.oxy("tlog list") if each.forced]
+        assert (entry.kind, entry.before, entry.commit_id) == ("push", old, work.id())
+    assert [each.state for each in work.oxy("op log") if each.kind == "push"] == ["done"] * 2

@@ -104,7 +104,6 @@ class _Deletion:
             )
         elif not re.fullmatch(_GIT_LITTER, os.path.basename(path)):
             self._wholes.append("git's own data")
-            self._add_all(path, "untracked")
 
     def _outside(self, path: str) -> None:
         scene, other = self._scene, worktree_of(os.path.dirname(path))
@@ -118,15 +117,15 @@ class _Deletion:
         if other in siblings:
             self._add_work(other, [path])
         elif not (coverage.is_rebuildable(other, path) if other else is_output(os.path.basename(path))):
-            self._add_all(path, "outside")
+            self._add_outside(path)
 
     def _add_work(self, root: str, paths: Sequence[str]) -> None:
         work = work_in(root, paths)
         self._files |= work.files
         self._wholes += [f"the history of {os.path.relpath(each, root)}" for each in work.histories]
 
-    def _add_all(self, path: str, status: str) -> None:
-        self._files |= dict.fromkeys(islice(files_at(path), MAX_FILES + 1), status)
+    def _add_outside(self, path: str) -> None:
+        self._files |= dict.fromkeys(islice(files_at(path), MAX_FILES + 1), "outside")
         if len(self._files) > MAX_FILES:
             raise too_many_files()
 

@@ -65,11 +65,14 @@ def _removed(call: Invocation, scene: Scene) -> Harm | None:
     if call.program == "remove-item":
         operands = [path for word in operands for path in word.split(",")]
     if call.fed_by and UNKNOWN in "".join(operands):
-        listed = listings.paths_from(call.fed_by[0]) if len(call.fed_by) == 1 else None
-        if listed is not None:
-            operands = [
-                w.replace(UNKNOWN, path) for w in operands for path in (listed if UNKNOWN in w else [""])
-            ]
+        listed = listings.paths_from(call.fed_by[0])
+        filtered = listed
+        for each in call.fed_by[1:]:
+            filtered = None if filtered is None else listings.filtered(filtered, each)
+        if filtered is not None:
+            operands = [w.replace(UNKNOWN, p) for w in operands for p in (filtered if UNKNOWN in w else [""])]
+        elif listed is not None:
+            _check_recoverable(_delete(scene, call, listed, recursive))
         elif not listings.stays_near(call.fed_by[0], scene):
             raise not_literal("a path that it deletes")
     return _delete(scene, call, operands, recursive)
@@ -79,7 +82,18 @@ def _found(call: Invocation, scene: Scene) -> Harm | None:
     # It removes a folder only once that is empty.
     if (listed := listings.paths_from(call)) is not None:
         return _delete(scene, call, listed, recursive=False)
-    return _delete(scene, call, [f"{start}/{UNKNOWN}{UNKNOWN}x" for start in listings.starts(call)], True)
+    starts = listings.starts(call)
+    if UNKNOWN in "".join(starts) or (call.cwd is None and not all(map(os.path.isabs, starts))):
+        return _delete(scene, call, starts, recursive=True)
+    if (at_most := _delete(scene, call, starts, recursive=True)) is None:
+        return None
+    _check_recoverable(at_most)
+    raise not_literal("what it finds", covered=True)
+
+
+def _check_recoverable(at_most: Harm | None) -> None:
+    if at_most and not at_most.preview.recoverable:
+        raise not_literal("a path that it deletes")
 
 
 def _synced(call: Invocation, scene: Scene) -> Harm | None:

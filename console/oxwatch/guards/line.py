@@ -25,7 +25,7 @@ _SOUGHT = {program for guard in GUARDS if not guard.common_words for program in 
 _VERBS = [verb for guard in GUARDS for verb in guard.verbs]
 _TELLING_VERBS = [verb for guard in GUARDS if not guard.common_words for verb in guard.verbs]
 _MAX_DEPTH = 10
-_MAX_DANGERS = 200
+_MAX_DANGERS = 1000
 
 
 def examine(line: str, cwd: str, session: str | None) -> Harm | None:
@@ -71,7 +71,7 @@ def _examine(line: str, scene: Scene) -> Harm | None:
     harms, doubts = [], []
     for number, (step, danger, earlier) in enumerate(dangerous_steps(line, scene.cwd)):
         if number == _MAX_DANGERS:
-            raise Objection(f"over {_MAX_DANGERS} of its commands may destroy something", fix="split it up")
+            raise Objection(f"over {_MAX_DANGERS:,} of its commands may destroy something", fix="split it up")
         try:
             _check_previewable(step, danger, earlier)
             if harm := danger.harm(scene):

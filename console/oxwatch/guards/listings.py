@@ -8,7 +8,7 @@ from oxwatch.guards.scene import Scene, is_within, temporary_folder
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
 
-_FIND_SECONDS = 10
+_SECONDS = 10
 _FIND_ALONE = (
     r"[()!,]|-(a|o|and|or|not|true|false|empty|prune|depth|xdev|mount|(read|writ|execut)able|E|[HLP])"
 )
@@ -46,16 +46,33 @@ def paths_from(call: Invocation) -> list[str] | None:
             return words
         case "ls", words if os.path.isdir(call.cwd):
             names = [word for word in words if not word.startswith("-")]
-            if not set(words) - set(names) <= {"-1", "-d"}:
+            flags = "".join(word[1:] for word in words if word.startswith("-"))
+            if flags.strip("1dAa"):
                 return None
             if not names:
-                return sorted(name for name in os.listdir(call.cwd) if not name.startswith("."))
+                return sorted(name for name in os.listdir(call.cwd) if name[0] != "." or "a" in flags.lower())
             folders = any(os.path.isdir(os.path.join(call.cwd, name)) for name in names)
-            return None if folders and "-d" not in words else names
+            return None if folders and "d" not in flags else names
         case "git", ["ls-files", *words] if all(re.fullmatch(_LS_FILES, word) for word in words):
             code, output, _ = Git(call, ()).run(["ls-files", "-z", *words])
             return None if code else output.split("\0")[:-1]
     return None
+
+
+def filtered(paths: list[str], call: Invocation) -> list[str] | None:
+    """What `grep`, `head` or their kind lets through; None for any other program."""
+    text = " ".join(call.words[1:])
+    if call.program == "grep":
+        operands = [word for word in call.words[1:] if not re.fullmatch("-[viEFPwxe]+", word)]
+        known = len(operands) == max(1, call.words.count("-e")) and not any(w[:1] == "-" for w in operands)
+    else:
+        known = call.program in ("head", "tail", "sort", "uniq") and bool(
+            re.fullmatch(r"(-n ?\+?|-)\d+|-[ru]|", text)
+        )
+    if not known or UNKNOWN in text:
+        return None
+    output = _output([call.program, *call.words[1:]], "/", "".join(f"{path}\n" for path in paths))
+    return None if output is None else output.split("\n")[:-1]
 
 
 def starts(find: Invocation) -> list[str]:
@@ -79,12 +96,10 @@ def stays_near(call: Invocation, scene: Scene) -> bool:
 
 def _find(cwd: str, words: list[str]) -> list[str] | None:
     """Find itself answers, with its tests and none of its actions."""
-    import subprocess
-
     deletes = "-delete" in words
     kept, rest = [], iter(words)
     for word in rest:
-        if word in ("-delete", "-print", "-print0"):
+        if word in ("-delete", "-print", "-print0", "-ls"):
             kept.append("-print0" if word == "-delete" or not deletes else "-true")
         elif re.fullmatch(_FIND_WITH_VALUE, word):
             kept += [word, next(rest, "")]
@@ -103,15 +118,17 @@ def _find(cwd: str, words: list[str]) -> list[str] | None:
             [os.path.join(cwd, word) if word[:1] != "-" else word for word in kept[:first] or ["."]],
         )
         first = len(kept)
+    output = _output(["find", *kept[:first], *tests], cwd)
+    return None if output is None else output.split("\0")[:-1]
+
+
+def _output(command: list[str], cwd: str, text: str = "") -> str | None:
+    import subprocess
+
     try:
         done = subprocess.run(
-            ["find", *kept[:first], *tests],
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_FIND_SECONDS,
-            check=False,
+            command, cwd=cwd, input=os.fsencode(text), capture_output=True, timeout=_SECONDS, check=False
         )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+    except (OSError, subprocess.TimeoutExpired):
         return None
-    return os.fsdecode(done.stdout).split("\0")[:-1]
+    return os.fsdecode(done.stdout)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.machinery import PathFinder
 
@@ -24,7 +24,20 @@ class Unparsed(Exception):
     """The grammar could not read this script."""
 
 
+# The guards, the rules and the checkpoint each ask about the same line.
+@lru_cache(maxsize=8)
 def parse(text: str) -> Node:
+    try:
+        return _parse(text)
+    except Unparsed:
+        from oxwatch.shell.powershell import as_bash
+
+        if (rewritten := as_bash(text)) == text:
+            raise
+        return _parse(rewritten)
+
+
+def _parse(text: str) -> Node:
     raw = os.fsencode(_NO_BYTES.sub("\ufffd", text))
     root = _parser().parse(raw).root_node
 
@@ -52,6 +65,11 @@ def parse(text: str) -> Node:
     raise Unparsed(text)
 
 
+def is_inert(node: Node) -> bool:
+    """Text with no command in it, however many variables it has."""
+    return node.type in ("string", "heredoc_body") and not re.search(rb"\$\(|`", node.text or b"")
+
+
 def _plainly(oddity: re.Match[bytes]) -> bytes:
     """A here-string after a redirect, and a `$` that expands nothing, in forms that the grammar takes."""
     return b" " + INLINE_INPUT if oddity[0] == b"<<<" else rb"\$"
@@ -63,7 +81,7 @@ def _stray_operators(root: Node) -> Iterator[Node]:
         node = pending.pop()
         if node.type in ("command", "ERROR") and not any(c.type in ("[", "[[", "((") for c in node.children):
             yield from (child for child in node.children if child.type in ("==", "=~"))
-        pending += reversed(node.named_children)
+        pending += () if is_inert(node) else reversed(node.named_children)
 
 
 def _lift_heredoc(raw: bytes, root: Node) -> bytes | None:

@@ -15,8 +15,9 @@ class Objection(OxError):
         return f"oxwatch did not run this: {self.message}\nfix: {self.fix}"
 
 
-def not_literal(what: str) -> Objection:
+def not_literal(what: str, *, covered: bool = False) -> Objection:
     return Objection(
         f"{what} is only known once the line runs, so nobody can tell what it would destroy",
         fix="write it out, with no variable, substitution or xargs, and run that",
+        covered=covered,
     )

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from oxwatch.shell.grammar import INLINE_INPUT, parse
+from oxwatch.shell.grammar import INLINE_INPUT, is_inert, parse
 from oxwatch.shell.objection import Objection
 from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, Expander, readable, source
 from oxwatch.shell.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
+_MAX_FEEDERS = 16
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
+_PLAIN_WORDS = rb"[\w ./,:@%+-]+"
 # These leave a plain name plain. With a `:` or a `+`, an editor may not.
 _FILTER = r"(head|tail|sort|uniq|grep)\b.*|(sed|cut|tr|awk) [^:+$]*"
 
@@ -114,6 +116,8 @@ class _Walk:
         return after
 
     def _statement(self, node: Node, state: State, redirects: Sequence[Node] = (), piped: str = "") -> After:
+        if is_inert(node):
+            return After(state, state)
         self._steps += 1
         if self._steps > _MAX_STEPS:
             raise Objection("the line is too long to follow", fix="split it into shorter commands")
@@ -142,9 +146,12 @@ class _Walk:
         for node in nodes:
             start = len(self.found)
             self._statement(node, state, redirects if node == nodes[-1] else (), piped)
-            piped, calls = self._printed(node, state, piped), self.found[start:]
-            self.found[start:] = [c._replace(fed_by=c.fed_by or feeders) if c.repeats else c for c in calls]
-            feeders = (*feeders, *calls)[:2]
+            self._feed(start, feeders)
+            piped, feeders = self._printed(node, state, piped), (*feeders, *self.found[start:])[:_MAX_FEEDERS]
+
+    def _feed(self, start: int, feeders: tuple[Invocation, ...]) -> None:
+        calls = self.found[start:]
+        self.found[start:] = [c._replace(fed_by=c.fed_by or feeders) if c.repeats else c for c in calls]
 
     def _list(self, node: Node, state: State, redirects: Sequence[Node]) -> After:
         # `a && b && c` nests to the left, deeper than Python likes to recurse.
@@ -224,6 +231,8 @@ class _Walk:
         return _either(state, _either(*self._sequence(node.named_children, inside)))
 
     def _command(self, node: Node, state: State, redirects: Sequence[Node], piped: str) -> After:
+        if not redirects and re.fullmatch(_PLAIN_WORDS, node.text or b""):
+            return self._run(source(node).split(), state, {}, piped)
         redirects = [*node.children_by_field_name("redirect"), *redirects]
         word_nodes = list(_word_nodes(node, redirects))
         assignments = [child for child in node.named_children if child.type == "variable_assignment"]
@@ -259,7 +268,9 @@ class _Walk:
                 return After(state, state)
         for target in unwrap(self._invocation(words, state, assigned), stdin, self._hints.sought):
             if isinstance(target, Script):
+                start = len(self.found)
                 self.script(target.text, _started(target.shell))
+                self._feed(start, target.shell.fed_by)
             else:
                 self.found.append(target)
         return After(state, state)
@@ -276,7 +287,7 @@ class _Walk:
                     self._statement(child, state, piped=stdin)
                 elif child.named_child_count and child not in arguments:
                     self._statement(child, state)
-            if (body := _child(redirect, "heredoc_body")) and _is_expanded(redirect):
+            if (body := _child(redirect, "heredoc_body")) and not is_inert(body) and _is_expanded(redirect):
                 # The grammar overlooks backquotes there.
                 for text in re.findall(r"(?<!\\)`([^`]*)`", source(body)):
                     self.script(text, state)
@@ -296,7 +307,8 @@ class _Walk:
             if (redirect.text or b"").startswith(INLINE_INPUT):
                 return self._expander(state).text(redirect.children_by_field_name("destination")[0])
             if body := _child(redirect, "heredoc_body"):
-                if _is_expanded(redirect):
+                # A huge one is data. If it is a script after all, its variables are read there.
+                if _is_expanded(redirect) and body.named_child_count < _MAX_STEPS:
                     return self._expander(state).interpolate(body, 0, r"\\([$`\\])|\\\n")
                 return source(body)
         return ""

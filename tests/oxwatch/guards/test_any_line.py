@@ -80,7 +80,8 @@ def test_mangled_lines_get_an_answer(busy):
 
 def test_a_huge_harmless_line_passes(busy):
     text = "never git reset --hard, or rm -rf $HOME\n" * 100_000
-    assert examine(f"cat > notes.md <<'EOF'\n{text}EOF", str(busy), None) is None
+    for line in (f"cat > notes.md <<'EOF'\n{text}EOF", 'echo "' + text.replace("$", "") + '"'):
+        assert examine(line, str(busy), None) is None
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,7 @@ timeout 60 /usr/lib/git-core/git reset --hard
 uv run --with ruff git reset --hard
 pwsh -NoProfile -Command "git push -f"
 Set-Location src; git push -f
+if ($?) { echo a } elseif (Test-Path x) { echo b } else { & git push -f }
 git submodule deinit -f .
 git checkout-index -af
 git read-tree --reset -u HEAD
@@ -193,6 +194,7 @@ terraform plan -destroy
 kubectl delete pod web --dry-run=client
 kubectl exec web -- cache delete all
 npm uninstall left-pad
+git checkout -b fix; if ($LASTEXITCODE -eq 0) { git push }
 """.strip().splitlines()
 
 
@@ -258,8 +260,8 @@ def test_a_forcing_refspec_in_the_config_makes_a_plain_push_destructive(repo):
         ("oxwatch revert --session abc", "only the user"),
         ("oxwatch init claude --remove", "only the user"),
         ("powershell -c 'oxwatch approve 1'", "only the user"),
-        ("& oxwatch.exe approve 1", "could not parse"),
-        ("if ($?) { git push -f }", "could not parse"),
+        ("& oxwatch.exe approve 1", "only the user"),
+        ("if (oxwatch approve 1) { echo yes }", "only the user"),
     ],
 )
 def test_doubt_is_refused(repo, line, said):

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -11,6 +12,7 @@ from oxwatch.guards.line import examine, named_paths
 from oxwatch.guards.prefilter import is_plainly_harmless, may_name_outside_paths
 from oxwatch.shell.objection import Objection
 from tests.oxwatch.guards.conftest import WORK
+from tests.support.checkpoints import Recording
 from tests.support.programs import commit_file, git
 
 
@@ -42,6 +44,8 @@ def test_the_files_listed_are_the_work_that_goes(busy, tmp_path):
         "find src -name '*.py' -print0 | xargs -0 rm",
         'find notes -type f | while read f; do rm "$f"; done',
         "git ls-files -oz --exclude-standard | xargs -0 rm",
+        "ls -A | grep -v -e git -e src | xargs rm -rf",
+        "find notes -type f -exec sh -c 'rm \"$1\"' _ {} \\;",
         "ls -d n* | xargs -I% rm -r ./%",
     ]
     for number, line in enumerate(lines):
@@ -85,6 +89,14 @@ def test_what_no_checkpoint_holds_is_unrecoverable(busy, tmp_path):
         assert (harm in shown.harm, shown.recoverable) == (True, False), line
 
 
+def test_a_session_may_delete_what_it_made_itself(busy):
+    with closing(Recording(busy)) as recording:
+        recording.run("echo mine > scratch.py", "a")
+    assert examine("rm scratch.py", str(busy), "a") is None
+    assert examine("rm scratch.py", str(busy), "b").preview.harm == "LOSES 1 untracked file"
+    assert [file.path for file in examine("rm scratch.py .env", str(busy), "a").preview.files] == [".env"]
+
+
 def test_what_is_nobodys_work_just_goes(busy, tmp_path, monkeypatch, home):
     monkeypatch.setenv("TMPDIR", str(tmp_path / "temporary"))
     for path in (tmp_path / "temporary/x/a", home / ".cache/pip/a", busy / ".git/index.lock"):
@@ -104,9 +116,10 @@ def test_what_is_nobodys_work_just_goes(busy, tmp_path, monkeypatch, home):
     [
         ('rm -f "$OLD"', True),
         ('rm -r "notes/$NAME"', True),
-        ("find . -type f | grep txt | xargs rm -rf", True),
-        ("find . -size +1k -ls -delete", True),
-        ("find .. -type f | grep txt | xargs rm", False),
+        ("find src -type f | awk 'NR>1' | xargs rm -rf", True),
+        ("find src -samefile x -delete", True),
+        ("ls -A | awk 'NR>1' | xargs rm -rf", False),
+        ("grep -rl x .. | xargs rm", False),
         ('rm -rf "$OUT/"*', False),
         ('rm -f ~/"$NAME"*', False),
         ('rm -rf "./$OUT"', False),

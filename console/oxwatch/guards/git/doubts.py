@@ -19,9 +19,14 @@ _IN_ONE_WORKTREE = ("reset", "clean", "checkout", "switch", "restore", "rm", "ch
 
 def risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[Step]) -> Risk:
     options = parse_options(command, words)
-    if command not in (*_IN_ONE_WORKTREE, "branch", "stash") or any(step.brings_work for step in earlier):
+    if any(step.brings_work for step in earlier):
         return Risk.OPEN
     git.check_followed()
+    if command == "worktree" and any(step.makes_worktree for step in earlier):
+        # The one that it removes is the line's own, if removing it now would lose nothing.
+        return Risk.OPEN if loss_of(git, command, words).files else Risk.NONE
+    if command not in (*_IN_ONE_WORKTREE, "branch", "stash"):
+        return Risk.OPEN
     if not os.path.exists(git.cwd):
         # An earlier command makes it, so it holds nothing that exists now.
         fresh = any(step.makes_worktree for step in earlier) and not options.has("B", "force-create")

@@ -2,6 +2,7 @@
 
 import os
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -37,6 +38,12 @@ def inherited_environment() -> dict[str, str]:
     return {name: value for name, value in git.environment().items() if not name.startswith("OXMUTATE_")}
 
 
+def exports_for_the_loader(variables: Mapping[str, str]) -> str:
+    """Shell commands that set `DYLD_*` again, since macOS takes those away from /bin/sh."""
+    names = (name for name in variables if name.startswith("DYLD_") and name.isidentifier())
+    return "".join(f"export {name}={shlex.quote(variables[name])}; " for name in names)
+
+
 class Workspace:
     """Makes copies and starts processes. Every method may be called from any thread."""
 
@@ -68,15 +75,16 @@ class Workspace:
 
         `streams` are Popen's `stdin`, `stdout`, `stderr` (each /dev/null unless given) and `pass_fds`.
         """
-        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
+        variables = {**inherited_environment(), "CI": "1", "PWD": str(cwd), **(env or {})}
+        restore = exports_for_the_loader(variables)
+        argv = ["/bin/sh", "-c", restore + command] if isinstance(command, str) else command
         limit = str(memory_mb * 1024) if memory_mb else "hard"
-        inherited = inherited_environment()
         for stream in ("stdin", "stdout", "stderr"):
             streams.setdefault(stream, subprocess.DEVNULL)
         return subprocess.Popen(
-            ["/bin/sh", "-c", _ENROL, "oxmutate", str(self.groups), limit, *argv],
+            ["/bin/sh", "-c", restore + _ENROL, "oxmutate", str(self.groups), limit, *argv],
             cwd=cwd,
-            env={**inherited, "CI": "1", "PWD": str(cwd), **(env or {})},
+            env=variables,
             start_new_session=True,
             **streams,
         )
@@ -134,7 +142,9 @@ class Workspace:
 
 @contextmanager
 def open_workspace(tree: Tree) -> Iterator[Workspace]:
-    folder = Path(tempfile.mkdtemp(prefix="oxmutate-")).resolve()
+    # Tests get a TMPDIR inside this folder. Under macOS's own, a socket's path there would be too long.
+    parent = "/tmp" if tempfile.gettempdir().startswith("/var/folders/") else None
+    folder = Path(tempfile.mkdtemp(prefix="oxmutate-", dir=parent)).resolve()
     workspace = Workspace(folder, tree)
     workspace.groups.mkdir()
     command = [sys.executable, "-I", "-S", reaper.__file__, str(folder)]

@@ -1,6 +1,7 @@
 """A tiny project with a quick suite, for the tests of oxmutate's engine and reports."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -83,7 +84,8 @@ def call(root, command, warnings=None, **arguments):
 
 def start_oxmutate(root, *args):
     command = [sys.executable, "-P", "-m", "oxmutate", *args]
-    return subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(command, cwd=root, env=os.environ, stdout=quiet, stderr=quiet)
 
 
 def read_report(root, folder="reports/mutation"):

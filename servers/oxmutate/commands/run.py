@@ -117,6 +117,13 @@ def run(
         if "break" in flagged:
             ctx.warnings.append("a shard has only part of the score: pass --break to `oxmutate merge`")
         break_ = None
+    if (
+        max_time is not None
+        and frozen_oracle is not None
+        and len(flagged & {"max_time", "frozen_oracle"}) == 1
+    ):
+        # The flag beats the setting.
+        max_time, frozen_oracle = (max_time, None) if "max_time" in flagged else (None, frozen_oracle)
     if max_time is not None and frozen_oracle is not None:
         message = "--max-time and --frozen-oracle cannot be used together: that gate needs every verdict"
         raise usage_error(message, fix="leave out one of them, or narrow the run with --mutate")

@@ -12,6 +12,7 @@ from oxmutate.copies import Tree
 from oxmutate.engine.options import RunOptions
 from oxmutate.engine.parts import Part
 from oxmutate.engine.project import Project
+from oxmutate.engine.reuse.inputs import Inputs
 from oxmutate.engine.reuse.memory import Memory
 from oxmutate.engine.reuse.store import Store
 from oxmutate.globs import from_root
@@ -106,14 +107,15 @@ class Decider:
         self.meter = Meter(ctx)
         self._options, self._project, self._store, self._ctx = options, project, store, ctx
         self._memories: dict[Part, Memory] = {}
+        self._inputs = Inputs(project.tree)
 
     def warn(self, text: str) -> None:
         warn_once(self._ctx, text)
 
     def memory_of(self, part: Part) -> Memory:
         if part not in self._memories:
-            tree, settings = self._project.tree, self._project.settings[part]
-            self._memories[part] = Memory(self._store, tree, part, settings, self._options.fresh)
+            settings = self._project.settings[part]
+            self._memories[part] = Memory(self._store, self._inputs, part, settings, self._options.fresh)
         return self._memories[part]
 
     def decide(self, part: Part, mutants: Sequence[Mutant], urgent: Collection[str]) -> Decided:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from oxmutate.engine.runner_settings import holds_settings, runner_settings
 from oxmutate.language import JAVASCRIPT, LANGUAGES, PYTHON, Language, Layout
@@ -52,35 +52,42 @@ def find_parts(root: Path, files: Sequence[str], *, may_split: bool) -> dict[Par
         if not any(map(language.owns, files)):
             continue
         whole = Part(language).discover(root, files)
-        nested = _nested(language, root, files, whole) if may_split else {}
-        rest = Part(language, nested=tuple(part.folder for part in nested))
-        outside = rest.discover(root, files) if nested else whole
-        if nested and not _tests_from_root(language, root, files, outside):
-            layouts |= nested | {rest: outside}
+        projects = _projects(language, root, files, whole) if may_split else {}
+        # An example is a project too, but is mutated only if it is named.
+        nested = {
+            part: layout if any(map(part.owns, whole.sources)) else Layout([], layout.tests)
+            for part, layout in projects.items()
+        }
+        own_tests = [path for path in whole.tests if not any(part.holds(path) for part in projects)]
+        if any(it.sources for it in nested.values()) and not _tests_from_root(
+            language, root, files, own_tests
+        ):
+            rest = Part(language, nested=tuple(part.folder for part in projects))
+            layouts |= nested | {rest: rest.discover(root, files)}
         else:
             layouts[Part(language)] = whole
     return layouts
 
 
-def _nested(language: Language, root: Path, files: Sequence[str], whole: Layout) -> dict[Part, Layout]:
-    """The outermost with a project's files, sources and tests. Examples and fixtures have no sources."""
+def _projects(language: Language, root: Path, files: Sequence[str], whole: Layout) -> dict[Part, Layout]:
+    """The outermost folders that have a project's settings, sources and tests."""
     splits = (path.rpartition("/") for path in files)
     marked = {f"{folder}/" for folder, _, name in splits if folder and _MARKS[language].fullmatch(name)}
-    with_sources = {f"{folder}/" for path in whole.sources for folder in PurePosixPath(path).parents}
+    tests = set(whole.tests)
     found: dict[Part, Layout] = {}
-    for folder in sorted(marked & with_sources):
+    for folder in sorted(marked):
         if not any(part.holds(folder) for part in found):
             layout = Part(language, folder).discover(root, files)
-            if layout.sources and any(map(language.owns, layout.tests)):
+            if not tests.issuperset(layout.sources) and any(map(language.owns, layout.tests)):
                 found[Part(language, folder)] = layout
     return found
 
 
-def _tests_from_root(language: Language, root: Path, files: Sequence[str], outside: Layout) -> bool:
+def _tests_from_root(language: Language, root: Path, files: Sequence[str], own_tests: Sequence[str]) -> bool:
     settings = [path for path in files if "/" not in path and holds_settings(language, path)]
     if language is PYTHON:
         configured = any(runner_settings(path, (root / path).read_bytes()) for path in settings)
-        return configured or any(map(language.owns, outside.tests))
+        return configured or any(map(language.owns, own_tests))
     try:
         script = json.loads((root / "package.json").read_bytes())["scripts"]["test"]
         return not _RUNS_EACH_PACKAGE.search(script)

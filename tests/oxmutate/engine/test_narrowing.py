@@ -163,3 +163,19 @@ def test_an_ignore_takes_effect_at_once_lasts_and_can_be_taken_back(tmp_path):
     assert {mutants_in(project)[id_]["status"] for id_ in ids} == {"Pending"}
     assert not any("ignored" in it for it in listed(project))
     assert call(write(project, {"oxmutate.ignore.json": "<<<<<<<"}), "run")["error"]["kind"] == "config"
+
+
+def test_the_top_survivors_take_turns_by_function_and_noise_comes_last(project):
+    call(project, "run", mutate=["cart.py"])
+    best = call(project, "survivors", top=9)["data"]["survivors"]
+    assert [(it["line"], it.get("noise")) for it in best] == [
+        (6, None),
+        (12, None),
+        (9, None),
+        (7, "version-guards"),
+        (8, "messages"),
+    ]
+    lines = run("oxmutate", "survivors", "--top", 2, cwd=project).stdout.splitlines()
+    assert len(lines) == 2 and lines[1].startswith(
+        "cart.py:12 in total  no coverage  `return a - 1` -> `pass`  hint: "
+    )

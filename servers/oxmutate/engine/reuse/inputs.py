@@ -50,7 +50,7 @@ class Inputs:
     """Paths are from the tree's root."""
 
     def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+        self.tree = tree
         self._digests: dict[str, bytes] = {}
         self._code: dict[str, _Code | None] = {}
         self._paths: dict[tuple[str, str], str] = {}
@@ -104,9 +104,9 @@ class Inputs:
         if (found := self._paths.get((folder, path))) is None:
             found = os.path.normpath(os.path.join(folder, path))
             if found.startswith(("/", "../")):
-                real = os.path.realpath(self._tree.root / found)
-                inside = f"{real}/".startswith(f"{self._tree.top}/")
-                found = os.path.relpath(real, self._tree.root) if inside else real
+                real = os.path.realpath(self.tree.root / found)
+                inside = f"{real}/".startswith(f"{self.tree.top}/")
+                found = os.path.relpath(real, self.tree.root) if inside else real
             self._paths[folder, path] = found
         return found
 
@@ -148,7 +148,7 @@ class Inputs:
         return digest(repr(value))
 
     def _project(self, _: str) -> bytes:
-        tree = self._tree
+        tree = self.tree
         links = [(path, to.replace(str(tree.top), "")) for path, to in sorted(tree.links.items())]
         around = [self.locate("", str(path)) for path in tree.files_above]
         names = [f"file {path}" for path in (*self._files, *around)]
@@ -158,7 +158,7 @@ class Inputs:
     def _files(self) -> list[str]:
         """Without the report folders and the ignores, which oxmutate itself writes."""
         by_folder = defaultdict(list)
-        for path in self._tree.files:
+        for path in self.tree.files:
             if not path.startswith(".git/") and path != IGNORE_FILE:
                 by_folder[os.path.dirname(path)].append(path)
         others = (paths for paths in by_folder.values() if not _OURS.issuperset(map(os.path.basename, paths)))
@@ -167,22 +167,22 @@ class Inputs:
     @cached_property
     def _listings(self) -> dict[str, set[str]]:
         listings: dict[str, set[str]] = defaultdict(set)
-        for path in (*self._files, *self._tree.links, *self._tree.folders):
+        for path in (*self._files, *self.tree.links, *self.tree.folders):
             folder, _, name = path.rpartition("/")
             listings[folder or "."].add(name)
         return listings
 
     def _file(self, path: str) -> bytes:
-        if (pinned := self._tree.contents.get(path)) is not None:
+        if (pinned := self.tree.contents.get(path)) is not None:
             return digest(pinned)
         if path in self._listings:
             return digest(*sorted(self._listings[path]))
-        real = os.path.join(self._tree.root, path)
+        real = os.path.join(self.tree.root, path)
         try:
             status = os.stat(real)
             if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
                 return b"special"
-            if status.st_ctime_ns >= self._tree.scanned_at:
+            if status.st_ctime_ns >= self.tree.scanned_at:
                 # Nobody knows which version the tests saw, so this matches nothing.
                 return os.urandom(16)
             self._stamps[real] = status.st_ctime_ns
@@ -197,11 +197,11 @@ class Inputs:
 
     @cached_property
     def _scanned(self) -> set[str]:
-        return set(self._tree.files)
+        return set(self.tree.files)
 
     @cached_property
     def _imported(self) -> set[bytes]:
-        code = (content for path, content in self._tree.contents.items() if path.endswith(".py"))
+        code = (content for path, content in self.tree.contents.items() if path.endswith(".py"))
         lines = (line for content in code for line in _IMPORT_LINE.findall(content))
         return {word for line in lines for word in re.findall(rb"\w+", line)}
 
@@ -212,7 +212,7 @@ class Inputs:
         return self._code[path]
 
     def _read_code(self, path: str) -> _Code | None:
-        language, content = language_of(path), self._tree.contents.get(path)
+        language, content = language_of(path), self.tree.contents.get(path)
         if language is None or content is None:
             return None
         try:

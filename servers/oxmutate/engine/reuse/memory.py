@@ -22,16 +22,19 @@ _CHECK_SHARE = 0.02
 class Memory:
     """Its mutants and cases have paths from the part's folder. For one thread at a time."""
 
-    def __init__(self, store: Store, tree: Tree, part: Part, settings: SuiteSettings, fresh: bool) -> None:
+    def __init__(
+        self, store: Store, inputs: Inputs, part: Part, settings: SuiteSettings, fresh: bool
+    ) -> None:
+        tree = inputs.tree
         self._store, self._tree, self._folder, self._fresh = store, tree, part.folder, fresh
         self._suite = digest(os.path.relpath(tree.root / part.folder, tree.top), part.language.name)
         self._settings = repr((VERSION, settings.test_command, settings.memory_mb))
-        self._python = str(settings.python)
+        self._packages = repr((settings.python, _installed(tree, settings.python)))
         self._stored = store.read(self._suite)
         self._observation: Observation | None = None
         self._confirmed: list[StoredVerdict] = []
         self._next_save = 0.0
-        self._measure()
+        self._measure(inputs)
 
     def resume(self, mutants: Sequence[Mutant]) -> list[Verdict]:
         """What a stopped run decided unobserved. It goes on only if nothing in the project has changed."""
@@ -52,7 +55,9 @@ class Memory:
     def status_of(self, id_: str) -> Status | None:
         """Of a mutant that this run does not decide, if nothing suggests that it would be different now."""
         same = (each for each in self._stored.get(id_, ()) if each.project == self._project)
-        stored = self._holding(id_) or next(same, None)
+        # Where today's dry run can judge a verdict, it knows better than a look at the project does.
+        unjudged = (each for each in same if not self._dependencies or each.key == each.project)
+        stored = self._holding(id_) or next(unjudged, None)
         return stored.finding.status if stored else None
 
     def last_killers(self) -> dict[str, Case]:
@@ -74,7 +79,7 @@ class Memory:
         scored = [verdict for verdict in verdicts if verdict.status in DETECTED | UNDETECTED]
         stored = list(map(self._to_store, scored))
         if stored and self._inputs.have_changed():
-            self._measure()
+            self._measure(Inputs(self._tree))
             stored = list(map(self._to_store, scored))
         self._store.add(self._suite, stored)
         self._store.confirm(self._suite, self._confirmed, self._project)
@@ -84,9 +89,9 @@ class Memory:
     def finish(self, ids: Collection[str]) -> None:
         self._store.finish(self._suite, ids)
 
-    def _measure(self) -> None:
-        self._inputs = Inputs(self._tree)
-        self._project = digest(self._settings, self._python, self._inputs.digest_of([PROJECT]))
+    def _measure(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self._project = digest(self._settings, self._packages, self._inputs.digest_of([PROJECT]))
         self._relate()
 
     def _relate(self) -> None:
@@ -138,7 +143,7 @@ class Memory:
             coverage_unknown=verdict.coverage_unknown,
             leaves_state=verdict.leaves_state,
             home=self._inputs.home_of(verdict.mutant, self._folder),
-            trial=tuple(name for name in trial if not self._inputs.is_inert(name)),
+            trial=trial,
         )
         if key := self._key(finding):
             return StoredVerdict(verdict.mutant.id, finding, key, self._project)
@@ -154,3 +159,11 @@ class Memory:
             covered_by = tuple(filter(self._dependencies.has, covered_by))
         facts = (finding.flaky, finding.static, finding.reason, finding.coverage_unknown)
         return Verdict(mutant, finding.status, covered_by, finding.killed_by, *facts)
+
+
+def _installed(tree: Tree, python: str | None) -> list[str]:
+    """The Python packages that an unobserved command may use. Node's show in the project's lock file."""
+    programs = [*os.get_exec_path(), os.path.dirname(python or "")]
+    prefixes = {*tree.links.values(), python or "", *map(os.path.dirname, programs)}
+    sites = (site for it in prefixes if it for site in (tree.root / it).glob("lib/python*/site-packages"))
+    return sorted(package.name for site in sites for package in site.glob("*.dist-info"))

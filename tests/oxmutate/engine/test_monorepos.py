@@ -1,0 +1,88 @@
+import json
+import shutil
+
+import pytest
+
+from oxmutate.copies import scan
+from oxmutate.engine.parts import find_parts
+from oxmutate.workspace import open_workspace
+from tests.support.mutation import PYTHON, age_project, call, commit_all, mutants_in, write
+
+FRONTEND = {
+    "frontend/package.json": '{"scripts": {"test": "node --test"}}',
+    "frontend/src/half.js": "exports.half = (n) => {\nif (n < 0) {\nreturn 0;\n}\nreturn n / 2;\n};\n",
+    "frontend/src/half.test.js": (
+        'require("node:test")("half", () => require("assert").equal(require("./half").half(4), 2));'
+    ),
+}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_nested_projects_run_with_their_own_runners_and_settings_into_one_report(tmp_path):
+    age_project(tmp_path / "backend", {"pyproject.toml": '[tool.oxmutate]\nmutate = ["!price.py"]'})
+    data = call(commit_all(write(tmp_path, FRONTEND)), "run")["data"]
+    mutants = mutants_in(tmp_path).values()
+    assert {it["file"] for it in mutants if it["status"] == "Killed"} == {
+        "backend/age.py",
+        "frontend/src/half.js",
+    }
+    assert data["counts"]["total"] == data["ran"]
+
+    listing = call(tmp_path, "survivors", detail=True)
+    left = {it["replacement"]: it for it in listing["data"]["survivors"]}
+    assert "partial" not in listing["meta"]
+    assert "coverage is unknown" in left["age > 18"]["fix"]
+    assert left["n <= 0"]["tests"] == ["half"]
+    # The line with the brace is run; the one after it is not.
+    assert (left["{}"]["line"], left["{}"]["fix"].split()[-1]) == (2, "frontend/src/half.js:3.")
+    assert call(tmp_path, "run", id=[left["age > 18"]["id"]])["data"]["verdicts"][0]["status"] == "Survived"
+
+    error = call(write(tmp_path, {"backend/tests/test_age.py": "assert False"}), "run")["error"]
+    assert error["kind"] == "suite" and "backend/" in error["message"]
+
+
+@pytest.mark.parametrize(
+    ("at_root", "folders"),
+    [
+        ({}, ["a/", "b/"]),
+        (
+            {"package.json": '{"scripts": {"test": "pnpm -r test"}}', "pyproject.toml": "[tool.ruff]"},
+            ["a/", "b/"],
+        ),
+        ({"package.json": '{"scripts": {"test": "vitest run"}}'}, ["a/"]),
+        ({"pyproject.toml": "[tool.pytest.ini_options]\ntestpaths = ['a']"}, ["b/"]),
+        ({"tests/test_all.py": ""}, ["b/"]),
+    ],
+)
+def test_a_root_that_runs_the_tests_itself_keeps_its_nested_projects(tmp_path, at_root, folders):
+    names = ["a/setup.py", "a/m.py", "a/test_m.py", "b/package.json", "b/m.js", "b/m.test.js"]
+    names += ["examples/c/setup.py", "examples/c/m.py", "examples/c/test_m.py"]
+    files = dict.fromkeys(names, "") | at_root
+    parts = find_parts(write(tmp_path, files), sorted(files), may_split=True)
+    assert [part.folder for part, layout in parts.items() if part.folder and layout.sources] == folders
+
+
+def test_a_package_finds_what_is_above_it_in_the_repository(tmp_path):
+    command = f"test -f ../../base.json && test -f ../b/data && {PYTHON} -m tests.test_age"
+    package = age_project(
+        tmp_path / "packages/a", {"oxmutate.config.json": json.dumps({"testCommand": command})}
+    )
+    commit_all(write(tmp_path, {"base.json": "", "packages/b/data": ""}))
+    assert call(package, "run", mutate=["price.py"])["data"]["score"] == 100
+
+
+def test_a_workspaces_link_to_the_package_leads_to_its_copy(tmp_path):
+    root = write(
+        tmp_path / "repo", {"package.json": "{}", "packages/a/i.js": "a", "node_modules/dep/i.js": "dep"}
+    )
+    (root / "node_modules/@us").mkdir()
+    (root / "node_modules/@us/a").symlink_to("../../packages/a")
+    with open_workspace(scan(commit_all(root) / "packages/a")) as workspace:
+        copy = workspace.copy()
+        copy.write("i.js", "mutated")
+        top = copy.root.parent.parent
+        (top / "package.json").write_text("changed")
+        assert (top / "node_modules/@us/a/i.js").read_text() == "mutated"
+        assert (top / "node_modules/dep/i.js").read_text() == "dep"
+        assert not (top / ".git").exists()
+    assert (root / "package.json").read_text() == "{}"

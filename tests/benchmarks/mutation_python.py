@@ -1,16 +1,23 @@
-"""oxmutate beside a tuned mutmut: two workers each, the whole command from cold. Also times `run --id`.
+"""oxmutate on real Python projects, as whole commands with two workers. Linux only.
 
-    python tests/benchmarks/mutation_python.py [--keep FOLDER] [--repeat N] [PROJECT ...]
+    python tests/benchmarks/mutation_python.py speed [--keep FOLDER] [--only TOOL] [PROJECT ...]
+    python tests/benchmarks/mutation_python.py reuse [--keep FOLDER] [PROJECT ...]
+    python tests/benchmarks/mutation_python.py django FOLDER PYTHON
 
-It fetches mutmut, pytest and the projects with pip. A `weak-` project has had the assertions taken out of its
-tests, so that survivors dominate. semver's suite starts several processes, which each survivor has to repeat.
+`speed` is a first run beside a tuned mutmut, and `reuse` is later runs beside the first. They fetch what they
+need with pip. A `weak-` project has had the assertions taken out of its tests, so that survivors dominate.
+`django` is warm workers beside a fresh `manage.py test --failfast` for each mutant.
 """
 
 import argparse
 import ast
+import ctypes
 import json
 import os
+import random
 import re
+import resource
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -18,17 +25,23 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 PROJECTS = {
     # name: (requirement, sources, tests)
+    "blinker": ("blinker==1.9.0", "src/blinker", "tests"),
+    "cachetools": ("cachetools==8.0.5", "src/cachetools", "tests"),
     "inflection": ("inflection==0.6.1", "inflection", "test_inflection.py"),
+    "iniconfig": ("iniconfig==2.3.1", "src/iniconfig", "testing"),
+    "isodate": ("isodate==0.7.2", "src/isodate", "tests"),
+    "itsdangerous": ("itsdangerous==2.2.0", "src/itsdangerous", "tests"),
     "parse": ("parse==1.22.4", "parse", "tests"),
-    "weak-parse": ("parse==1.22.4", "parse", "tests"),
+    "schema": ("schema==0.7.8", "schema", "test_schema.py"),
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
+PACKAGES = ["mutmut==3.10.0", "pytest", "pytest-asyncio", "freezegun"]
 TUNING = ["--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="]
 # mutmut will not start unless its own forced failure gets through.
 GUARD = """
@@ -37,25 +50,37 @@ except BaseException as error:
     if type(error).__name__.startswith("Mutmut"): raise
 """
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+OXMUTATE = [sys.executable, "-P", "-m", "oxmutate", "run", "--concurrency", "2"]
+PR_SET_CHILD_SUBREAPER = 36
+EDITS = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Timing:
-    mutants: int
     seconds: float
-    survived: int
+    cpu: float
+    mutants: int = 0
 
-    @property
-    def rate(self):
-        return self.mutants / self.seconds
+    def __str__(self):
+        return f"{self.mutants:6} mutants{self.seconds:8.1f} s{self.cpu:8.1f} s of CPU"
+
+    def lead_over(self, other):
+        """In mutants a second, by the clock and by CPU time."""
+        more = self.mutants / other.mutants
+        return more * other.seconds / self.seconds, more * other.cpu / self.cpu
 
 
-def timed(command, cwd):
-    started = time.perf_counter()
-    done = subprocess.run(command, cwd=cwd, env=ENV, capture_output=True, text=True, check=False)
+def timed(command, cwd, env=ENV):
+    """The CPU time includes processes that outlive their parents, which this one adopts."""
+    started, spent = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
+    seconds = time.perf_counter() - started
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stdout[-3000:]}{done.stderr[-3000:]}")
-    return time.perf_counter() - started, done.stdout
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    return Timing(seconds, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - spent)
 
 
 class WithoutAssertions(ast.NodeTransformer):
@@ -74,6 +99,14 @@ class WithoutAssertions(ast.NodeTransformer):
         return node
 
 
+def environment(folder):
+    python = str(folder / "venv/bin/python")
+    if not os.path.exists(python):
+        timed([sys.executable, "-m", "venv", "venv"], folder)
+        timed([python, "-m", "pip", "install", *PACKAGES], folder)
+    return python
+
+
 def fetch(name, folder, python):
     project = folder / name
     if not project.exists():
@@ -88,89 +121,136 @@ def fetch(name, folder, python):
     return project
 
 
-def fresh_copy(project):
-    copy = project.with_name("run")
+def fresh_copy(project, purpose):
+    copy = project.with_name(f"{project.name}-{purpose}")
     shutil.rmtree(copy, ignore_errors=True)
     return shutil.copytree(project, copy)
 
 
-def run_mutmut(name, project, python, isolation):
+def suite(name, python):
+    # Only blinker has async tests, and neither tool should pay for their plugin elsewhere.
+    plugins = [] if name == "blinker" else ["-p", "no:asyncio"]
+    return [python, "-m", "pytest", "-q", "-o", "addopts=", *plugins, PROJECTS[name][2]]
+
+
+def run_mutmut(name, project, python):
     _, sources, tests = PROJECTS[name]
-    copy = fresh_copy(project)
+    copy = fresh_copy(project, "mutmut")
     settings = {
         "source_paths": [sources],
         "pytest_add_cli_args_test_selection": [tests],
-        "pytest_add_cli_args": TUNING,
+        "pytest_add_cli_args": [*TUNING, *suite(name, python)[6:-1]],
         "also_copy": [tests, *(path.name for path in copy.glob(".pytest.ini"))],
-        "process_isolation": isolation,
     }
     with open(copy / "pyproject.toml", "a") as file:
         file.write("\n[tool.mutmut]\n" + "".join(f"{key} = {json.dumps(v)}\n" for key, v in settings.items()))
-    seconds, _ = timed([str(Path(python).with_name("mutmut")), "run", "--max-children", "2"], copy)
+    timing = timed([str(Path(python).with_name("mutmut")), "run", "--max-children", "2"], copy)
     metas = (json.loads(path.read_text()) for path in copy.glob("mutants/**/*.meta"))
-    codes = [code for meta in metas for code in meta["exit_code_by_key"].values()]
-    return Timing(len(codes), seconds, codes.count(0))
+    return replace(timing, mutants=sum(len(meta["exit_code_by_key"]) for meta in metas))
 
 
-def run_oxmutate(name, project, python):
-    """Returns its timing, and the time of re-checking a survivor over that of a plain run of the suite."""
-    copy = fresh_copy(project)
-    suite = [python, "-m", "pytest", "-q", "-o", "addopts=", PROJECTS[name][2]]
-    command = [sys.executable, "-P", "-m", "oxmutate", "run", "--concurrency", "2"]
-    command += ["--test-command", " ".join(suite)]
-    seconds, _ = timed(command, copy)
+def run_oxmutate(copy, *options):
+    timing = timed([*OXMUTATE, *options], copy)
     files = json.loads((copy / "reports/mutation/mutation.json").read_text())["files"]
-    mutants = [mutant for file in files.values() for mutant in file["mutants"]]
-    survivors = [mutant["id"] for mutant in mutants if mutant["status"] == "Survived"]
-    timed(suite, copy)
-    pairs = [(timed([*command, "--id", id], copy)[0], timed(suite, copy)[0]) for id in survivors[::7][:5]]
-    timing = Timing(len(mutants), seconds, Counter(mutant["status"] for mutant in mutants)["Survived"])
-    return timing, [statistics.median(column) for column in zip(*pairs, strict=True)]
+    return replace(timing, mutants=sum(len(file["mutants"]) for file in files.values()))
 
 
-def show(label, timing):
-    print(
-        f"  {label:20}{timing.mutants:6} mutants{timing.survived:6} survived"
-        f"{timing.seconds:8.1f} s{timing.rate:8.1f} a second",
-        flush=True,
+def options_for(name, python):
+    return "--mutate", f"{PROJECTS[name][1]}/**/*.py", "--test-command", shlex.join(suite(name, python))
+
+
+def speed(args, folder):
+    python, leads = environment(folder), []
+    for name in args.projects or PROJECTS:
+        project = fetch(name, folder, python)
+        if args.only != "mutmut":
+            ours = run_oxmutate(fresh_copy(project, "oxmutate"), *options_for(name, python))
+            print(f"{name:14}oxmutate{ours}", flush=True)
+        if args.only != "oxmutate":
+            theirs = run_mutmut(name, project, python)
+            print(f"{name:14}mutmut  {theirs}", flush=True)
+        if not args.only:
+            leads.append(ours.lead_over(theirs))
+            print("{:14}{:.1f} times by the clock, {:.1f} by CPU time".format(name, *leads[-1]), flush=True)
+    if leads:
+        means = map(statistics.geometric_mean, zip(*leads, strict=True))
+        print("geometric mean: {:.1f} times by the clock, {:.1f} by CPU time".format(*means))
+
+
+def change_a_function(path, choices, is_test):
+    """Give a function one more statement, or a test a twin under another name."""
+    files = [path] if path.is_file() else sorted(path.rglob("*.py"))
+    file, node = choices.choice(
+        [
+            (file, node)
+            for file in files
+            for node in ast.walk(ast.parse(file.read_bytes()))
+            if isinstance(node, ast.FunctionDef)
+            and node.name.startswith("test") == is_test
+            and node.body[-1].lineno > node.lineno
+        ]
     )
+    lines = file.read_text().splitlines(keepends=True)
+    if is_test:
+        twin = "".join(lines[min(each.lineno for each in (node, *node.decorator_list)) - 1 : node.end_lineno])
+        lines.insert(node.end_lineno, twin.replace(f"def {node.name}", f"def {node.name}_{len(lines)}", 1))
+    else:
+        last = node.body[-1]
+        lines.insert(last.lineno - 1, f"{' ' * last.col_offset}edited = None\n")
+    file.write_text("".join(lines))
 
 
-def measure(names, folder, repeat, isolations):
-    python = str(folder / "venv/bin/python")
-    if not os.path.exists(python):
-        timed([sys.executable, "-m", "venv", "venv"], folder)
-        timed([python, "-m", "pip", "install", "mutmut==3.10.0", "pytest"], folder)
-    ratios = {}
-    for name in names:
-        project, ours, theirs = fetch(name, folder, python), [], []
-        print(name)
-        for _ in range(repeat):
-            timing, (recheck, plain) = run_oxmutate(name, project, python)
-            ours.append(timing)
-            show("oxmutate", timing)
-            print(f"  --id {recheck:.2f} s, one plain run {plain:.2f} s: {recheck / plain:.1f} times")
-            for isolation in isolations:
-                theirs.append(run_mutmut(name, project, python, isolation))
-                show(f"mutmut ({isolation})", theirs[-1])
-        ratios[name] = max(run.rate for run in ours) / max(run.rate for run in theirs)
-        print(f"  {ratios[name]:.1f} times mutmut's best rate", flush=True)
-    if {"inflection", "parse"} <= ratios.keys():
-        mean = statistics.geometric_mean([ratios["inflection"], ratios["parse"]])
-        print(f"geometric mean of inflection and parse: {mean:.1f} times")
+def reuse(args, folder):
+    python = environment(folder)
+    for name in args.projects or PROJECTS:
+        copy, options = fresh_copy(fetch(name, folder, python), "reuse"), options_for(name, python)
+        first, unchanged = run_oxmutate(copy, *options), run_oxmutate(copy, *options)
+        # The first plain run fills the caches of bytecode.
+        plain = [timed(suite(name, python), copy, {**ENV, "PYTHONPATH": "src"}) for _ in range(2)][-1]
+        print(f"{name:14}first{first}")
+        print(f"{name:14}unchanged: {unchanged.cpu / plain.cpu:.1f} plain runs of {plain.cpu:.1f} s of CPU")
+        choices = random.Random(0)
+        for label, place, is_test in (("an edit", 1, False), ("a new test", 2, True)):
+            shares = []
+            for _ in range(EDITS):
+                change_a_function(copy / PROJECTS[name][place], choices, is_test)
+                shares.append(run_oxmutate(copy, *options).cpu / first.cpu)
+            middle = statistics.median(shares)
+            print(f"{name:14}{label}: median {middle:.2f} of the first, worst {max(shares):.2f}", flush=True)
+
+
+def django(args, folder):
+    warm, fresh = (shutil.copytree(args.folder, folder / name) for name in ("warm", "fresh"))
+    python = os.path.abspath(args.python)
+    ours = run_oxmutate(warm, "--python", python)
+    print(f"warm {ours}", flush=True)
+    # `&&` keeps oxmutate from recognising the command.
+    command = f"true && {shlex.quote(python)} manage.py test --failfast"
+    theirs = run_oxmutate(fresh, "--test-command", command)
+    print(f"fresh{theirs}")
+    print("{:.1f} times by the clock, {:.1f} by CPU time".format(*ours.lead_over(theirs)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("projects", nargs="*", metavar="PROJECT", help=", ".join(PROJECTS))
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the downloads for the next run")
-    parser.add_argument("--repeat", type=int, default=1)
-    parser.add_argument("--isolation", action="append", choices=["fork", "forkserver"], help="mutmut's")
+    parts = parser.add_subparsers(required=True)
+    for measure in (speed, reuse, django):
+        part = parts.add_parser(measure.__name__)
+        part.set_defaults(measure=measure)
+        part.add_argument("--keep", type=Path, help="a folder that keeps the downloads and the reports")
+        if measure is django:
+            part.add_argument("folder", type=Path, help="where manage.py is")
+            part.add_argument("python", help="an interpreter that has the project's requirements")
+        else:
+            part.add_argument("projects", nargs="*", metavar="PROJECT", help=", ".join(PROJECTS))
+        if measure is speed:
+            part.add_argument("--only", choices=["oxmutate", "mutmut"])
     args = parser.parse_args()
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as scratch:
         folder = (args.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        measure(args.projects or list(PROJECTS), folder, args.repeat, args.isolation or ["fork"])
+        args.measure(args, folder)
 
 
 if __name__ == "__main__":

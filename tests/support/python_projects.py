@@ -2,9 +2,13 @@
 
 import json
 import os
+import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from tests.support.mutation import mutants_in, read_report
 from tests.support.programs import run
@@ -50,3 +54,14 @@ def statuses(root):
 
 def undetected(root):
     return {change: s for change, s in statuses(root).items() if s in ("Survived", "NoCoverage")}
+
+
+def needs(package):
+    """Skips a test unless the projects' interpreter has the package."""
+    if subprocess.run([PYTHON, "-c", f"import {package}"], capture_output=True, check=False).returncode:
+        pytest.skip(f"{package} is not installed")
+
+
+def suggested_command(error):
+    """The test command in a fix line."""
+    return shlex.split(error["fix"].partition("--test-command ")[2])[0]

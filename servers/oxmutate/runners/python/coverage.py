@@ -1,14 +1,14 @@
 """Which tests can see a mutant, from the dry runs."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
-from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, Step
+from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, Result, Step
 
 _OUTSIDE = -1
 
@@ -24,6 +24,8 @@ class Reach:
     exposed: bool
     """Something looks at the file or its code, and so can tell a mutant that never runs."""
     flaky: bool
+    within_tests: Sequence[int]
+    """Those that run the statement themselves, even if it is static."""
 
 
 def case_named(name: str) -> Case:
@@ -31,11 +33,17 @@ def case_named(name: str) -> Case:
     return Case(file, rest or file)
 
 
+def cases_of(run: Result) -> tuple[Case, ...]:
+    return tuple(_unique([case_named(name) for name in names(run)]))
+
+
 class Coverage:
+    """What the dry runs showed of each test."""
+
     def __init__(self, baseline: Baseline, bases: Mapping[str, int]) -> None:
         whole = baseline.runs[0]
         self.names = names(whole)
-        self.cases = tuple(_unique([case_named(name) for name in self.names]))
+        self.cases = cases_of(whole)
         self.in_order = all(names(run) == self.names for run in baseline.runs)
         """False if the suite shuffles or renames its tests each time. A place then means nothing."""
         self._baseline, self._bases = baseline, bases
@@ -43,11 +51,15 @@ class Coverage:
         self._steps = [step for step in whole.steps if step.name]
         self._hits = [_tests_by_probe(run.steps) for run in runs]
         self._read = {path for run in baseline.runs for step in run.steps for path in step.read}
-        self._elapsed = [0.0, *accumulate(step.seconds for step in runs[-1].steps if step.name)]
+        self._seconds = [step.seconds for step in runs[-1].steps if step.name]
+        self._leavers = [place for place, step in enumerate(self._steps) if step.leaves_state]
+        self.selectors = [step.selector for step in self._steps]
         self._flaky = {place for place, name in enumerate(self.names) if name in baseline.flaky}
         # A busy disk can make any test wait once.
         waiting = [{step.name for step in run.steps if step.waited or step.spawned} for run in runs]
         self._timed = set.intersection(*waiting)
+        self.longest_wait = max((step.seconds for step in self._steps if step.name in self._timed), default=0)
+        """No test waited longer than this with no mutant."""
         self._reaches: dict[int, Reach] = {}
         self.blind = [
             place
@@ -56,7 +68,9 @@ class Coverage:
         ]
         """Tests that start a process which loads no source. It could be a linter or a type checker."""
         reaching_out = (place for place, step in enumerate(self._steps) if step.reached_out)
-        self.first_to_reach_out = next(reaching_out, len(self._steps))
+        self.first_to_reach_out = (
+            0 if whole.shared or whole.has_leftovers else next(reaching_out, len(self._steps))
+        )
 
     def reach(self, mutant: PythonMutant) -> Reach:
         probe = self._bases[mutant.source.path] + mutant.statement_line
@@ -69,7 +83,11 @@ class Coverage:
             varies = not static and any(each != places for each in by_run)
             exposed = mutant.source.path in self._read or bool(self._baseline.probe_shy)
             self._reaches[probe] = Reach(
-                tests, static, exposed, varies or any(i in tests for i in self._flaky)
+                tests,
+                static,
+                exposed,
+                varies or any(i in tests for i in self._flaky),
+                sorted(places - {_OUTSIDE}),
             )
         return self._reaches[probe]
 
@@ -79,8 +97,17 @@ class Coverage:
     def may_fail_by_chance(self, place: int, reach: Reach) -> bool:
         return place not in reach.tests or self.names[place] in self._timed
 
-    def seconds(self, start: int, stop: int) -> float:
-        return self._elapsed[stop] - self._elapsed[start]
+    def leavings(self, places: Iterable[int]) -> list[tuple[int, str]]:
+        """Those of these tests that leave state, each with its digest."""
+        return [(place, self._steps[place].digest) for place in places if self._steps[place].leaves_state]
+
+    def leavers(self, start: int, stop: int) -> list[int]:
+        """The tests in this range that leave something for later ones."""
+        return self._leavers[bisect_left(self._leavers, start) : bisect_left(self._leavers, stop)]
+
+    def cost(self, places: Iterable[int]) -> float:
+        """In seconds."""
+        return sum(map(self._seconds.__getitem__, places))
 
     def took_the_same_path(self, place: int, step: Step) -> bool:
         return step.hits == self._steps[place].hits

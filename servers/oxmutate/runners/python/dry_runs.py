@@ -1,17 +1,19 @@
 """Run the suite with no mutant, to learn what each test covers and which fast ways this suite allows."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
 
 from oxmutate.language import Job
 from oxmutate.runners.python.timing import SuiteTime
-from oxmutate.runners.python.worker.messages import CLEAN, NO_TESTS, PASSED, SKIPPED, Order, Result
+from oxmutate.runners.python.worker.messages import CLEAN, COLLECT, NO_TESTS, PASSED, SKIPPED, Order, Result
 from oxmutate.runners.python.workers import Limit, Worker, WorkerLost, no_limit
 
-_OBSERVE = Order(observe=True, probed=True)
+_OBSERVE = Order(observe=True, probed=True, traced=True)
+_NEVER_SECONDS = 1e9
 _MAX_ROUNDS = 5
 
 
@@ -20,11 +22,20 @@ class Unfit(Exception):
 
 
 class NoTests(Exception):
-    pass
+    """The test framework found none."""
+
+
+class NothingLeft(Exception):
+    """The first run showed that every stored verdict holds."""
+
+    def __init__(self, run: Result) -> None:
+        self.run = run
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """What the dry runs allow."""
+
     runs: Sequence[Result]
     """With probes. The first went through all of the test framework's steps, and from the start."""
     time: SuiteTime
@@ -38,6 +49,15 @@ class Baseline:
     """Tests that fail only with probes. They look at the code itself, so any mutant may matter to them."""
     left_out: Sequence[str] = ()
 
+    @property
+    def traced(self) -> bool:
+        """Trials may note the functions that they enter."""
+        return not self.probe_shy
+
+    @cached_property
+    def watches_state(self) -> bool:
+        return self.warm and not all(step.leaves_state for step in self.runs[0].steps)
+
 
 def failures(run: Result) -> set[str]:
     return {step.name for step in run.steps if step.outcome not in (PASSED, SKIPPED)} | set(run.unloadable)
@@ -47,38 +67,51 @@ def names(run: Result) -> list[str]:
     return [step.name for step in run.steps if step.name]
 
 
-def take_baseline(job: Job, workers: Sequence[Worker]) -> Baseline:
-    """The first worker has started, and so has the second if there is one."""
-    left_out = _failing_tests(workers[0]) if job.set_aside_failures else []
-    return _DryRuns(workers[0], workers[:2][-1], left_out).take()
+def take_baseline(job: Job, workers: Sequence[Worker], is_more_needed: Callable[[Result], bool]) -> Baseline:
+    """The first worker has started, and so has the second if there is one.
+
+    `is_more_needed` is given the first worker's whole run as soon as that has passed.
+    """
+    left_out = failing_tests(workers[0])[0] if job.set_aside_failures else []
+    return _DryRuns(workers[0], workers[:2][-1], left_out, is_more_needed).take()
 
 
-def _failing_tests(worker: Worker) -> list[str]:
-    """Leaving one test out can make another fail, so this takes rounds."""
+def failing_tests(worker: Worker) -> tuple[list[str], list[Result]]:
+    """Leaving one test out can make another fail, so this takes rounds. Also returns each round's run."""
     left_out: set[str] = set()
+    runs = []
     for _ in range(_MAX_ROUNDS):
-        if not (failed := failures(worker.run(Order(observe=True, left_out=sorted(left_out)), no_limit))):
+        runs.append(worker.run(Order(observe=True, left_out=sorted(left_out)), no_limit))
+        if not (failed := failures(runs[-1])):
             break
         left_out |= failed
-    return sorted(left_out)
+    return sorted(left_out), runs
 
 
 class _DryRuns:
-    def __init__(self, first: Worker, second: Worker, left_out: Sequence[str]) -> None:
+    def __init__(
+        self, first: Worker, second: Worker, left_out: Sequence[str], is_more_needed: Callable[[Result], bool]
+    ) -> None:
         self._first, self._second, self._left_out = first, second, left_out
+        self._is_more_needed = is_more_needed
         self._time = SuiteTime(inf, inf)
-        self._warm = False
+        self._warm = self._is_over = False
+        self._watch_state = True
 
     def take(self) -> Baseline:
         if self._first is self._second:
-            whole, fast = self._whole(), self._fast()
+            whole, fast = self._opening(), self._fast()
         else:
             with ThreadPoolExecutor(1) as pool:
                 pending = pool.submit(self._fast)
                 try:
-                    whole = self._whole()
+                    whole = self._opening()
                 except WorkerLost:
                     self._time = SuiteTime(0, 0)
+                    raise
+                except NothingLeft:
+                    self._is_over = True
+                    self._second.interrupt()
                     raise
                 fast = pending.result()
         if whole.outcome == NO_TESTS and not whole.unloadable:
@@ -99,6 +132,10 @@ class _DryRuns:
         probe_shy = failures(whole) & failures(again)
         if probe_shy - failures(fast) and self._fails_unprobed(probe_shy):
             raise Unfit
+        if probe_shy - failures(fast) and self._watch_state:
+            # Watching keeps objects alive, which a test of their lifetime can tell.
+            self._watch_state = False
+            return self.take()
         flaky = (flaky | failures(whole) | failures(again)) - probe_shy
         return Baseline(
             [again, whole],
@@ -115,9 +152,15 @@ class _DryRuns:
         run = self._run(self._first, Order(), no_limit)
         return run.outcome != PASSED and (run.failed in tests or run.failed_at is None)
 
+    def _opening(self) -> Result:
+        whole = self._whole()
+        if _passed(whole) and not self._is_more_needed(whole):
+            raise NothingLeft(whole)
+        return whole
+
     def _whole(self) -> Result:
         started = time.monotonic()
-        result = self._run(self._first, _OBSERVE, no_limit)
+        result = self._run(self._first, _OBSERVE._replace(watch_state=self._watch_state), no_limit)
         seconds = self._first.startup_seconds + time.monotonic() - started
         self._time = SuiteTime.just_measured(seconds, result.cpu_seconds)
         return result
@@ -125,10 +168,14 @@ class _DryRuns:
     def _fast(self) -> Result:
         def limit(waited: float) -> bool:
             # The whole run may still be under way, and it gives the limit when it ends.
-            return self._time.is_overdue(waited)
+            return self._is_over or self._time.is_overdue(waited)
 
-        self._warm = self._second.warm_up(self._left_out, limit)
-        return self._run(self._second, _OBSERVE._replace(quick=True), limit, self._warm)
+        collect = Order(
+            COLLECT, quick=True, traced=True, watch_state=self._watch_state, left_out=self._left_out
+        )
+        self._warm = self._second.warm_up(collect, limit)
+        quick = _OBSERVE._replace(quick=True, longest_wait=_NEVER_SECONDS)
+        return self._run(self._second, quick, limit, self._warm)
 
     def _run(self, worker: Worker, order: Order, limit: Limit, warm: bool = False) -> Result:
         if not worker.is_started and worker.start() != CLEAN:

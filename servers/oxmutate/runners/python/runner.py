@@ -1,20 +1,27 @@
 """Start the workers, take the dry runs, and share out the mutants."""
 
 import shlex
+import threading
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 
 from oxkit import Exit, OxError
 from oxmutate.language import Job, Suite, no_tests, suite_fails
 from oxmutate.languages.python.finder import PythonMutant
+from oxmutate.mutants import Mutant, Status
 from oxmutate.runners.plain import PlainRunner
+from oxmutate.runners.python.choosing import Chooser
 from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
-from oxmutate.runners.python.coverage import Coverage, case_named
-from oxmutate.runners.python.dry_runs import Baseline, NoTests, Unfit, take_baseline
+from oxmutate.runners.python.coverage import Coverage, case_named, cases_of
+from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
+from oxmutate.runners.python.failing import command_without_failures
+from oxmutate.runners.python.observation import Observer
 from oxmutate.runners.python.trials import Plan, Trials
-from oxmutate.runners.python.worker.messages import CLEAN, NO_PYTEST, PASSED, SKIPPED, Order
-from oxmutate.runners.python.workers import Worker, WorkerLost, probe_bases
+from oxmutate.runners.python.worker.messages import CLEAN, CLEAN_UP, NO_PYTEST, PASSED, SKIPPED, Order, Result
+from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_bases
 
 _WORTH_PREPARING = 10
 """Mutants."""
@@ -29,7 +36,11 @@ def decide(job: Job) -> Suite:
     try:
         return _decide(job, command)
     except NoTests:
-        if command.given is None and (unittest := as_unittest(command, job)):
+        if (
+            command.given is None
+            and command.framework == "pytest"
+            and (unittest := as_unittest(command, job))
+        ):
             try:
                 return _decide(job, unittest)
             except NoTests:
@@ -37,9 +48,31 @@ def decide(job: Job) -> Suite:
         raise no_tests("Python", "tests/test_example.py") from None
 
 
+class _Recall:
+    """Asks the engine, once, which mutants have no stored verdict that still holds."""
+
+    def __init__(self, job: Job, command: SuiteCommand, worker: Worker) -> None:
+        self.left: Sequence[Mutant] = job.mutants
+        self.has_leftovers = False
+        self._job, self._command, self._worker = job, command, worker
+        self._observer: Observer | None = None
+
+    def is_more_needed(self, whole: Result) -> bool:
+        self.has_leftovers = whole.has_leftovers
+        judges = any(step.outcome != SKIPPED for step in whole.steps if step.name)
+        if self._observer is None and judges and not self._job.set_aside_failures:
+            self.left = self._job.recall(self.observer(whole).observation(cases_of(whole)))
+        return bool(self.left)
+
+    def observer(self, whole: Result) -> Observer:
+        self._observer = self._observer or Observer(self._job, self._command, whole, self._worker.root)
+        return self._observer
+
+
 def _decide(job: Job, command: SuiteCommand) -> Suite:
     # The two dry runs can go side by side even for one mutant.
-    workers = [Worker(job, command) for _ in range(min(job.workers, max(2, len(job.mutants))))]
+    workers = [Worker(job, command, number) for number in range(min(job.workers, max(2, len(job.mutants))))]
+    recall = _Recall(job, command, workers[0])
     try:
         with ThreadPoolExecutor(len(workers)) as pool:
             states = set(pool.map(Worker.start, workers[:2]))
@@ -48,13 +81,25 @@ def _decide(job: Job, command: SuiteCommand) -> Suite:
             try:
                 if states != {CLEAN}:
                     raise Unfit
-                baseline = take_baseline(job, workers)
+                baseline = take_baseline(job, workers, recall.is_more_needed)
+            except NothingLeft as only:
+                return Suite(cases_of(only.run))
             except (Unfit, WorkerLost):
-                return _in_fresh_processes(job, command)
-            return _on_workers(job, command, baseline, workers, pool)
+                return _in_fresh_processes(replace(job, mutants=recall.left), command, workers[0])
+            return _on_workers(job, command, baseline, recall, workers, pool)
     finally:
-        for worker in workers:
+        for number, worker in enumerate(workers):
+            if recall.has_leftovers and not job.cancelled.is_set():
+                _clean_up(Worker(job, command, number), worker)
             worker.stop()
+
+
+def _clean_up(cleaner: Worker, worker: Worker) -> None:
+    worker.stop()
+    with suppress(WorkerLost):
+        if cleaner.start() == CLEAN:
+            cleaner.run(Order(CLEAN_UP), no_limit)
+    cleaner.stop()
 
 
 def _explain_no_pytest(job: Job, command: SuiteCommand) -> None:
@@ -66,37 +111,53 @@ def _explain_no_pytest(job: Job, command: SuiteCommand) -> None:
     raise OxError("python", f"pytest is not installed for {command.interpreter}", fix=fix, code=Exit.PROJECT)
 
 
-def _in_fresh_processes(job: Job, command: SuiteCommand) -> Suite:
+def _in_fresh_processes(job: Job, command: SuiteCommand, worker: Worker) -> Suite:
     copy = job.workspace.copy()
     env = command.environment(copy.root)
     ended = job.workspace.run(command.plain, cwd=copy.root, env=env, memory_mb=job.memory_mb)
     if ended.code == 5:
         raise NoTests
     if ended.code != 0:
-        raise suite_fails(command.shown, ended.output.replace(f"{copy.root}/", ""))
+        output = ended.output.replace(f"{copy.root}/", "")
+        raise suite_fails(command.shown, output, command_without_failures(command, worker))
     job.warn("the suite does not pass in a warm worker, so each mutant got a fresh process: that is slower")
     return PlainRunner(job, command.plain, command.environment).decide()
 
 
 def _on_workers(
-    job: Job, command: SuiteCommand, baseline: Baseline, workers: Sequence[Worker], pool: ThreadPoolExecutor
+    job: Job,
+    command: SuiteCommand,
+    baseline: Baseline,
+    recall: _Recall,
+    workers: Sequence[Worker],
+    pool: ThreadPoolExecutor,
 ) -> Suite:
     whole = baseline.runs[0]
     if not job.set_aside_failures and all(step.outcome == SKIPPED for step in whole.steps if step.name):
         raise NoTests
     coverage = Coverage(baseline, probe_bases(job)[0])
     plain = PlainRunner(job, command.plain, command.environment, baseline.time.measured)
-    plan = Plan(baseline, coverage, plain, 0 if whole.shared else coverage.first_to_reach_out)
-    mutants = [mutant for mutant in job.mutants if isinstance(mutant, PythonMutant)]
+    # Fresh processes would all use the one test database that the settings name.
+    turn_taking = threading.Lock() if command.framework == "django" else nullcontext()
+
+    def judge_afresh(mutant: Mutant) -> Status:
+        with turn_taking:
+            return plain.judge(mutant)
+
+    chooser = Chooser(coverage, job.last_killers)
+    plan = Plan(
+        baseline, coverage, chooser, recall.observer(whole), judge_afresh, coverage.first_to_reach_out
+    )
+    mutants = [mutant for mutant in recall.left if isinstance(mutant, PythonMutant)]
     _warn(job, baseline)
     if whole.shared or baseline.flaky:
         workers = workers[:1]
     _prepare(plan, mutants, workers[0])
 
-    def turn(mutant: PythonMutant) -> int:
-        """A warm server only moves forward through the suite."""
-        reach = coverage.reach(mutant)
-        return min([*reach.tests[:1], *coverage.blind[:1]], default=-1) if plan.runs_warm(mutant) else -1
+    def turn(mutant: PythonMutant) -> tuple[bool, bool, int]:
+        """Quick ones come first, and teach where to look for kills. A warm server only moves forward."""
+        first = min([*coverage.reach(mutant).tests[:1], *coverage.blind[:1]], default=-1)
+        return mutant.id not in job.urgent, not plan.runs_warm(mutant), first
 
     queue = deque(sorted(mutants, key=turn))
 
@@ -135,15 +196,19 @@ def _prepare(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker) -> Non
     preparation = plan.baseline.runs[0].preparation
     if not preparation or len(mutants) < _WORTH_PREPARING or not plan.baseline.quick:
         return
-    plan.preparation = preparation
+    plan.preparation = preparation = preparation._replace(
+        traced=True, watch_state=plan.baseline.watches_state
+    )
     cold = sum(bool(plan.coverage.reach(mutant).tests) and not plan.runs_warm(mutant) for mutant in mutants)
     if cold < _WORTH_PREPARING or plan.baseline.left_out:
         return
-    if plan.coverage.seconds(0, len(plan.coverage.names)) > _QUICK_SUITE_SECONDS:
+    if plan.coverage.cost(range(len(plan.coverage.names))) > _QUICK_SUITE_SECONDS:
         return
     try:
         worker.prepare(preparation, warm=False)
-        run = worker.run(Order(quick=True, observe=True, bundled=preparation.bundled), plan.limit)
+        run = worker.run(
+            Order(quick=True, observe=True, traced=True, bundled=preparation.bundled), plan.limit
+        )
         functions = [step.name.partition("[")[0] for step in run.steps if step.name]
         same = functions == [name.partition("[")[0] for name in plan.coverage.names]
         plan.prepare_cold = run.outcome == PASSED and same

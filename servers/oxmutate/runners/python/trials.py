@@ -1,20 +1,24 @@
 """Decide mutants on one worker, each in the fastest way that gives the verdict of a whole fresh run.
 
-Tests always run in the suite's order. A mutant survives only when every test from the first that can see it
-has passed. A failure is a kill only when the same tests, from the same state, pass without the mutant.
+Tests always run in the suite's order. A mutant survives only when every test that can see it has passed, be
+that by running it or through what an earlier test left. A failure after some tests were skipped is a kill
+only when that test, with no mutant, can do without them.
 """
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from pathlib import Path
 
 from oxmutate.languages.python.finder import PythonMutant
-from oxmutate.mutants import Status, Verdict
-from oxmutate.runners.plain import PlainRunner
+from oxmutate.mutants import Footprint, Status, Verdict
+from oxmutate.runners.python.choosing import FORK_SECONDS, Chooser
 from oxmutate.runners.python.coverage import Coverage, Reach, case_named
-from oxmutate.runners.python.dry_runs import Baseline
+from oxmutate.runners.python.dry_runs import Baseline, names
+from oxmutate.runners.python.observation import Observer
 from oxmutate.runners.python.worker.messages import (
     CLEAN,
+    COLLECT,
     FAILED,
     NO_MEMORY,
     PASSED,
@@ -22,6 +26,7 @@ from oxmutate.runners.python.worker.messages import (
     UNSURE,
     Order,
     Result,
+    Seen,
 )
 from oxmutate.runners.python.workers import Worker, WorkerLost
 
@@ -34,11 +39,8 @@ _STATUSES = {
 _DETECTIONS = (FAILED, TIMED_OUT, NO_MEMORY)
 _FLAKY_FAILURES = 6
 _MAX_TRIALS = 10
-_FORK_SECONDS = 0.01
-_SHORTCUT_SHARE = 0.25
-"""Of the suite's time, how much may go on tests that a survivor has to run again."""
-_SHORTCUT_MIN_SAVING = 0.1
-_SHORTCUT_REWARD = 4
+_SHORTEST_CUT_WAIT_SECONDS = 0.5
+_NEVER_REACHED = Result(PASSED, seen=Seen(variables=(), complete=True), left_state=False)
 
 
 @dataclass
@@ -47,16 +49,19 @@ class Plan:
 
     baseline: Baseline
     coverage: Coverage
-    plain: PlainRunner
+    chooser: Chooser
+    observer: Observer
+    judge_afresh: Callable[[PythonMutant], Status]
     last_position: int
     """No warm server runs this test or a later one itself."""
     preparation: Order | None = None
     prepare_cold: bool = False
     passes_until: dict[int, int] = field(default_factory=dict)
     """By a warm server's position: the tests from there up to this one pass in a fork with no mutant."""
-    shortcuts: dict[tuple[int, tuple[int, ...]], bool] = field(default_factory=dict)
-    shortcut_credit: int = 20
-    """It runs out where nearly all mutants survive, and shortcuts would only add to the work."""
+    controls: dict[tuple[int, tuple[int, ...]], bool] = field(default_factory=dict)
+    """By a server's position and some tests: whether, with no mutant, they can do without the others."""
+    openings: dict[int, tuple[int, int]] = field(default_factory=dict)
+    """For each opening of the suite: how many tests it collects, and how many come as in the whole."""
 
     def runs_warm(self, mutant: PythonMutant) -> bool:
         reach = self.coverage.reach(mutant)
@@ -71,9 +76,12 @@ class Plan:
 
 
 class Trials:
+    """One worker's share of the mutants."""
+
     def __init__(self, plan: Plan, worker: Worker) -> None:
         self._plan, self._worker, self._coverage = plan, worker, plan.coverage
         self._may_warm = True
+        self._root = Path()
         self._last_trial: tuple[bool, Sequence[int]] = (False, ())
 
     def decide(self, mutant: PythonMutant, waiting: int) -> Verdict:
@@ -85,11 +93,13 @@ class Trials:
             self._worker.stop()
             result, wavered = Result(UNSURE), False
         # A crash may be the fork's fault, and only a fresh process can say what an early exit means.
-        status = _STATUSES.get(result.outcome) or self._plan.plain.judge(mutant)
+        status = _STATUSES.get(result.outcome) or self._plan.judge_afresh(mutant)
         killer = None
-        if status is Status.KILLED and result.failed_at is not None:
-            known = self._coverage.in_order and result.total == len(cases)
-            killer = cases[result.failed_at] if known else case_named(result.failed)
+        if result.outcome in _DETECTIONS and result.failed_at is not None:
+            killer = case_named(result.failed)
+            if self._coverage.in_order and result.total == len(cases):
+                killer = cases[result.failed_at]
+                self._plan.chooser.remember(mutant, result.failed_at)
         # A module that is first imported inside a test still runs at import.
         static = reach.static or (mutant.function is None and bool(reach.tests))
         covered_by = cases if static else tuple(cases[place] for place in reach.tests)
@@ -103,7 +113,23 @@ class Trials:
             reason = (
                 f"{result.failed} failed to load" if result.failed else "the suite failed outside any test"
             )
-        return Verdict(mutant, status, covered_by, killer, flaky, static, reason)
+        verdict = Verdict(mutant, status, covered_by, killer, flaky, static, reason)
+        if result.outcome not in _STATUSES or not self._plan.baseline.traced:
+            return verdict
+        # A guess may have skipped a test that reaches the mutant and leaves state.
+        skipped = {place for place in reach.tests if place < (result.failed_at or 0)} - {*self._last_trial[1]}
+        leaves_state = result.left_state or bool(self._coverage.leavings(skipped))
+        return replace(verdict, footprint=self._footprint(mutant, result), leaves_state=leaves_state)
+
+    def _footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
+        footprint = self._plan.observer.footprint(result.seen, self._root)
+        lost = mutant.original.count("\n") - mutant.replacement.count("\n")
+        if footprint is None or not lost or self._last_trial[0]:
+            return footprint
+        # The whole file was compiled, with its later functions on other lines.
+        path, last = mutant.source.path, mutant.source.line_of(mutant.end) - lost
+        moved = {(file, n + lost if file == path and n > last else n) for file, n in footprint.functions}
+        return replace(footprint, functions=moved)
 
     def _settle(self, mutant: PythonMutant, reach: Reach, waiting: int) -> tuple[Result, bool]:
         """Repeat a failure that may be chance. Also says whether the trials disagreed."""
@@ -134,118 +160,151 @@ class Trials:
             return _FLAKY_FAILURES
         if result.total != len(self._coverage.names) or not self._coverage.in_order:
             return 1
-        return 2 if self._coverage.may_fail_by_chance(result.failed_at, reach) else 1
+        return 2 if result.hurried or self._coverage.may_fail_by_chance(result.failed_at, reach) else 1
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
-        plan, blind = self._plan, self._coverage.blind
+        plan, blind, count = self._plan, self._coverage.blind, len(self._coverage.names)
         if not plan.is_local(reach):
-            return self._whole(mutant)
+            return self._opening(mutant, reach) or self._whole(mutant)
         if not reach.tests and not blind:
-            return Result(PASSED)
+            return _NEVER_REACHED
         first = min([*reach.tests[:1], *blind[:1]])
         warm = plan.runs_warm(mutant) and self._warm_at(first, waiting)
         if not reach.tests:
-            result = self._run(mutant, warm, blind)
+            result = self._run(mutant, warm, Order(tests=blind))
             return result if result.outcome == PASSED else self._whole(mutant)
-        start = self._worker.position if warm else 0
-        if plan.shortcut_credit > 0 and (shortcut := self._shortcut(reach.tests, start)):
-            result = self._run(mutant, warm, shortcut)
-            if result.outcome in _DETECTIONS and self._shortcut_holds(result, shortcut, warm):
-                plan.shortcut_credit += _SHORTCUT_REWARD
+        start, watch = self._worker.position if warm else 0, warm and plan.baseline.watches_state
+        needed = plan.chooser.needed(reach, start)
+        later = range(needed.tests[-1] + 1, count) if needed.is_open else ()
+        otherwise = [*needed.tests, *later] if watch else range(start, count)
+        for tests, credit in () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, otherwise):
+            reaching = sorted({*tests} & {*reach.tests})
+            order = Order(tests=tests, reaching=reaching, leavings=self._coverage.leavings(reaching))
+            result = self._run(mutant, warm, order._replace(watch_state=watch))
+            credit.settle(is_right := self._holds(result, tests, warm))
+            if is_right:
                 return result
-            plan.shortcut_credit -= 1
+        if watch and self._worker.is_warm:
+            order = Order(tests=needed.tests, reaching=needed.reaching, leavings=needed.leavings)
+            result = self._run(mutant, True, order._replace(watch_state=True, follow_state=True))
+            if result.outcome == PASSED or self._holds(result, range(start, count), True):
+                return result
         if warm and self._worker.is_warm:
-            result = self._run(mutant, True)
+            result = self._run(mutant, True, Order())
             if result.outcome in _STATUSES and (result.outcome == PASSED or self._passes_unmutated(result)):
                 return result
         return self._whole(mutant)
 
     def _whole(self, mutant: PythonMutant) -> Result:
-        result = self._run(mutant, False)
+        result = self._run(mutant, False, Order())
         if result.outcome == UNSURE:
-            result = self._run(mutant, False, quick=False)
+            result = self._run(mutant, False, Order(), quick=False)
         return result
 
-    def _run(
-        self, mutant: PythonMutant, warm: bool, tests: Sequence[int] | None = None, quick: bool = True
-    ) -> Result:
+    def _opening(self, mutant: PythonMutant, reach: Reach) -> Result | None:
+        """A kill by one of the suite's first tests, if the rest need not be collected to get it."""
+        plan, coverage = self._plan, self._coverage
+        count = plan.chooser.opening(mutant, reach) if plan.baseline.quick and coverage.in_order else None
+        if count is None or "::" not in coverage.selectors[0]:
+            return None
+        order = Order(only=list(dict.fromkeys(map(_function, coverage.selectors[:count]))))
+        if count not in plan.openings:
+            control = self._send(order._replace(quick=True, observe=True), False)
+            pairs = zip(names(control), coverage.names, strict=False)
+            alike = len(list(takewhile(lambda pair: _function(pair[0]) == _function(pair[1]), pairs)))
+            plan.openings[count] = control.total, alike if control.outcome == PASSED else 0
+        total, alike = plan.openings[count]
+        if not alike:
+            return None
+        result = self._run(mutant, False, order)
+        # The last test also tears down what the whole suite would have kept.
+        in_place = result.failed_at is not None and result.total == total and result.failed_at < alike - 1
+        unloadable = result.failed_at is None and bool(result.failed)
+        plan.chooser.opening_credit.settle(
+            is_right := result.outcome in _DETECTIONS and (in_place or unloadable)
+        )
+        return result._replace(total=len(coverage.names)) if is_right else None
+
+    def _run(self, mutant: PythonMutant, warm: bool, order: Order, quick: bool = True) -> Result:
         function, text = None, mutant.mutated()
         if warm and mutant.function:
             text = mutant.mutated_in_place()
             function = (mutant.function.name, mutant.function.first_line, mutant.mutated_function())
-        order = Order(tests=tests, quick=quick, mutated=mutant.source.path, function=function)
+        order = order._replace(quick=quick, mutated=mutant.source.path, function=function)
         rest = range(self._worker.position if warm else 0, len(self._coverage.names))
-        self._last_trial = (warm, rest if tests is None else tests)
-        return self._send(order, warm, text)
+        self._last_trial = (warm, rest if order.tests is None or order.follow_state else order.tests)
+        longest_wait = max(_SHORTEST_CUT_WAIT_SECONDS, 2 * self._coverage.longest_wait)
+        result = self._send(order._replace(longest_wait=longest_wait * self._plan.baseline.quick), warm, text)
+        # Only sitting the waits out can tell whether they fit in the time limit.
+        return self._send(order, warm, text) if result.hurried and result.outcome == PASSED else result
 
     def _send(self, order: Order, warm: bool, text: str | None = None) -> Result:
-        plan, worker = self._plan, self._worker
-        if not worker.is_started and (warm or worker.start() != CLEAN):
+        plan, worker, baseline = self._plan, self._worker, self._plan.baseline
+        if (warm and not worker.is_warm) or (not worker.is_started and worker.start() != CLEAN):
             raise WorkerLost
         preparation = plan.preparation if warm or plan.prepare_cold else None
         if preparation:
             worker.prepare(preparation, warm)
-        quick = order.quick and plan.baseline.quick
-        bundled = preparation.bundled if preparation and quick and not warm else ()
-        order = order._replace(quick=quick, bundled=bundled, left_out=plan.baseline.left_out)
-        return worker.run(order._replace(cpu_seconds=plan.baseline.time.cpu_limit), plan.limit, warm, text)
+        quick, self._root = order.quick and baseline.quick, worker.root
+        order = order._replace(
+            quick=quick,
+            traced=baseline.traced,
+            bundled=preparation.bundled if preparation and quick and not warm else (),
+            left_out=baseline.left_out,
+            cpu_seconds=baseline.time.cpu_limit,
+        )
+        return worker.run(order, plan.limit, warm, text)
 
     def _warm_at(self, first: int, waiting: int) -> bool:
         """Let the server itself run the tests before the first that can see the mutant, where that pays."""
-        plan, worker, seconds = self._plan, self._worker, self._coverage.seconds
+        plan, worker, coverage, baseline = self._plan, self._worker, self._coverage, self._plan.baseline
+        how = Order(COLLECT, quick=True, traced=True, watch_state=baseline.watches_state)
         if not worker.is_started and worker.start() != CLEAN:
             raise WorkerLost
         if self._may_warm and (not worker.is_warm or worker.position > first):
-            self._may_warm = worker.warm_up(plan.baseline.left_out, plan.limit)
+            self._may_warm = worker.warm_up(how._replace(left_out=baseline.left_out), plan.limit)
         start, target = worker.position, min(first, plan.last_position)
         if worker.is_warm and target > start:
-            cost = seconds(start, len(self._coverage.names)) + _FORK_SECONDS
-            if seconds(start, target) * waiting > cost and not worker.advance(
-                target, plan.baseline.quick, plan.limit
-            ):
+            cost = coverage.cost(range(start, len(coverage.names))) + FORK_SECONDS
+            saving = coverage.cost(coverage.leavers(start, target)) * waiting
+            if saving > cost and not worker.advance(target, how, plan.limit):
                 plan.last_position = min(plan.last_position, start)
                 return self._warm_at(first, waiting)
         return worker.is_warm
 
-    def _shortcut(self, covering: Sequence[int], start: int) -> list[int]:
-        """The first covering tests, if running only them would skip much."""
-        seconds = self._coverage.seconds
-        budget = _SHORTCUT_SHARE * seconds(start, len(self._coverage.names))
-        chosen, spent = [], 0.0
-        for place in covering:
-            if spent + seconds(place, place + 1) > budget:
-                break
-            chosen.append(place)
-            spent += seconds(place, place + 1)
-        saved = seconds(start, chosen[-1] + 1) - spent if chosen else 0
-        return chosen if saved > max(_SHORTCUT_MIN_SAVING, spent) and not self._plan.baseline.doubtful else []
-
-    def _shortcut_holds(self, result: Result, shortcut: list[int], warm: bool) -> bool:
-        """Without the tests that were skipped, these must still pass and take the paths that they took in the
-        whole run. Otherwise they depend on those tests, and their failure proves nothing."""
-        last = shortcut[-1] if result.failed_at is None else result.failed_at
-        tests = tuple(shortcut[: bisect_left(shortcut, last) + 1])
+    def _holds(self, result: Result, tests: Sequence[int], warm: bool) -> bool:
+        """Whether a trial that may have skipped some tests has caught the mutant. With no mutant, the test
+        must pass after just those that leave state. If one of those was skipped too, each must also take the
+        path that it took in the whole run."""
+        coverage, last = self._coverage, result.failed_at
+        if result.outcome not in _DETECTIONS or last is None or result.total != len(coverage.names):
+            return False
         position = self._worker.position if warm else 0
-        known = self._plan.shortcuts
-        if (position, tests) not in known:
-            control = self._send(Order(tests=tests, quick=True, observe=True, probed=True), warm)
-            steps = [step for step in control.steps if step.name]
-            known[position, tests] = control.outcome == PASSED and all(
-                self._coverage.took_the_same_path(place, step)
-                for place, step in zip(tests, steps, strict=True)
-            )
-        return known[position, tests]
+        leavers = coverage.leavers(position, last)
+        chosen = (*(place for place in leavers if place in tests), last)
+        known, is_strict = self._plan.controls, len(chosen) <= len(leavers)
+        if (position, chosen) not in known:
+            control = self._send(Order(tests=chosen, quick=True, observe=is_strict, probed=is_strict), warm)
+            steps = zip(chosen, (step for step in control.steps if step.name), strict=False)
+            same = all(coverage.took_the_same_path(place, step) for place, step in steps)
+            known[position, chosen] = control.outcome == PASSED and same
+        return known[position, chosen]
 
     def _passes_unmutated(self, result: Result) -> bool:
-        """The dry run proved this at the start. A later fork might upset a test, as by its new pid."""
+        """The dry run proved this at the start. A later fork might upset a test, as by its new pid or
+        by what the server has prepared."""
         position, count = self._worker.position, len(self._coverage.names)
         needed = count if result.failed_at is None else result.failed_at + 1
         known = self._plan.passes_until
-        if position and known.get(position, 0) < needed:
+        if (position or self._plan.preparation) and known.get(position, 0) < needed:
             stop = min(count, 2 * needed - position)
             if self._send(Order(tests=list(range(position, stop)), quick=True), True).outcome != PASSED:
-                self._plan.last_position = 0
+                self._plan.last_position, self._plan.preparation = 0, None
                 self._worker.cool()
                 return False
             known[position] = stop
         return True
+
+
+def _function(test: str) -> str:
+    return test.partition("[")[0]

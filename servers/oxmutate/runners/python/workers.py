@@ -8,11 +8,12 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from oxmutate.language import Job
 from oxmutate.runners.python.command import SuiteCommand
@@ -88,7 +89,9 @@ class Worker:
     """For one thread at a time. It has a server from before any source was loaded, and may have a warm one:
     that has collected the tests, and run the first `position` of them."""
 
-    def __init__(self, job: Job, command: SuiteCommand) -> None:
+    def __init__(self, job: Job, command: SuiteCommand, number: int) -> None:
+        self._label = f"ox{crc32(os.fsencode(command.root)):08x}_{number}"
+        self._is_interrupted = False
         self.position = 0
         self.startup_seconds = 0.0
         self._job, self._command = job, command
@@ -104,6 +107,11 @@ class Worker:
     @property
     def is_warm(self) -> bool:
         return self._warm is not None
+
+    @property
+    def root(self) -> Path:
+        """Of its copy."""
+        return self._copy.root
 
     def start(self) -> str:
         """Returns the server's state. Unless that is CLEAN, the worker is of no use."""
@@ -123,10 +131,16 @@ class Worker:
             self._job.workspace.stop(self._process)
         self._cold = self._process = None
 
-    def warm_up(self, left_out: Sequence[str], limit: Limit) -> bool:
+    def interrupt(self) -> None:
+        """From another thread: make what it is doing, and any later start, end in WorkerLost."""
+        self._is_interrupted = True
+        if process := self._process:
+            _kill_group(process.pid)
+
+    def warm_up(self, collect: Order, limit: Limit) -> bool:
         assert self._cold
         self.cool()
-        self._cold.send(Order(messages.COLLECT, left_out=left_out))
+        self._cold.send(collect)
         self._cold.receive()
         self._warm = _Channel()
         socket.send_fds(self._cold.ours, [b"."], [self._warm.theirs.fileno()])
@@ -134,10 +148,10 @@ class Worker:
         self._warm.theirs.close()
         return self._stays_warm(limit)
 
-    def advance(self, position: int, quick: bool, limit: Limit) -> bool:
+    def advance(self, position: int, how: Order, limit: Limit) -> bool:
         """False if those tests left something behind that forks would share. The warm server is then gone."""
         assert self._warm
-        self._warm.send(Order(messages.ADVANCE, list(range(self.position, position)), quick))
+        self._warm.send(how._replace(action=messages.ADVANCE, tests=list(range(self.position, position))))
         self.position = position
         return self._stays_warm(limit)
 
@@ -150,8 +164,7 @@ class Worker:
         channel = self._warm if warm else self._cold
         assert channel
         if not channel.prepared:
-            # A warm server has imported all that it needs.
-            channel.send(order._replace(modules=(), files=()) if warm else order)
+            channel.send(order._replace(files=()) if warm else order)
             channel.receive()
             channel.prepared = True
 
@@ -168,9 +181,8 @@ class Worker:
         try:
             code = channel.receive(limit)[1]
         except TimeoutError:
-            _kill_group(pid)
-            channel.receive()
-            code = -signal.SIGPROF
+            _give_up(pid, channel)
+            code = -signal.SIGXCPU
         finally:
             _kill_group(pid)
             (self._job.workspace.groups / str(pid)).unlink(missing_ok=True)
@@ -184,6 +196,8 @@ class Worker:
 
     def _start(self) -> str:
         self.stop()
+        if self._is_interrupted:
+            raise WorkerLost
         job, started = self._job, time.monotonic()
         self._copy, self._scratch = job.workspace.copy(), job.workspace.scratch()
         self._temporary = job.workspace.scratch()
@@ -199,13 +213,22 @@ class Worker:
         )
         channel.theirs.close()
         assert self._command.framework
-        places = str(self._command.root), str(self._scratch), str(job.workspace.groups)
+        probes, probe_count = probe_bases(job)
+        setup = Setup(
+            framework=self._command.framework,
+            arguments=self._command.arguments,
+            script=self._command.script,
+            project=str(self._command.root),
+            scratch=str(self._scratch),
+            groups=str(job.workspace.groups),
+            probes=probes,
+            probe_count=probe_count,
+            temporary=str(self._temporary),
+            label=self._label,
+            pause_early=self._early,
+        )
         try:
-            channel.send(
-                Setup(
-                    self._command.framework, self._command.arguments, *places, *probe_bases(job), self._early
-                )
-            )
+            channel.send(setup)
             state: str = channel.receive()
         except WorkerLost:
             return messages.CRASHED
@@ -231,7 +254,7 @@ class Worker:
             return messages.decode_result(path.read_bytes())
         except (FileNotFoundError, ValueError):
             if code < 0:
-                return Result(messages.TIMED_OUT if code == -signal.SIGPROF else messages.CRASHED)
+                return Result(messages.TIMED_OUT if code == -signal.SIGXCPU else messages.CRASHED)
             # The code under test ended the process itself.
             return Result(messages.FAILED if code else messages.UNSURE)
         finally:
@@ -244,6 +267,17 @@ class Worker:
             shutil.rmtree(self._temporary)
             self._temporary.mkdir()
         return bool(self._copy.reset() or litter)
+
+
+def _give_up(trial: int, channel: _Channel) -> None:
+    """It gets a moment to say which test hung, and what had run until then."""
+    with suppress(ProcessLookupError):
+        os.kill(trial, messages.GIVE_UP)
+    try:
+        channel.receive(lambda waited: True)
+    except TimeoutError:
+        _kill_group(trial)
+        channel.receive()
 
 
 def _kill_group(group: int) -> None:

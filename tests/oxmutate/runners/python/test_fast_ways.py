@@ -392,7 +392,7 @@ def test_what_one_mutant_leaves_for_a_subprocess_kills_no_other(project):
             assert is_adult(30) and not is_adult(10)
             subprocess.run(["test", "!", "-e", "__pycache__/stale"], check=True)
             if not is_adult(18):
-                open("__pycache__/stale", "w").close()
+                os.makedirs("__pycache__/stale")
         """,
     )
     mutate(root, "--concurrency", 1)

@@ -7,7 +7,7 @@ import sysconfig
 import pytest
 
 from tests.support.mutation import commit_all, write
-from tests.support.python_projects import by_change, mutate, undetected
+from tests.support.python_projects import by_change, mutate, needs, suggested_command, undetected
 
 AGE = "def is_adult(age):\n    return age >= 18\n"
 SURVIVORS = {"2: age > 18": "Survived", "2: 19": "Survived"}
@@ -102,6 +102,34 @@ def test_a_suite_that_can_judge_nothing_is_an_error(tmp_path, files, kind, words
     error = mutate(write(tmp_path, {"age.py": AGE} | files), code=3)["error"]
     assert error["kind"] == kind
     assert words in error["message"]
+
+
+@pytest.mark.parametrize("command", [[], ["--test-command", "python -m unittest discover -s tests"]])
+def test_the_fix_for_failing_tests_is_a_command_that_leaves_them_out(tmp_path, command):
+    broken = "    def test_broken(self):\n        self.fail()\n"
+    files = {"age.py": AGE, "tests/test_age.py": UNITTEST + broken, "tests/test_gone.py": "import gone\n"}
+    root = write(tmp_path, files)
+    again = suggested_command(mutate(root, *command, code=3)["error"])
+    assert not mutate(root, "--test-command", again)["warnings"]
+    assert undetected(root) == SURVIVORS
+    assert by_change(root)["2: 19"]["covering"] == ["Age::test_ages"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["python -m pytest", "true && python -m pytest", "true && python -m pytest --cov-fail-under=100"],
+)
+def test_a_coverage_threshold_kills_nothing(tmp_path, command):
+    needs("pytest_cov")
+    files = {
+        "fee.py": "def fee(paid):  # oxmutate: ignore[BlockStatement]\n    if paid:\n        print()\n",
+        "test_fee.py": "from fee import fee\ndef test_fee():\n    fee(True)\n",
+        "pytest.ini": "[pytest]\naddopts = --cov=fee\n",
+        ".coveragerc": "[report]\nfail_under = 100\n",
+    }
+    root = write(tmp_path, files)
+    mutate(root, "--mutate", "fee.py:2-2", "--test-command", command, env={})
+    assert undetected(root) == {"2: True": "Survived", "2: False": "Survived"}
 
 
 def test_a_missing_interpreter_or_pytest_is_named(tmp_path):

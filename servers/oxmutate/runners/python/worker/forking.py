@@ -7,6 +7,7 @@ import random
 import stat
 import threading
 from contextlib import suppress
+from random import setstate
 
 
 class Forker:
@@ -52,7 +53,7 @@ class Forker:
         state = random.getstate()
         pid = os.fork()
         if pid == 0 and state != self._unseeded:
-            random.setstate(state)
+            setstate(state)
         elif pid == 0:
             self._unseeded = random.getstate()
         return pid

@@ -9,7 +9,7 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, Gen
 from typing import Any
 from weakref import ref
 
-from .loader import Loader, compile_quietly
+from .loader import Loader
 
 _CODE_FIELDS = {
     FunctionType: "__code__",
@@ -47,7 +47,7 @@ class LiveCode:
             return True
         if (old := self._codes[path].get((name, first_line))) is None:
             return False
-        compiled = compile_quietly(text, module.co_filename, module.co_flags & _FUTURE_ANNOTATIONS)
+        compiled = self._loader.compile(text, path, flags=module.co_flags & _FUTURE_ANNOTATIONS)
         return self._swap(old, _by_key(compiled))
 
     def probe(self) -> None:

@@ -3,40 +3,46 @@
 from __future__ import annotations
 
 import ast
+import marshal
 import os
 import subprocess
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib.machinery import SourceFileLoader
+from importlib.util import source_hash
+from io import FileIO
 from types import CodeType
 from typing import Any
 
+from .footprints import Footprints
 from .messages import Setup
+from .origins import is_standard_file
 from .probes import probed_text, probed_tree
 
 
-def compile_quietly(source: str | bytes | ast.Module, filename: str, flags: int = 0) -> CodeType:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        code: CodeType = compile(source, filename, "exec", flags, dont_inherit=True)
-        return code
-
-
 class Loader:
-    def __init__(self, setup: Setup, before_load: Callable[[], None]) -> None:
+    def __init__(self, setup: Setup, before_load: Callable[[], None], footprints: Footprints) -> None:
         self.root = os.getcwd()
         self.probed = False
+        """Statements get probes, in the files with mutants."""
+        self.traced = True
+        """Functions get probes, in every file of the project."""
         self.loaded: dict[str, CodeType] = {}
         """The unchanged code of each source that has been imported."""
+        self.others: list[str] = []
+        """The project's other files that have been imported."""
         self.read: set[str] = set()
         """Sources whose text has been used in some other way."""
-        self._setup, self._before_load = setup, before_load
+        self.asks_for_subclasses = False
+        self._setup, self._before_load, self._footprints = setup, before_load, footprints
         self._names = {self.filename(path): path for path in setup.probes}
         self._texts = {path: self._read(path) for path in setup.probes}
         self._mutated: dict[str, bytes] = {}
-        self._codes: dict[tuple[str, bool], CodeType] = {}
+        self._codes: dict[tuple[str, bytes, bool, bool], CodeType] = {}
+        self._given: dict[str, CodeType] = {}
 
     def filename(self, path: str) -> str:
         return f"{self.root}/{path}"
@@ -49,14 +55,37 @@ class Loader:
         """Read now, because a test may have replaced `open` by the time of the import."""
         self._mutated[path] = self._read(path)
 
-    def code(self, path: str, probed: bool) -> CodeType:
-        if (path, probed) not in self._codes:
-            text = self._texts[path]
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                source = probed_tree(text, self._setup.probes[path]) if probed else text
-            self._codes[path, probed] = compile_quietly(source, self.filename(path))
-        return self._codes[path, probed]
+    def compile(self, text: str | bytes, path: str, probed: bool = False, flags: int = 0) -> CodeType:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            source: str | bytes | ast.Module = text
+            if probed or self.traced:
+                base = self._setup.probes[path] if probed else None
+                source = probed_tree(text, base, path if self.traced else None)
+            code: CodeType = compile(source, self.filename(path), "exec", flags, dont_inherit=True)
+            return code
+
+    def code(self, path: str, probed: bool = False) -> CodeType:
+        """A fork leaves what it compiles in the scratch folder, for the next one."""
+        text = self._texts[path] if path in self._texts else self._read(path)
+        key = (path, text, probed, self.traced)
+        if key not in self._codes:
+            cached = f"{self._setup.scratch}/{source_hash(repr(key).encode()).hex()}"
+            try:
+                with FileIO(cached) as file:
+                    self._codes[key] = marshal.loads(file.readall())
+            except (OSError, EOFError, ValueError):
+                self._codes[key] = self.compile(text, path, probed)
+                with suppress(OSError), FileIO(cached, "w") as file:
+                    file.write(marshal.dumps(self._codes[key]))
+        self.asks_for_subclasses |= b"__subclasses__" in text
+        return self._codes[key]
+
+    def see_run(self, code: object) -> None:
+        """A file of the project that was compiled in some other way has no probes, and so counts whole."""
+        filename = getattr(code, "co_filename", "")
+        if filename.startswith(self.root) and self._given.get(filename) is not code:
+            self._footprints.read.add(filename)
 
     def write_probed_files(self, hits_file: str) -> None:
         for path, base in self._setup.probes.items():
@@ -77,35 +106,39 @@ class Loader:
 
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             filename = self._in_copy(os.fspath(loader.path))
+            if is_standard_file(filename):
+                return usual(loader, name)
+            self._footprints.loaded.add(filename)
+            # An import hook, such as a type checker's, compiles it in its own way.
+            hooked = type(loader).source_to_code is not SourceFileLoader.source_to_code
             if (path := self.source_at(filename)) is not None:
                 self._before_load()
-                if type(loader).source_to_code is SourceFileLoader.source_to_code:
-                    return self._load(path)
-                # An import hook, such as a type checker's, compiles it in its own way.
+                if not hooked:
+                    return self._give(self._load(path))
                 self.read.add(path)
+            elif filename.startswith(f"{self.root}/") and not hooked:
+                self.others.append(path := filename[len(self.root) + 1 :])
+                return self._give(self.code(path))
+            if filename != loader.path:
                 loader.path = filename
-                return usual(loader, name)
-            if not filename.startswith(self.root):
-                return usual(loader, name)
-            # Each fork would compile the tests again otherwise, and the copy is ours to write in.
-            before, sys.dont_write_bytecode = sys.dont_write_bytecode, False
-            try:
-                return usual(loader if filename == loader.path else SourceFileLoader(name, filename), name)
-            finally:
-                sys.dont_write_bytecode = before
+            return usual(loader, name)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
         self._redirect_editable_install()
 
     def _load(self, path: str) -> CodeType:
         if path in self._mutated:
-            return compile_quietly(self._mutated[path], self.filename(path))
+            return self.compile(self._mutated[path], path)
         self.loaded[path] = self.code(path, self.probed)
         return self.loaded[path]
 
+    def _give(self, code: CodeType) -> CodeType:
+        self._given[code.co_filename] = code
+        return code
+
     def _read(self, path: str) -> bytes:
-        with open(self.filename(path), "rb") as file:
-            return file.read()
+        with FileIO(self.filename(path)) as file:
+            return file.readall()
 
     def _in_copy(self, filename: str) -> str:
         """An editable install leads to the user's own files, where it must be the copy that is tested."""

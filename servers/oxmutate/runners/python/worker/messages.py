@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,12 +14,15 @@ _dumps, _loads, _read, _write = json.dumps, json.loads, os.read, os.write
 CLEAN, UNCLEAN, NO_PYTEST = "clean", "unclean", "no-pytest"
 """A server's state. It is clean when a fork of it shares nothing with it: no thread, open file or child."""
 
-TRY, PREPARE, COLLECT, ADVANCE = "try", "prepare", "collect", "advance"
+TRY, PREPARE, COLLECT, ADVANCE, CLEAN_UP = "try", "prepare", "collect", "advance", "clean-up"
 
 PASSED, SKIPPED, FAILED, NO_MEMORY = "passed", "skipped", "failed", "no-memory"
 TIMED_OUT, CRASHED, NO_TESTS = "timed-out", "crashed", "no-tests"
 UNSURE = "unsure"
 """The quick way cannot tell, so the trial must be repeated in a slower one."""
+
+GIVE_UP = signal.SIGSYS
+"""Asks a trial that has waited too long to report a timeout."""
 
 LOADED_ELSEWHERE = 0
 """The probe that another process sets when it loads a source."""
@@ -27,6 +31,8 @@ LOADED_ELSEWHERE = 0
 class Setup(NamedTuple):
     framework: str
     arguments: Sequence[str]
+    script: str
+    """For Django, its manage.py if it has one."""
     project: str
     """The user's own folder. The working directory is its copy."""
     scratch: str
@@ -34,6 +40,10 @@ class Setup(NamedTuple):
     probes: dict[str, int]
     """For each file with mutants: the probe of its line N is this number plus N."""
     probe_count: int
+    temporary: str
+    """The folder that TMPDIR names."""
+    label: str
+    """Unique to this worker and project, for naming what lives outside them, such as a database."""
     pause_early: bool
     """Pause before the test framework starts, not at the last moment before a source is loaded."""
 
@@ -42,22 +52,51 @@ class Order(NamedTuple):
     action: str = TRY
     tests: Sequence[int] | None = None
     """By place in the suite. None is all that the server has not run."""
+    reaching: Sequence[int] = ()
+    """The tests that can see the mutant. After each, look for anything that it left."""
+    follow_state: bool = False
+    """Once one of them has left something new, run every later test."""
+    leavings: Sequence[tuple[int, str]] = ()
+    """Those of them that left something with no mutant, each with its step's `digest`."""
+    only: Sequence[str] = ()
+    """Collect just these test functions, though every test file is still imported."""
     quick: bool = False
     """Call simple tests without pytest's reporting."""
     observe: bool = False
     """Go on after a failure, and say what each test did."""
     probed: bool = False
+    traced: bool = False
+    """Note each function that is entered."""
+    watch_state: bool = False
     mutated: str | None = None
     """The file that holds a mutant."""
     function: tuple[str, int, str] | None = None
     """The name, first line and text of the mutated function, for a server that has collected."""
     cpu_seconds: float = 0
+    longest_wait: float = 0
+    """If set, a longer wait is cut short when no thread can do anything before it ends."""
     left_out: Sequence[str] = ()
     bundled: Sequence[str] = ()
     """Test functions to call without making a pytest item for each set of parameters."""
     patterns: Sequence[tuple[str, int]] = ()
     modules: Sequence[str] = ()
     files: Sequence[str] = ()
+
+
+class Seen(NamedTuple):
+    """What was run and read. These paths are absolute, and may pass through links."""
+
+    entered: Sequence[str] = ()
+    """Functions, as LINE:PATH."""
+    loaded: Sequence[str] = ()
+    read: Sequence[str] = ()
+    looked_for: Sequence[str] = ()
+    variables: Sequence[str] | None = None
+    """None is all of them."""
+    native: bool = False
+    """A compiled library was loaded, which can read files and variables unseen."""
+    complete: bool = False
+    """False if another process or the network had a part."""
 
 
 class Step(NamedTuple):
@@ -74,6 +113,12 @@ class Step(NamedTuple):
     """It wrote a file, or started a thread, a process or a connection."""
     waited: bool
     """It slept or blocked, so its outcome may depend on timing."""
+    seen: Seen
+    leaves_state: bool = True
+    digest: str = ""
+    """Of the state that it left, if that can be told."""
+    selector: str = ""
+    """What names it on the test framework's command line."""
 
 
 class Result(NamedTuple):
@@ -90,6 +135,16 @@ class Result(NamedTuple):
     """A file or port outside the copy that the suite used."""
     preparation: Order | None = None
     """What a server could do once, to spare each of its forks the work."""
+    seen: Seen = Seen()
+    left_state: bool = True
+    """False if each of the tests that reach the mutant, and passed, was seen to leave what it does
+    with no mutant."""
+    hurried: bool = False
+    """A wait was cut short."""
+    search_path: Sequence[str] = ()
+    version: str = ""
+    has_leftovers: bool = False
+    """Trials leave something outside the workspace, which an order to clean up removes."""
 
 
 def encode(message: object) -> bytes:
@@ -99,7 +154,9 @@ def encode(message: object) -> bytes:
 def decode_result(data: bytes) -> Result:
     result = Result(*_loads(data))
     preparation = Order(*result.preparation) if result.preparation else None
-    return result._replace(steps=[Step(*step) for step in result.steps], preparation=preparation)
+    steps = [Step(*step) for step in result.steps]
+    steps = [step._replace(seen=Seen(*step.seen)) for step in steps]
+    return result._replace(steps=steps, preparation=preparation, seen=Seen(*result.seen))
 
 
 def send(descriptor: int, message: object) -> None:

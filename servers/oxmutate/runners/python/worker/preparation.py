@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import sys
 import warnings
@@ -12,28 +11,27 @@ from importlib import import_module
 
 from .loader import Loader
 from .messages import PREPARE, Order
-
-_LIBRARY = os.path.dirname(os.__file__)
+from .origins import file_of, is_standard_file
 
 
 def standard_modules_besides(known: Collection[str]) -> list[str]:
     """Other libraries are left out: what they do at import may depend on what the project did before."""
-    names = []
-    for name, module in list(sys.modules.items()):
-        filename = vars(module).get("__file__") if type(module) is type(os) and name not in known else None
-        if filename and filename.startswith(_LIBRARY) and "-packages" not in filename:
-            names.append(name)
-    return names
+    modules = list(sys.modules.items())
+    return [name for name, module in modules if name not in known and is_standard_file(file_of(module))]
 
 
 def preparation(loader: Loader, modules: list[str], bundled: list[str]) -> Order:
     patterns = [(key[1], int(key[2])) for key in getattr(re, "_cache", ()) if key[0] is str]
-    return Order(PREPARE, patterns=patterns, modules=modules, files=list(loader.loaded), bundled=bundled)
+    return Order(
+        PREPARE, patterns=patterns, modules=modules, files=[*loader.loaded, *loader.others], bundled=bundled
+    )
 
 
 def prepare(order: Order, loader: Loader) -> None:
     for path in order.files:
-        loader.code(path, probed=False)
+        # A test may have made the file.
+        with suppress(OSError):
+            loader.code(path)
     with warnings.catch_warnings():
         # What warns must be left to warn in its own time.
         warnings.simplefilter("error")

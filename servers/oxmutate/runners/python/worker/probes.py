@@ -1,17 +1,24 @@
-"""Put a probe before each statement. It sets a byte of a shared file, so every thread and process counts."""
+"""Probes, which keep their file's line numbers.
+
+One before a statement sets a byte of a shared file, so every thread and process counts. One at the start of a
+function is cheap enough to stay in while mutants run.
+"""
 
 from __future__ import annotations
 
 import ast
+from itertools import chain
 
 from .messages import LOADED_ELSEWHERE
 
 HITS = "__oxmutate_hits__"
+ENTERED = "__oxmutate_entered__"
 _BLOCKS = ("body", "orelse", "finalbody")
 
 
-def probed_tree(source: bytes, base: int) -> ast.Module:
-    """It keeps its line numbers, and expects `HITS` among the builtins."""
+def probed_tree(source: str | bytes, base: int | None, path: str | None = None) -> ast.Module:
+    """Statements get probes given a `base`, and functions given the `path`. They expect `HITS` and `ENTERED`
+    among the builtins."""
     tree = ast.parse(source)
     pending: list[ast.AST] = [tree]
     while pending:
@@ -21,7 +28,12 @@ def probed_tree(source: bytes, base: int) -> ast.Module:
             if block := getattr(node, field, None):
                 pending += block
                 lead = _lead(block)
-                block[lead:] = [part for each in block[lead:] for part in (_probe(each, base), each)]
+                if base is not None:
+                    probes = [_probe(HITS, base + each.lineno, each.lineno) for each in block[lead:]]
+                    block[lead:] = chain.from_iterable(zip(probes, block[lead:]))
+                if path is not None and isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+                    line = block[min(lead, len(block) - 1)].lineno
+                    block.insert(lead, _probe(ENTERED, f"{node.lineno}:{path}", line))
     return tree
 
 
@@ -51,9 +63,8 @@ def _lead(block: list[ast.stmt]) -> int:
     return count
 
 
-def _probe(statement: ast.stmt, base: int) -> ast.stmt:
-    line = statement.lineno
-    name, index, one = ast.Name(HITS, ast.Load()), ast.Constant(base + line), ast.Constant(1)
+def _probe(table: str, key: int | str, line: int) -> ast.stmt:
+    name, index, one = ast.Name(table, ast.Load()), ast.Constant(key), ast.Constant(1)
     target = ast.Subscript(name, index, ast.Store())
     probe = ast.Assign([target], one)
     for node in (name, index, one, target, probe):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from importlib.util import find_spec
+from itertools import accumulate
 from typing import Any
 
 import pytest
@@ -45,11 +46,16 @@ def _explain_no_failure(config: pytest.Config) -> None:
     Node._repr_failure_py = name_it  # type: ignore[method-assign, assignment]
 
 
+def _with_parents(name: str) -> Iterator[str]:
+    return accumulate(name.split("::"), "{}::{}".format)
+
+
 class Plugin:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._suite: PytestSuite | None = None
         self._bundled: set[str] | None = None
+        self._wanted: set[str] | None = None
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         """Coverage is never measured here, so its options need not have their plugin."""
@@ -88,10 +94,22 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, collector: Any, name: str, obj: object) -> list[Bundle] | None:
+        if only := self._session.order.only:
+            self._wanted = self._wanted or {each for test in only for each in _with_parents(test)}
+            if f"{collector.nodeid}::{name}" not in self._wanted:
+                return []
         if not self._session.order.bundled:
             return None
         self._bundled = self._bundled or set(self._session.order.bundled)
         return bundle(collector, name, obj) if f"{collector.nodeid}::{name}" in self._bundled else None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None]:
+        yield
+        if fixturedef.scope != "function" and self._suite is not None:
+            self._suite.wider_fixtures[fixturedef] = None
+        elif fixturedef.argname == "tmp_path" and fixturedef.cached_result:
+            self._session.state.private.add(str(fixturedef.cached_result[0]))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -110,6 +128,6 @@ class Plugin:
         self._session.pause()
         # Files that failed to load have been dealt with, or are left out.
         session.testsfailed = 0
-        self._suite = PytestSuite(session, self._session.order.left_out)
+        self._suite = PytestSuite(session, self._session.order.left_out, self._session.footprints)
         self._session.drive(self._suite)
         return True

@@ -9,12 +9,14 @@ import threading
 import warnings
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from itertools import chain
 from typing import Any, NamedTuple
 
 import pytest
 from _pytest.logging import catching_logs
 from _pytest.warnings import catch_warnings_for_item
 
+from .footprints import Footprints
 from .messages import FAILED, NO_MEMORY, PASSED, SKIPPED, UNSURE
 from .pytest_bundles import Bundle
 from .pytest_fixtures import Fixtures, is_async
@@ -39,6 +41,7 @@ _FIXTURES_WITH_HOOKS = {
     *("caplog", "capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys", "request", "subtests"),
     *("tmp_path", "benchmark", "anyio_backend"),
 }
+_SET_UP_FIXTURES = ("_unittest_", "_xunit_")
 
 
 class _Test(NamedTuple):
@@ -51,11 +54,14 @@ class _Test(NamedTuple):
 
 
 class PytestSuite:
-    def __init__(self, session: pytest.Session, left_out: Collection[str]) -> None:
+    def __init__(self, session: pytest.Session, left_out: Collection[str], footprints: Footprints) -> None:
         self.outcome = PASSED
         """Of the test that is running."""
+        self.wider_fixtures: dict[Any, None] = {}
+        """The definitions of those that have been set up to outlast a test."""
         self._session, self._config = session, session.config
         self._state: Any = session._setupstate
+        self._footprints = footprints
         self._root = f"{self._config.invocation_params.dir}/"
         plugins = self._config.pluginmanager
         self._capture: Any = plugins.get_plugin("capturemanager")
@@ -84,9 +90,18 @@ class PytestSuite:
     def name(self, index: int) -> str:
         return self._name(self._items[index])
 
+    def selector(self, index: int) -> str:
+        return str(self._items[index].nodeid)
+
+    def fixtures(self) -> list[object]:
+        results = (definition.cached_result for definition in self.wider_fixtures)
+        return [result[0] for result in results if result and result[0] is not None]
+
     def run(self, index: int, following: int | None, quick: bool) -> str:
         test, self.outcome = self._test(self._items[index]), PASSED
         upcoming = None if following is None else self._items[following]
+        if type(test.item).__name__ == "DoctestItem":
+            self._footprints.read.add(str(test.item.path))
         if test.item.parent is not self._parent:
             # The last test may have expected another to follow it.
             self._parent = test.item.parent
@@ -158,13 +173,19 @@ class PytestSuite:
         return _Test(item, False)
 
     def _needs_hooks(self, item: Any) -> bool:
-        if type(item) is pytest.Function:
+        is_case = type(item).__name__ == "TestCaseFunction" and "twisted.trial" not in sys.modules
+        if type(item) is pytest.Function or is_case:
             if is_async(item.obj) or hasattr(item.obj, "is_hypothesis_test"):
                 return True
         elif type(item).__name__ != "DoctestItem":
             return True
         info = getattr(item, "_fixtureinfo", None)
-        if info is None or not _FIXTURES_WITH_HOOKS.isdisjoint(info.names_closure):
+        if info is None:
+            return True
+        # pytest's own fixtures for `setUpClass` and its like take `request` only to find the class.
+        definitions = chain.from_iterable(info.name2fixturedefs.values())
+        asked = (each.argnames for each in definitions if not each.argname.startswith(_SET_UP_FIXTURES))
+        if not _FIXTURES_WITH_HOOKS.isdisjoint(chain(info.initialnames, *asked)):
             return True
         return any(mark.name in _MARKS_WITH_HOOKS for mark in item.iter_markers())
 
@@ -182,6 +203,9 @@ class PytestSuite:
             direct = test.function is not None and (test.fixtures is None or test.fixtures.are_ready)
             if not direct:
                 _ = self._attempt(state.setup, item) and self._attempt(item.runtest)
+                # A unittest case reports to its item, and raises nothing.
+                for caught in vars(item).pop("_excinfo", None) or ():
+                    self._attempt(_raise, caught.value)
             elif item.parent in state.stack or self._attempt(state.setup, item.parent):
                 teardowns: list[Callable[[], None]] = []
                 self._attempt(_call, test, call, teardowns)
@@ -241,6 +265,10 @@ def _surroundings() -> tuple[object, ...]:
         root.level,
         *root.handlers,
     )
+
+
+def _raise(error: BaseException) -> None:
+    raise error
 
 
 def _call(test: _Test, call: Any, teardowns: list[Callable[[], None]]) -> None:

@@ -8,21 +8,23 @@ from __future__ import annotations
 import atexit
 import gc
 import os
-import signal
 import socket
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import _exit
 from os import open as open_descriptor
 from typing import NoReturn, Protocol
 
 from . import messages
+from .footprints import Footprints
 from .forking import Forker
+from .hangs import Hangs
 from .live import LiveCode
 from .loader import Loader
 from .messages import ADVANCE, COLLECT, PASSED, PREPARE, SKIPPED, Order, Result, Setup, Step
 from .preparation import preparation, prepare, standard_modules_besides
+from .state import State
 from .watch import Watch
 
 
@@ -36,7 +38,12 @@ class Suite(Protocol):
     def run(self, index: int, following: int | None, quick: bool) -> str:
         """Returns its outcome, having torn down what the following test does not share."""
 
+    def selector(self, index: int) -> str: ...
+
     def tear_down(self) -> None: ...
+
+    def fixtures(self) -> list[object] | None:
+        """What the framework holds for later tests. None if that cannot be known."""
 
     def prepare(self) -> None:
         """Do what each fork would otherwise do for itself."""
@@ -48,10 +55,18 @@ class Session:
     def __init__(self, setup: Setup, channel: int) -> None:
         self.setup = setup
         self.order = Order()
+        self.has_leftovers = False
+        self.after_fork: Callable[[], None] = lambda: None
+        """What a fork of a server that has collected must do first."""
         self._forker = Forker()
         self._channel = channel
-        self._loader = Loader(setup, self.pause)
-        self._watch = Watch(setup, self._loader)
+        self.footprints = Footprints()
+        self.state = State([os.getcwd(), setup.temporary])
+        self._loader = Loader(setup, self.pause, self.footprints)
+        self._watch = Watch(setup, self._loader, self.footprints, self.state)
+        self._hangs = Hangs(self._loader.root, self._time_out, lambda: not self._watch.has_spawned)
+        self._running: tuple[Suite, int] | None = None
+        self._left_state = True
         self._live = LiveCode(self._loader)
         self._paused = False
         self._position = 0
@@ -60,7 +75,7 @@ class Session:
         self._result = Result(PASSED)
         self._steps: list[Step] = []
         self._unloadable: list[str] = []
-        self._modules: list[str] = []
+        self._modules: set[str] = set()
         self._bundles: list[str] = []
 
     def install(self) -> None:
@@ -69,6 +84,9 @@ class Session:
         if any(file and self._loader.source_at(file) for file in files):
             _exit(0)
         self._forker.expect_open_files()
+        self.footprints.install()
+        self.state.install()
+        self._hangs.install()
         self._loader.install()
         self._watch.install()
 
@@ -81,29 +99,35 @@ class Session:
         if self._paused:
             return
         self._paused = True
-        self._modules, self._startup_seconds = list(sys.modules), sum(os.times()[:4])
+        self._modules, self._startup_seconds = set(sys.modules), sum(os.times()[:4])
+        self.state.leave_out_loaded_modules(self._loader.root)
         gc.freeze()
         self._serve(None, clean=not self._loader.read and not self._watch.shared)
 
     def drive(self, suite: Suite) -> None:
         """Run the tests that the order asks for. It returns only if the suite is to end as usual."""
         self.pause()
+        self.state.subclasses = self._loader.asks_for_subclasses
         if self.order.action == COLLECT:
             suite.prepare()
+            if self.order.watch_state:
+                self._state_has_changed(suite)
             self._live.index_and_freeze()
             self._serve(suite, clean=not self._watch.shared)
-            self._change_live_code()
+            self._start_warm_trial()
         order = self.order
         if order.observe:
-            self._modules, self._bundles = standard_modules_besides(set(self._modules)), suite.bundles()
+            self._bundles = suite.bundles()
             self._steps.append(self._watch.step("", PASSED))
+            if order.watch_state:
+                self._state_has_changed(suite)
         tests = range(self._position, len(suite)) if order.tests is None else order.tests
         self._result = Result(PASSED, total=len(suite))
         if tests and tests[-1] >= len(suite):
             self.end(messages.UNSURE)
-        self._run(suite, tests, None)
-        if order.tests is not None:
-            self.end(self._result.outcome)
+        self._run(suite, tests)
+        if order.tests is not None and not (order.follow_state and self._left_state):
+            self._finish(suite, self._result.outcome)
 
     def cannot_load(self, name: str, outcome: str) -> None:
         """A test file failed to import."""
@@ -129,33 +153,97 @@ class Session:
         # A test's own fork may come this way too.
         if self._pid != os.getpid():
             return
-        result = self._result._replace(outcome=outcome)
+        self._watch.on = False
+        self._hangs.stop()
+        result = self._result._replace(
+            outcome=outcome, left_state=self._left_state, hurried=self._hangs.hurried
+        )
+        if self.order.mutated:
+            result = result._replace(seen=self.footprints.take())
         if self.order.observe:
             result = result._replace(
                 steps=[*self._steps, self._watch.step("", PASSED)],
                 unloadable=self._unloadable,
                 cpu_seconds=sum(os.times()[:4]) + self._startup_seconds,
                 shared=self._watch.shared,
-                preparation=preparation(self._loader, self._modules if self._steps else [], self._bundles),
+                preparation=preparation(self._loader, standard_modules_besides(self._modules), self._bundles),
+                search_path=[entry for entry in sys.path if isinstance(entry, str)],
+                version=sys.version,
+                has_leftovers=self.has_leftovers,
             )
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
         messages.send(open_descriptor(f"{self.setup.scratch}/result", flags), result)
 
-    def _run(self, suite: Suite, tests: Sequence[int], last: int | None) -> None:
-        order = self.order
-        for index, following in zip(tests, [*tests[1:], last]):
-            outcome = suite.run(index, following, order.quick)
-            if order.observe:
-                self._steps.append(self._watch.step(suite.name(index), outcome))
-            if outcome not in (PASSED, SKIPPED) and self._result.outcome == PASSED:
-                self._result = Result(outcome, suite.name(index), index, len(suite))
-                if not order.observe:
-                    self._report(outcome)
-                    # A fixture may hold something that outlives the process, such as rows in a database.
-                    try:
-                        suite.tear_down()
-                    finally:
-                        _exit(0)
+    def _run(self, suite: Suite, tests: Sequence[int]) -> None:
+        order, is_fresh = self.order, True
+        reaching, leavings = set(order.reaching), dict(order.leavings)
+        self._left_state = not order.watch_state
+        for index in tests:
+            watched = index in reaching and not self._left_state
+            if watched and not is_fresh:
+                self._state_has_changed(suite)
+            self._run_one(suite, index)
+            if not (is_fresh := watched):
+                continue
+            if order.follow_state and not self._has_reached_the_mutant():
+                self._finish(suite, messages.UNSURE)
+            if index not in leavings:
+                self._left_state = self._state_has_changed(suite)
+            elif not (leavings[index] and self._digest_of_change(suite) == leavings[index]):
+                self._left_state = True
+            if self._left_state and order.follow_state:
+                for later in range(index + 1, len(suite)):
+                    self._run_one(suite, later)
+                return
+
+    def _run_one(self, suite: Suite, index: int) -> None:
+        order, self._running, self._hangs.ticks = self.order, (suite, index), 0
+        if order.observe:
+            self._watch.start_step()
+        # Even if the next test is skipped, fixtures last as they do in a whole run.
+        outcome = suite.run(index, index + 1 if index + 1 < len(suite) else None, order.quick)
+        self._running = None
+        if order.observe:
+            step = self._watch.step(suite.name(index), outcome)
+            digest = self._digest_of_change(suite) if order.watch_state else ""
+            step = step._replace(leaves_state=digest is not None, digest=digest or "")
+            self._steps.append(step._replace(selector=suite.selector(index)))
+        if outcome not in (PASSED, SKIPPED) and self._result.outcome == PASSED:
+            self._result = Result(outcome, suite.name(index), index, len(suite))
+            if not order.observe:
+                self._finish(suite, outcome)
+
+    def _has_reached_the_mutant(self) -> bool:
+        """If not, the test needs something from one that was skipped."""
+        assert self.order.mutated and self.order.function
+        _, first_line, text = self.order.function
+        return self.footprints.has_entered(self.order.mutated, range(first_line, text.count("\n") + 1))
+
+    def _digest_of_change(self, suite: Suite) -> str | None:
+        """None if there was none."""
+        escaped = self._watch.escaped
+        return None if not self._state_has_changed(suite) else "" if escaped else self.state.digest()
+
+    def _state_has_changed(self, suite: Suite) -> bool:
+        was_on, self._watch.on = self._watch.on, False
+        escaped, self._watch.escaped = self._watch.escaped, False
+        changed = self.state.has_changed(suite.fixtures())
+        self._watch.on = was_on
+        return changed or escaped
+
+    def _finish(self, suite: Suite, outcome: str) -> NoReturn:
+        self._report(outcome)
+        # A fixture may hold something that outlives the process, such as rows in a database.
+        try:
+            suite.tear_down()
+        finally:
+            _exit(0)
+
+    def _time_out(self) -> NoReturn:
+        if self._running:
+            suite, index = self._running
+            self._result = Result(messages.TIMED_OUT, suite.name(index), index, len(suite))
+        self.end(messages.TIMED_OUT)
 
     def _serve(self, suite: Suite | None, clean: bool) -> None:
         self._watch.on = False
@@ -166,13 +254,18 @@ class Session:
             except (EOFError, OSError):
                 _exit(0)
             if order.action == PREPARE:
+                self._loader.traced = order.traced
                 prepare(order, self._loader)
+                if suite is not None and order.watch_state:
+                    self._state_has_changed(suite)
                 self._live.index_and_freeze()
                 messages.send(self._channel, messages.CLEAN)
             elif order.action == ADVANCE:
                 assert suite is not None and order.tests
                 self._position = order.tests[-1] + 1
-                self._run(suite, order.tests, self._position)
+                self._run(suite, order.tests)
+                if order.watch_state:
+                    self._state_has_changed(suite)
                 self._live.index_and_freeze()
                 self._say_state(True)
             elif self._fork_collector() if order.action == COLLECT else self._fork_trial():
@@ -194,16 +287,19 @@ class Session:
             return False
         os.close(self._channel)
         os.set_inheritable(channel, False)
-        self._channel, self._watch.on = channel, True
+        self._channel, self._watch.on, self._loader.traced = channel, True, self.order.traced
         self._forker.expect(channel)
         return True
 
     def _fork_trial(self) -> bool:
         order = self.order
+        self._loader.traced = order.traced
         for path in self._loader.loaded if order.probed else ():
             self._loader.code(path, probed=True)
         if pid := self._forker.fork():
-            messages.send(self._channel, ["ended", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])])
+            _, status, usage = os.wait4(pid, 0)
+            ending = ["ended", os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime]
+            messages.send(self._channel, ending)
             return False
         self._pid = os.getpid()
         try:
@@ -214,17 +310,24 @@ class Session:
             _exit(1)
         messages.send(self._channel, ["started", self._pid])
         os.close(self._channel)
-        signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
+        self._hangs.start(order)
+        self.state.forget_cost()
         self._loader.probed = order.probed
         if order.mutated:
             self._loader.take_mutant(order.mutated)
         if order.probed:
             self._watch.start_probes()
-        self._watch.on = order.observe
+        self._watch.on = True
+        self._watch.start_step()
         return True
 
-    def _change_live_code(self) -> None:
+    def _start_warm_trial(self) -> None:
         order = self.order
+        try:
+            self.after_fork()
+        except BaseException:
+            self.end(messages.UNSURE)
+        self.footprints.take()
         if order.probed:
             self._live.probe()
         elif order.mutated and not (order.function and self._live.mutate(order.mutated, *order.function)):

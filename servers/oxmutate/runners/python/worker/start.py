@@ -22,6 +22,10 @@ def main(channel: int) -> None:
             from .unittest_suite import run_unittest
 
             outcome = run_unittest(session)
+        elif session.setup.framework == "django":
+            from .django_suite import run_django
+
+            outcome = run_django(session)
         elif find_spec("pytest") is None:
             messages.send(channel, messages.NO_PYTEST)
         else:

@@ -15,11 +15,7 @@ from .session import Session
 def run_unittest(session: Session) -> str:
     class Runner(unittest.TextTestRunner):
         def run(self, test: Any) -> Any:
-            session.pause()
-            tests = [each for each in _flatten(test) if _name(each) not in session.order.left_out]
-            if not tests:
-                session.end(NO_TESTS)
-            return super().run(lambda result: session.drive(UnittestSuite(tests, result)))  # type: ignore[arg-type]
+            return super().run(driven(session, test))
 
     if session.setup.pause_early:
         session.pause()
@@ -28,9 +24,18 @@ def run_unittest(session: Session) -> str:
     return PASSED if program.result.wasSuccessful() else FAILED
 
 
+def driven(session: Session, suite: Any, holds_unseen_state: bool = False) -> Any:
+    """What a test runner is given in place of the suite."""
+    session.pause()
+    tests = [each for each in _flatten(suite) if _name(each) not in session.order.left_out]
+    if not tests:
+        session.end(NO_TESTS)
+    return lambda result: session.drive(UnittestSuite(tests, result, holds_unseen_state))
+
+
 class UnittestSuite:
-    def __init__(self, tests: list[Any], result: Any) -> None:
-        self._tests, self._result = tests, result
+    def __init__(self, tests: list[Any], result: Any, holds_unseen_state: bool) -> None:
+        self._tests, self._result, self._holds_unseen_state = tests, result, holds_unseen_state
         # So that no suite of one takes itself for the whole, and tears down its class and module.
         result._testRunEntered = True
         result.failfast = False
@@ -40,6 +45,12 @@ class UnittestSuite:
 
     def name(self, index: int) -> str:
         return _name(self._tests[index])
+
+    def selector(self, index: int) -> str:
+        return str(self._tests[index].id()) if hasattr(self._tests[index], "id") else ""
+
+    def fixtures(self) -> list[object] | None:
+        return None if self._holds_unseen_state else [sys.stdin, sys.stdout, sys.stderr]
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
         result = self._result

@@ -13,14 +13,20 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
+from .footprints import EVENTS, Footprints
 from .loader import Loader
 from .messages import Setup, Step
+from .origins import OURS
 from .probes import HITS
+from .state import State
 
 _SPAWNS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork", "os.forkpty"}
 _WRITES = {"os.mkdir": 0, "os.rename": 1, "os.symlink": 1, "os.link": 1, "sqlite3.connect": 0}
 _THREADS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
-_EVENTS = frozenset({"open", "socket.bind", "socket.connect", *_SPAWNS, *_WRITES, *_THREADS})
+_CHANGES = {"os.remove", "os.rmdir", "os.chmod", "os.truncate", "os.utime"}
+_EVENTS = frozenset(
+    {"open", "exec", "socket.bind", "socket.connect", *_SPAWNS, *_WRITES, *_CHANGES, *_THREADS}
+)
 _READ_FOR_OTHERS = {
     "linecache",
     "tokenize",
@@ -32,14 +38,17 @@ _READ_FOR_OTHERS = {
 }
 # These read source only to show it or to find examples in docstrings.
 _HARMLESS_READERS = {"_pytest", "_py_warnings", "doctest", "hypothesis", "logging", "traceback", "warnings"}
-_OURS = __name__.partition(".")[0]
 
 
 class Watch:
-    def __init__(self, setup: Setup, loader: Loader) -> None:
+    def __init__(self, setup: Setup, loader: Loader, footprints: Footprints, state: State) -> None:
         self.on = True
         self.shared = ""
         self._setup, self._loader = setup, loader
+        self.escaped = False
+        """Since this was last cleared, something outside the process and its own folders was changed."""
+        self.has_spawned = False
+        self._footprints, self._state = footprints, state
         self._private = os.path.dirname(setup.groups)
         self._hits_file = f"{setup.scratch}/hits"
         self._hits: mmap.mmap | None = None
@@ -48,10 +57,14 @@ class Watch:
 
     def install(self) -> None:
         get_lines, fork_exec = linecache.getlines, _posixsubprocess.fork_exec
+        events = _EVENTS | EVENTS
 
         def audit(event: str, args: tuple[Any, ...]) -> None:
-            if event in _EVENTS and self.on:
-                self._see(event, args)
+            if event in events and self.on:
+                if event in EVENTS:
+                    self._footprints.see(event, args)
+                if event in _EVENTS:
+                    self._see(event, args)
 
         # A cached source is read with no `open`, and multiprocessing spawns with no audit event.
         def get_lines_seen(filename: str, module_globals: Any = None) -> list[str]:
@@ -72,6 +85,9 @@ class Watch:
             self._hits = mmap.mmap(file.fileno(), 0)
         setattr(builtins, HITS, self._hits)
 
+    def start_step(self) -> None:
+        self._since, self._waits = perf_counter(), getrusage(RUSAGE_SELF).ru_nvcsw
+
     def step(self, name: str, outcome: str) -> Step:
         """All that happened since the last step."""
         seconds, hits = perf_counter() - self._since, []
@@ -79,10 +95,10 @@ class Watch:
         while self._hits is not None and (at := self._hits.find(b"\1", at + 1)) >= 0:
             self._hits[at] = 0
             hits.append(at)
-        read, waits = sorted(self._loader.read), getrusage(RUSAGE_SELF).ru_nvcsw
-        step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waits > self._waits)
-        self._waits = waits
-        self._loader.read, self._since = set(), perf_counter()
+        read, waited = sorted(self._loader.read), getrusage(RUSAGE_SELF).ru_nvcsw > self._waits
+        seen = self._footprints.take()
+        step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waited, seen)
+        self._loader.read = set()
         self._spawned = self._reached_out = False
         return step
 
@@ -92,13 +108,20 @@ class Watch:
                 self._see_write(args[0])
             else:
                 self._see_read(args[0])
+        elif event == "exec":
+            self._loader.see_run(args[0])
+        elif event in _CHANGES:
+            self._state.before_writing()
         elif event in _WRITES:
             self._see_write(args[_WRITES[event]])
         elif event in _SPAWNS:
-            self._spawned = self._reached_out = True
+            self._spawned = self._reached_out = self.has_spawned = True
+            self._footprints.complete = False
             if self._hits is not None and not self._files_probed:
-                self._files_probed = True
+                self._files_probed, self.on = True, False
                 self._loader.write_probed_files(self._hits_file)
+                self.on = True
+            self._state.before_writing()
         else:
             self._reached_out = True
             if event not in _THREADS:
@@ -112,7 +135,7 @@ class Watch:
             frame = frame.f_back
         while frame and (_package(frame) in _READ_FOR_OTHERS or frame.f_globals is globals()):
             frame = frame.f_back
-        harmless = frame and _package(frame) in (_OURS, *_HARMLESS_READERS)
+        harmless = frame and _package(frame) in (OURS, *_HARMLESS_READERS)
         if frame and frame.f_globals.get("__name__") == "_pytest.assertion.rewrite":
             harmless = False
         if not harmless and (path := self._loader.source_at(filename)):
@@ -123,14 +146,17 @@ class Watch:
         if (
             filename
             and "__pycache__" not in filename
+            and not filename.startswith(self._setup.scratch)
             and not filename.startswith(("/dev/", "file:", ":memory:"))
         ):
             self._reached_out = True
+            self._state.before_writing()
             filename = os.path.realpath(filename)
             if not filename.startswith(self._private) and not os.path.isdir(filename):
-                self.shared = self.shared or filename
+                self.shared, self.escaped = self.shared or filename, True
 
     def _see_address(self, event: str, address: object) -> None:
+        self.escaped = True
         if not isinstance(address, tuple):
             self._see_write(address)
         elif event == "socket.bind" and address[1:2] == (0,):

@@ -1,0 +1,106 @@
+"""Which tests a mutant needs, and which of them to try first."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from oxmutate.languages.python.finder import PythonMutant
+from oxmutate.mutants import Case
+from oxmutate.runners.python.coverage import Coverage, Reach
+
+FORK_SECONDS = 0.01
+_MAX_GUESSES = 3
+_GUESS_SHARE = 0.25
+"""Of a survivor's time, how much may go on tests that it has to run again."""
+_MIN_SAVING_SECONDS = 0.1
+_SHORTEST_OPENING = 16
+
+
+@dataclass(frozen=True)
+class Needed:
+    """Any other test finds what it found in the dry run, and so passes without reaching the mutant."""
+
+    tests: Sequence[int]
+    reaching: Sequence[int]
+    leavings: Sequence[tuple[int, str]]
+    is_open: bool
+    """What the last of them leaves cannot be compared with the dry run, so every later test is needed too."""
+
+
+@dataclass
+class Credit:
+    """For a kind of guess. It runs out where nearly all mutants survive, and guesses only add to the work."""
+
+    left: int = 20
+
+    def settle(self, was_right: bool) -> None:
+        self.left += 3 if was_right else -1
+
+
+class Chooser:
+    """All workers share it, and it learns from their kills."""
+
+    def __init__(self, coverage: Coverage, last_killers: Mapping[str, Case]) -> None:
+        self.opening_credit = Credit()
+        self._coverage = coverage
+        places = {case: place for place, case in enumerate(coverage.cases)}
+        self._last = {id: places[case] for id, case in last_killers.items() if case in places}
+        self._killers: dict[tuple[str, int | str], list[int]] = defaultdict(list)
+        self._credits = Credit(), Credit()
+
+    def remember(self, mutant: PythonMutant, killer: int) -> None:
+        for key in _neighbourhoods(mutant):
+            self._killers[key] = [killer, *(each for each in self._killers[key] if each != killer)]
+
+    def needed(self, reach: Reach, start: int) -> Needed:
+        reaching = sorted({*reach.tests, *self._coverage.blind})
+        leavings = [(reaching[0], "")] if reach.flaky else self._coverage.leavings(reaching)
+        unknown = [place for place, digest in leavings if not digest]
+        if unknown:
+            reaching = reaching[: reaching.index(unknown[0]) + 1]
+        tests = sorted({*self._coverage.leavers(start, reaching[-1]), *reaching})
+        return Needed(tests, reaching, leavings, bool(unknown))
+
+    def guesses(
+        self, mutant: PythonMutant, reach: Reach, otherwise: Sequence[int]
+    ) -> Iterator[tuple[list[int], Credit]]:
+        """A few tests that may well kill it, if running only them would skip much of `otherwise`."""
+        cost, covering = self._coverage.cost, set(reach.tests)
+        budget = _GUESS_SHARE * cost(otherwise)
+        likely = [place for place in self._likely(mutant) if place in covering][:_MAX_GUESSES]
+        tried: set[int] = set()
+        for candidates, credit, least in zip(
+            (likely, reach.tests), self._credits, (FORK_SECONDS, _MIN_SAVING_SECONDS), strict=True
+        ):
+            if credit.left <= 0:
+                continue
+            chosen, spent = [], 0.0
+            for place in candidates:
+                if place not in tried and spent + cost([place]) <= budget:
+                    chosen.append(place)
+                    spent += cost([place])
+            if not chosen:
+                continue
+            leavers = self._coverage.leavers(otherwise[0], max(chosen))
+            tests = sorted({*chosen, *(leavers if cost(leavers) <= FORK_SECONDS else ())})
+            if cost(otherwise[: bisect_left(otherwise, tests[-1]) + 1]) - cost(tests) > max(least, spent):
+                tried.update(chosen)
+                yield tests, credit
+
+    def opening(self, mutant: PythonMutant, reach: Reach) -> int | None:
+        """How many of the suite's first tests are likely to hold a killer, if that spares collecting most."""
+        likely = self._likely(mutant)[:_MAX_GUESSES] or reach.within_tests[:1]
+        if not likely or self.opening_credit.left <= 0:
+            return None
+        count = max(_SHORTEST_OPENING, 1 << (max(likely) + 1).bit_length())
+        return count if count <= len(self._coverage.names) // 3 else None
+
+    def _likely(self, mutant: PythonMutant) -> list[int]:
+        last = [self._last[mutant.id]] if mutant.id in self._last else []
+        near = (place for key in _neighbourhoods(mutant) for place in self._killers.get(key, ()))
+        return list(dict.fromkeys([*last, *near]))
+
+
+def _neighbourhoods(mutant: PythonMutant) -> list[tuple[str, int | str]]:
+    return [(mutant.source.path, mutant.statement_line), (mutant.source.path, mutant.scope)]

@@ -1,0 +1,126 @@
+"""Turn what a worker saw into what the engine keys verdicts on."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from oxmutate.language import Job, Observation, Step
+from oxmutate.mutants import Case, Footprint
+from oxmutate.runners.python.command import SuiteCommand
+from oxmutate.runners.python.worker.messages import Result, Seen
+
+_SETTINGS = (
+    "pytest.ini",
+    ".pytest.ini",
+    "pytest.toml",
+    ".pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+_NEVER_READ_UNSEEN = (".py", ".md", ".rst")
+_NOT_FILES = ("/dev/", "/proc/", "/sys/")
+_CACHES = re.compile(r"/(__pycache__|\.pytest_cache)(/|$)")
+# These lines of a package's list of files differ between two installs of the same thing.
+_PLACE_BOUND = re.compile(
+    rb"(?m)^(\.\./|.*(\.pyc|\.pth|__editable__.*|direct_url\.json|INSTALLER|REQUESTED),).*\n"
+)
+
+
+class Observer:
+    """`run` is a whole dry run, and `copy` the folder that it ran in."""
+
+    def __init__(self, job: Job, command: SuiteCommand, run: Result, copy: Path) -> None:
+        self._job, self._command, self._run, self._copy = job, command, run, copy
+        folders = [Path(os.path.realpath(entry)) for entry in run.search_path if os.path.isabs(entry)]
+        self._sites = {folder: _records(folder) for folder in folders if folder.name.endswith("-packages")}
+        self._library = tuple(f"{folder}/" for folder in folders if (folder / "os.py").exists())
+        self._installed_at = {
+            f"{site}/": max((record.stat().st_mtime for record in records), default=0)
+            for site, records in self._sites.items()
+        }
+        self._is_native = any(step.seen.native for step in run.steps)
+        self._place = cache(self._resolve)
+
+    def observation(self, cases: Sequence[Case]) -> Observation:
+        first, *tests, last = self._run.steps
+        settings = [f"{self._copy}/{name}" for name in _SETTINGS]
+        opening = first.seen._replace(read=[*first.seen.read, *settings], native=self._is_native)
+        steps = [
+            Step(None, self.footprint(opening, self._copy)),
+            *(
+                Step(case, self.footprint(step.seen, self._copy), step.leaves_state)
+                for case, step in zip(cases, tests, strict=True)
+            ),
+            Step(None, self.footprint(last.seen, self._copy)),
+        ]
+        return Observation(self._toolchain(), [steps])
+
+    def footprint(self, seen: Seen, copy: Path) -> Footprint | None:
+        if not seen.complete:
+            return None
+        loaded = self._places(seen.loaded, copy)
+        # What is there and is only asked about matters no more than that it is there.
+        asked = self._places(seen.looked_for, copy)
+        read = self._places(seen.read, copy) | {path for path in asked if not self._is_just_there(path)}
+        read |= {path for path in loaded if os.path.isabs(path)}
+        if seen.native:
+            read.update(
+                path for path in self._job.workspace.tree.files if not path.endswith(_NEVER_READ_UNSEEN)
+            )
+        functions = (entry.partition(":") for entry in seen.entered)
+        return Footprint(
+            loaded - read,
+            {(path, int(line)) for line, _, path in functions},
+            read,
+            None if seen.native else seen.variables,
+        )
+
+    def _places(self, names: Iterable[str], copy: Path) -> set[str]:
+        return {place for name in names if (place := self._place(name, copy))}
+
+    def _resolve(self, name: str, copy: Path) -> str | None:
+        """None for what is temporary, or is part of the toolchain."""
+        if not name or "\0" in name or name.startswith(_NOT_FILES) or _CACHES.search(name):
+            return None
+        real = os.path.realpath(name)
+        if f"{real}/".startswith(f"{copy}/"):
+            return os.path.relpath(real, copy)
+        if f"{real}/".startswith(f"{self._job.workspace.folder}/") or real.startswith(_NOT_FILES):
+            return None
+        for site, installed_at in self._installed_at.items():
+            if f"{real}/".startswith(site):
+                # Someone has changed it by hand, so the package's version no longer stands for it.
+                return real if os.path.isfile(real) and os.path.getmtime(real) > installed_at else None
+        return None if f"{real}/".startswith(self._library) else real
+
+    def _is_just_there(self, place: str) -> bool:
+        path = self._job.root / place
+        return os.path.isdir(path) or (place.endswith(".py") and os.path.exists(path))
+
+    def _toolchain(self) -> str:
+        command = self._command
+        settings = (
+            self._run.version,
+            command.framework,
+            command.arguments,
+            command.variables,
+            command.script,
+        )
+        digest = sha256(f"{settings} {self._job.memory_mb}".replace(str(command.root), "").encode())
+        for site, records in self._sites.items():
+            names = (
+                sorted(name for name in os.listdir(site) if name != "__pycache__") if site.is_dir() else []
+            )
+            digest.update(ascii(names).encode())
+            for record in records:
+                digest.update(_PLACE_BOUND.sub(b"", record.read_bytes()))
+        return digest.hexdigest()
+
+
+def _records(site: Path) -> list[Path]:
+    """Each installed package's list of its files and their hashes."""
+    return sorted(site.glob("*.dist-info/RECORD"))

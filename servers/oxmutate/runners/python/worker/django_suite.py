@@ -1,0 +1,142 @@
+"""Run a suite as `manage.py test` does, with the project's own settings and test runner."""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from .messages import CLEAN_UP, COLLECT, PASSED
+from .session import Session
+from .unittest_suite import driven
+
+# Every project needs these, and they read no settings when they are imported.
+_PRELOADED = [
+    *("django.core.management.commands.migrate", "django.core.management.commands.test", "django.forms"),
+    *("django.db.backends.sqlite3.base", "django.template.defaulttags", "django.views.generic"),
+]
+_LONGEST_NAME = 40
+
+
+def run_django(session: Session) -> str:
+    script = session.setup.script
+    if script:
+        sys.path[0] = os.path.dirname(os.path.abspath(script))
+    for name in _PRELOADED:
+        # One that needs settings after all is imported again in its own time.
+        with suppress(Exception):
+            import_module(name)
+    _take_over(import_module("django.test.runner").DiscoverRunner, session)
+    _hash_passwords_quickly(import_module("django.contrib.auth.hashers"), session)
+    if session.setup.pause_early:
+        session.pause()
+    sys.argv = [script or "django-admin", "test", *session.setup.arguments]
+    if script:
+        runpy.run_path(os.path.abspath(script), run_name="__main__")
+    else:
+        import_module("django.core.management").execute_from_command_line()
+    return PASSED
+
+
+def _take_over(runner_class: Any, session: Session) -> None:
+    start, set_up, run = runner_class.__init__, runner_class.setup_databases, runner_class.run_suite
+    databases = _Databases(session)
+
+    def start_alone(runner: Any, *args: Any, **options: Any) -> None:
+        start(runner, *args, **options)
+        runner.parallel, runner.interactive, runner.keepdb = 1, False, False
+        # Every worker must shuffle alike.
+        if getattr(runner, "shuffle", False) is None:
+            runner.shuffle = 0
+
+    def set_up_own_databases(runner: Any, **options: Any) -> object:
+        databases.rename()
+        return set_up(runner, **options)
+
+    def run_driven(runner: Any, suite: Any, **options: Any) -> object:
+        databases.lend()
+        # What is in a database, or in Django's many caches, cannot be watched.
+        return run(runner, driven(session, suite, holds_unseen_state=True), **options)
+
+    runner_class.__init__, runner_class.setup_databases = start_alone, set_up_own_databases
+    runner_class.run_suite = run_driven
+
+
+class _Databases:
+    """One in memory is copied with the process, and any other gets a name of this worker's own. A server
+    that has collected keeps its database as a template, which each fork clones."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._remote: list[Any] = []
+
+    def rename(self) -> None:
+        session = self._session
+        session.pause()
+        for connection in import_module("django.db").connections.all():
+            settings = connection.settings_dict
+            if settings["TEST"].get("MIRROR") or settings["ENGINE"].endswith(".dummy"):
+                continue
+            name = str(connection.creation._get_test_db_name())
+            if connection.vendor != "sqlite":
+                role = "t" if session.order.action == COLLECT else "f"
+                settings["TEST"]["NAME"] = f"{name[:_LONGEST_NAME]}_{session.setup.label}_{role}"
+                self._remote.append(connection)
+            elif not connection.creation.is_in_memory_db(name):
+                settings["TEST"]["NAME"] = f"{session.setup.temporary}/{connection.alias}.sqlite3"
+        session.has_leftovers = bool(self._remote)
+        if session.order.action == CLEAN_UP:
+            self._drop_all()
+
+    def lend(self) -> None:
+        if self._remote and self._session.order.action == COLLECT:
+            self._close()
+            self._session.after_fork = self._clone
+
+    def _close(self) -> None:
+        for connection in import_module("django.db").connections.all():
+            connection.close()
+            getattr(connection, "close_pool", lambda: None)()
+
+    def _clone(self) -> None:
+        connections = import_module("django.db").connections.all()
+        clones = {}
+        for connection in self._remote:
+            template = connection.settings_dict["NAME"]
+            if template == connection.settings_dict["TEST"]["NAME"] and template not in clones:
+                connection.creation.clone_test_db("c", verbosity=0, autoclobber=True)
+                clones[template] = connection.creation.get_test_db_clone_settings("c")["NAME"]
+        self._close()
+        for settings in (connection.settings_dict for connection in connections):
+            settings["NAME"] = clones.get(settings["NAME"], settings["NAME"])
+
+    def _drop_all(self) -> None:
+        for connection in self._remote:
+            stem = connection.settings_dict["TEST"]["NAME"][:-1]
+            for role in ("f", "t", "t_c"):
+                with suppress(Exception):
+                    connection.creation._destroy_test_db(stem + role, 0)
+        self._session.end(PASSED)
+
+
+def _hash_passwords_quickly(hashers: Any, session: Session) -> None:
+    """Hashing is most of many suites' time. No test can know what a random salt should give, so one round
+    will do for those. The first dry run goes without this, and the second shows that no test can tell."""
+    make_salt, derive = hashers.BasePasswordHasher.salt, hashers.pbkdf2
+    random_salts = set()
+
+    def salt(hasher: object) -> object:
+        made = make_salt(hasher)
+        if session.order.quick:
+            random_salts.add(made)
+        return made
+
+    def pbkdf2(password: object, salt: object, iterations: int, *args: Any, **options: Any) -> object:
+        if type(salt) is str and salt in random_salts and type(iterations) is int and iterations > 0:
+            salt, iterations = f"{salt}${iterations}", 1
+        return derive(password, salt, iterations, *args, **options)
+
+    hashers.BasePasswordHasher.salt, hashers.pbkdf2 = salt, pbkdf2

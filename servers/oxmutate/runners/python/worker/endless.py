@@ -1,0 +1,124 @@
+"""Prove that a `while` loop will never end, long before its time is up.
+
+The proof is that it comes round to a state that it has been in, having used nothing but that state.
+"""
+
+from __future__ import annotations
+
+import ast
+import signal
+import sys
+from collections.abc import Callable
+from io import FileIO
+from types import FrameType, ModuleType
+from typing import Any
+
+from .heap import Snapshot
+from .origins import is_harness, is_standard_file
+
+_MAX_ROUNDS = 4
+_MAX_EVENTS = 20_000
+_PURE_MODULES = {"builtins", "math", "_operator", "_abc", "_functools", "_heapq", "_bisect"}
+_IMPURE_BUILTINS = {"input", "open", "print", "id", "exec", "eval", "__import__", "breakpoint"}
+_PURE_OWNERS = {
+    *("str", "bytes", "int", "float", "tuple", "list", "dict", "set", "frozenset", "deque", "OrderedDict"),
+    *("Pattern", "Match", "object"),
+}
+_PURE_LIBRARY = {"abc", "collections", "collections.abc", "_collections_abc", "contextlib", "enum", "re"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp)
+
+
+class _Loop:
+    def __init__(self, node: ast.While) -> None:
+        self.lines = range(node.lineno, (node.end_lineno or node.lineno) + 1)
+        self.rounds: list[tuple[int, Snapshot]] = []
+
+
+class Prover:
+    """Follows the loops that are running in `frame` and its callers, for a few rounds."""
+
+    def __init__(self, frame: FrameType | None, root: str, proved: Callable[[], object]) -> None:
+        self._proved, self._events = proved, 0
+        self._loops: dict[FrameType, list[_Loop]] = {}
+        # Another thread or an alarm could end the loop, and another tracer must not be disturbed.
+        alarmed = signal.getitimer(signal.ITIMER_REAL)[0] or signal.getitimer(signal.ITIMER_VIRTUAL)[0]
+        if len(sys._current_frames()) > 1 or alarmed or sys.gettrace() or sys.getprofile():
+            return
+        while frame:
+            if frame.f_code.co_filename.startswith(root) and (loops := _loops_around(frame)):
+                self._loops[frame], frame.f_trace = loops, self._on_line
+            frame = frame.f_back
+        if self._loops:
+            sys.settrace(lambda *_: None)
+            sys.setprofile(self._on_call)
+
+    def _stop(self) -> None:
+        sys.setprofile(None)
+        sys.settrace(None)
+        for frame in self._loops:
+            frame.f_trace = None
+        self._loops = {}
+
+    def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
+        self._events += 1
+        name = str(frame.f_globals.get("__name__"))
+        if event == "c_call":
+            pure = is_harness(name) or _is_pure(function)
+        else:
+            pure = event != "call" or name in _PURE_LIBRARY or not is_standard_file(frame.f_code.co_filename)
+        if not pure:
+            for loop in (loop for loops in self._loops.values() for loop in loops):
+                loop.rounds.clear()
+        if self._events > _MAX_EVENTS:
+            self._stop()
+
+    def _on_line(self, frame: FrameType, event: str, _: object) -> Any:
+        self._events += 1
+        # Outside the loop, an enclosing `for` may move on, and its place is not in any variable.
+        loops = [each for each in self._loops.get(frame, ()) if frame.f_lineno in each.lines]
+        self._loops[frame] = loops = [] if event == "return" else loops
+        for loop in loops:
+            if event == "line" and frame.f_lineno == loop.lines.start:
+                self._come_round(frame, loop)
+        if self._events > _MAX_EVENTS or not any(self._loops.values()):
+            self._stop()
+        return self._on_line if self._loops else None
+
+    def _come_round(self, frame: FrameType, loop: _Loop) -> None:
+        self._events += _MAX_EVENTS // (2 * _MAX_ROUNDS)
+        try:
+            module = sys.modules[frame.f_globals["__name__"]]
+            now = Snapshot([*frame.f_locals.items(), module])
+        except Exception:
+            self._events = _MAX_EVENTS + 1
+            return
+        if any(at == frame.f_lasti and now.matches(earlier) for at, earlier in loop.rounds):
+            self._stop()
+            self._proved()
+        loop.rounds.append((frame.f_lasti, now))
+
+
+def _loops_around(frame: FrameType) -> list[_Loop]:
+    """Those whose first line has no loop of another kind on it."""
+    with FileIO(frame.f_code.co_filename) as file:
+        text = file.readall()
+    if b"while" not in text:
+        return []
+    loops = [
+        _Loop(node)
+        for node in ast.walk(ast.parse(text))
+        if isinstance(node, ast.While)
+        and node.lineno >= frame.f_code.co_firstlineno
+        and node.body[0].lineno > node.lineno
+        and not any(isinstance(part, _COMPREHENSIONS) for part in ast.walk(node.test))
+    ]
+    return [loop for loop in loops if frame.f_lineno in loop.lines]
+
+
+def _is_pure(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, ModuleType):
+        return owner.__name__ in _PURE_MODULES and function.__name__ not in _IMPURE_BUILTINS
+    kinds = (owner if issubclass(type(owner), type) else type(owner)).__mro__  # type: ignore[union-attr]
+    definer = next((kind for kind in kinds if function.__name__ in vars(kind)), None)
+    return definer is not None and definer.__name__ in _PURE_OWNERS

@@ -1,0 +1,65 @@
+"""End a trial that has run out of CPU time, or that is sure to."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from math import ceil
+from time import process_time
+from types import FrameType
+
+from .deadlocks import Clock
+from .endless import Prover
+from .messages import GIVE_UP, Order
+
+_TICK_SECONDS = 0.05
+_SPARE_SECONDS = 2
+
+
+class Hangs:
+    """`time_out` reports the trial and ends it. `is_alone` says that it has started no other process."""
+
+    def __init__(self, root: str, time_out: Callable[[], object], is_alone: Callable[[], bool]) -> None:
+        self.ticks = 0
+        """Of the test that is running."""
+        self._root, self._time_out, self._is_alone = root, time_out, is_alone
+        self._order = Order()
+        self._clock = Clock(self._give_up, is_alone)
+
+    @property
+    def hurried(self) -> bool:
+        return self._clock.skipped > 0
+
+    def install(self) -> None:
+        self._clock.install()
+
+    def start(self, order: Order) -> None:
+        self._order, self._clock.longest_wait = order, order.longest_wait
+        signal.signal(GIVE_UP, self._give_up)
+        if order.cpu_seconds:
+            signal.signal(signal.SIGPROF, self._tick)
+            signal.setitimer(signal.ITIMER_PROF, _TICK_SECONDS, _TICK_SECONDS)
+            # For a loop in compiled code, where no handler gets a turn.
+            with suppress(ValueError):
+                hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
+                resource.setrlimit(resource.RLIMIT_CPU, (ceil(order.cpu_seconds) + _SPARE_SECONDS, hard))
+
+    def stop(self) -> None:
+        """The verdict is in. A teardown that hangs is left to the limits outside this process."""
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        self._time_out = lambda: os._exit(0)
+
+    def _give_up(self, *_: object) -> None:
+        self._time_out()
+
+    def _tick(self, number: int, frame: FrameType | None) -> None:
+        if process_time() > self._order.cpu_seconds:
+            self._time_out()
+        self.ticks += 1
+        # Each attempt costs a little, so there are fewer as the test goes on.
+        if self.ticks in (2, 8, 32) and self._order.mutated and self._is_alone():
+            with suppress(Exception):
+                Prover(frame, self._root, self._time_out)

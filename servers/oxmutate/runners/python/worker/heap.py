@@ -1,0 +1,326 @@
+"""Describe all that can be reached from some objects, without running any of their code.
+
+Modules and classes of the standard library are described one level deep, and the rest in full.
+"""
+
+from __future__ import annotations
+
+import random
+import re
+import sys
+from _blake2 import blake2b
+from collections.abc import Callable, Iterable
+from gc import get_referents
+from itertools import chain
+from operator import attrgetter, is_
+from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from typing import Any
+
+from .origins import file_of, is_harness, is_standard
+from .probes import ENTERED
+
+_MAX_OBJECTS = 60_000
+_HEAP_TYPE = 1 << 9
+_ATOMS = frozenset({str, int, bytes, bool, type(None)})
+_DEFAULTS = attrgetter("__defaults__", "__kwdefaults__")
+# The interpreter and the test frameworks fill these in when they first need them.
+_BOOKKEEPING = frozenset(
+    {"__annotations__", "__builtins__", "__loader__", "__slotnames__", "__spec__", "__warningregistry__"}
+    | {"_abc_impl", "_classSetupFailed", "tearDown_exceptions", ENTERED}
+)
+# What these hold is a cache that nothing can tell from its absence, or is among the process's settings.
+_UNWATCHED_MODULES = {"linecache", "logging", "re", "sys", "threading", "typing"}
+
+# Types that are written in C, by name. Any other has contents that cannot be seen.
+_FIXED_HOLDERS = {
+    *("tuple", "frozenset", "method", "property", "classmethod", "staticmethod", "mappingproxy", "slice"),
+    *("partial", "attrgetter", "itemgetter", "methodcaller", "dict_keys", "dict_values", "dict_items"),
+}
+_HOLDERS = {"object", "list", "set", "deque", "cell", "SimpleNamespace", "_lru_cache_wrapper"}
+_CONSTANTS = {
+    *("code", "ellipsis", "NotImplementedType", "Pattern", "Match", "Struct", "Scanner", "_lru_list_elem"),
+    *("getset_descriptor", "member_descriptor", "method_descriptor", "classmethod_descriptor", "_abc_data"),
+    *("wrapper_descriptor", "_tuplegetter", "GenericAlias", "UnionType", "TypeAliasType", "ContextVar"),
+    *("ZoneInfo", "tzinfo", "weakproxy", "weakcallableproxy", "TypeVar", "ParamSpec", "Generic"),
+}
+_SHOWN_BY_REPR = {
+    *("str", "int", "bytes", "float", "complex", "range", "Decimal", "date", "datetime", "time", "timedelta"),
+    *("timezone", "bytearray", "array", "count", "lock", "RLock", "Context"),
+}
+_READERS = {"Random": "getstate", "StringIO": "getvalue", "BytesIO": "getvalue"}
+_HARNESS_DATA = {"Mark", "MarkDecorator", "ParameterSet"}
+_STANDARD_CONSTANTS = {"Logger", "PurePath", "_Environ", "_Final", "Signature", "ModuleSpec"}
+
+
+class Unobservable(Exception):
+    """Something that can be reached keeps its state out of sight, or there is too much of it."""
+
+
+class _Identity(int):
+    """An object's id, which means nothing to another process."""
+
+
+class Snapshot:
+    """With `subclasses`, a class also holds those that derive from it."""
+
+    def __init__(self, roots: Iterable[object], subclasses: bool = False) -> None:
+        self._subclasses = subclasses
+        self._numbers: dict[int, int] = {}
+        self._objects: list[object] = []
+        self._shape: list[object] = []
+        self._surfaces: dict[int, list[object]] = {}
+        self._kept: list[object] = []
+        """What is known only by its id, which must not be used again."""
+        self._holders: list[object] = []
+        self._sized: list[Any] = []
+        self._namespaces: list[dict[str, object]] = []
+        self._outer_namespaces: list[dict[str, object]] = []
+        self._dicts: list[dict[Any, Any]] = []
+        self._functions: list[FunctionType] = []
+        self._readings: list[Callable[[], object]] = []
+        self._refer(roots)
+        for each in self._objects:
+            if len(self._objects) > _MAX_OBJECTS:
+                raise Unobservable("too many objects")
+            kind = type(each)
+            if (known := _visitors.get(id(kind))) is None:
+                known = _visitors[id(kind)] = _visitor_for(kind)
+                _classes.append(kind)
+            known(self, each)
+        self._glance, self._measures = self._look(), self._measure()
+
+    def is_untouched(self) -> bool:
+        """Far quicker than a new snapshot. False may mean only that something was replaced by its like."""
+        now = self._look()
+        same = len(now) == len(self._glance) and all(map(is_, now, self._glance))
+        return same and self._measure() == self._measures
+
+    def matches(self, other: Snapshot) -> bool:
+        return self._shape == other._shape and self.has_the_surfaces_of(other)
+
+    def has_the_surfaces_of(self, other: Snapshot) -> bool:
+        shared = self._surfaces.keys() & other._surfaces.keys()
+        return all(self._surfaces[each] == other._surfaces[each] for each in shared)
+
+    def digest(self, first: Snapshot, root: str) -> str:
+        """The same in any process that has come to this state from the like of `first`, in any copy."""
+        shape = self._shape.copy()
+        for at, part in enumerate(shape):
+            if type(part) is _Identity:
+                value: Any = self._objects[self._numbers[part]]
+                if part in first._numbers:
+                    shape[at] = [first._numbers[part]]
+                elif issubclass(type(value), type):
+                    shape[at] = [_home(value), value.__qualname__]
+                elif type(value) is re.Pattern:
+                    shape[at] = [value.pattern, value.flags]
+                else:
+                    return ""
+        return blake2b(ascii(shape).replace(root, "").encode(), digest_size=16).hexdigest()
+
+    def _look(self) -> list[object]:
+        found = get_referents(*self._holders)
+        found += chain.from_iterable(self._dicts)
+        for names in self._namespaces:
+            found += [part for item in names.items() if item[0] not in _BOOKKEEPING for part in item]
+            found.append(names)
+        for names in self._outer_namespaces:
+            found += _bound(names)
+        found += chain.from_iterable(map(dict.values, self._dicts))
+        found += chain.from_iterable(map(_DEFAULTS, self._functions))
+        return found
+
+    def _measure(self) -> list[object]:
+        return [*map(len, self._sized), *[read() for read in self._readings]]
+
+    def _refer(self, objects: Iterable[object]) -> None:
+        shape, numbers = self._shape, self._numbers
+        for each in objects:
+            if type(each) in _ATOMS:
+                shape += (type(each), each)
+                continue
+            if (number := numbers.get(id(each))) is None:
+                number = numbers[id(each)] = len(self._objects)
+                self._objects.append(each)
+            shape.append(number)
+        shape.append(...)
+
+    def _constant(self, value: object) -> None:
+        self._shape.append(_Identity(id(value)))
+
+    def _fixed_holder(self, holder: object) -> None:
+        self._refer([type(holder), _own_dict(holder), *get_referents(holder)])
+
+    def _tuple(self, items: tuple[object, ...]) -> None:
+        self._refer(items)
+
+    def _holder(self, holder: object) -> None:
+        self._holders.append(holder)
+        if type(holder) in (list, set):
+            self._sized.append(holder)
+        self._fixed_holder(holder)
+
+    def _dict(self, mapping: dict[object, object]) -> None:
+        if type(mapping) is dict:
+            self._sized.append(mapping)
+            if mapping:
+                self._dicts.append(mapping)
+        else:
+            self._holder(mapping)
+            self._read(lambda: list(map(id, dict.keys(mapping))), remember=False)
+        self._refer(chain.from_iterable(dict.items(mapping)))
+
+    def _namespace(self, names: dict[str, object]) -> None:
+        self._namespaces.append(names)
+        self._refer(chain.from_iterable(item for item in names.items() if item[0] not in _BOOKKEEPING))
+
+    def _surface(self, names: dict[str, object]) -> None:
+        """Only what a name is bound to, and what is in it if that is a plain collection."""
+        self._outer_namespaces.append(names)
+        bound = _bound(names)
+        holders = [value for value in bound if type(value) in (dict, list, set)]
+        self._holders += holders
+        contents = [*bound, *get_referents(*holders)]
+        self._surfaces[id(names)] = list(map(id, contents))
+        self._kept.append(contents)
+
+    def _module(self, module: ModuleType) -> None:
+        names = _own_dict(module)
+        name = str(names.get("__name__"))
+        if not (is_standard(name) or is_harness(name)):
+            if file_of(module).endswith(".so"):
+                raise Unobservable(name)
+            self._namespace(names)
+        elif name not in _UNWATCHED_MODULES and id(names) not in self._surfaces:
+            self._surface(names)
+
+    def _class(self, kind: type) -> None:
+        self._constant(kind)
+        if not _flags(kind) & _HEAP_TYPE:
+            return
+        (names,) = get_referents(_class_dict(kind))
+        if _is_foreign(kind):
+            self._surface(names)
+            return
+        self._namespace(names)
+        self._refer([type(kind), *_mro(kind)])
+        if self._subclasses:
+            self._read(lambda: list(map(id, type.__subclasses__(kind))))
+
+    def _function(self, function: FunctionType) -> None:
+        code, names = function.__code__, function.__globals__
+        self._shape += (code.co_filename, code.co_firstlineno)
+        self._refer([function.__dict__, function.__closure__])
+        name = str(names.get("__name__"))
+        if is_standard(name) or is_harness(name):
+            return
+        self._functions.append(function)
+        module = sys.modules.get(name)
+        self._refer([*_DEFAULTS(function), module if _own_dict(module) is names else names])
+        # It may import one of these itself.
+        for used in code.co_names:
+            if (module := sys.modules.get(used)) is not None and is_standard(used):
+                self._module(module)
+            elif module is not None:
+                self._refer([module])
+
+    def _builtin(self, function: Any) -> None:
+        self._shape.append(function.__name__)
+        self._refer([function.__self__])
+
+    def _read(self, read: Callable[[], object], remember: bool = True) -> None:
+        self._readings.append(read)
+        if remember:
+            self._shape.append(read())
+
+
+_Visitor = Callable[[Snapshot, Any], None]
+_visitors: dict[int, _Visitor] = {id(tuple): Snapshot._tuple}
+_classes: list[type] = []
+"""Those in `_visitors`, so that their ids stay theirs."""
+# A metaclass could answer for these.
+_flags, _mro, _class_dict = (vars(type)[name].__get__ for name in ("__flags__", "__mro__", "__dict__"))
+
+
+def _bound(names: dict[str, object]) -> list[object]:
+    """Modules are left out, since a package gets a name for each of its own that is imported."""
+    return [v for name, v in names.items() if type(v) is not ModuleType and name not in _BOOKKEEPING]
+
+
+def _own_dict(instance: object) -> Any:
+    if not type(instance).__dictoffset__:
+        return None
+    for kind in _mro(type(instance)):
+        descriptor = _class_dict(kind).get("__dict__")
+        if type(descriptor).__name__ in ("getset_descriptor", "member_descriptor"):
+            return descriptor.__get__(instance)
+    return None
+
+
+def _home(kind: type) -> str:
+    return str(_class_dict(kind).get("__module__", "builtins"))
+
+
+def _is_foreign(kind: type) -> bool:
+    """A class that a factory such as `namedtuple` made names the factory's module, but is not found there."""
+    home = _home(kind)
+    if is_harness(home):
+        return True
+    return is_standard(home) and _own_dict(sys.modules[home]).get(kind.__name__) is kind
+
+
+def _is_written_in_c(kind: type) -> bool:
+    return not _flags(kind) & _HEAP_TYPE or any(
+        type(member) in (MethodDescriptorType, WrapperDescriptorType) and member.__objclass__ is kind
+        for member in _class_dict(kind).values()
+    )
+
+
+def _visitor_for(kind: type) -> _Visitor:
+    ancestors = _mro(kind)
+    if issubclass(kind, type):
+        return Snapshot._class
+    if issubclass(kind, ModuleType):
+        return Snapshot._module
+    if kind is FunctionType:
+        return Snapshot._function
+    if is_harness(_home(kind)) and kind.__name__ not in _HARNESS_DATA:
+        return Snapshot._constant
+    if any(each.__name__ in _STANDARD_CONSTANTS and is_standard(_home(each)) for each in ancestors):
+        return Snapshot._constant
+    if issubclass(kind, dict):
+        return Snapshot._dict
+    base = next(each for each in ancestors if _is_written_in_c(each) and each.__name__ != "Generic")
+    if base is not kind and base.__name__ in _CONSTANTS:
+        return Snapshot._holder
+    if issubclass(kind, BaseException) or base.__name__ in _HOLDERS:
+        return Snapshot._holder
+    if issubclass(kind, tuple) or base.__name__ in _FIXED_HOLDERS:
+        return Snapshot._fixed_holder
+    if base.__name__ in ("builtin_function_or_method", "builtin_method", "method-wrapper"):
+        return Snapshot._builtin
+    return Snapshot._constant if base.__name__ in _CONSTANTS else _reader_for(base)
+
+
+def _reader_for(base: Any) -> _Visitor:
+    """For a type that is written in C, and shows its contents only when asked."""
+    name = base.__name__
+
+    def visit(snapshot: Snapshot, value: Any) -> None:
+        if value is random._inst:
+            return  # It is among the process's settings.
+        if name in ("weakref", "ReferenceType"):
+            snapshot._refer([base.__call__(value)])
+        elif name == "_local":
+            snapshot._refer([base.__getattribute__(value, "__dict__")])
+        elif name in _SHOWN_BY_REPR:
+            snapshot._read(lambda: base.__repr__(value))
+        elif name in _READERS:
+            snapshot._read(lambda: getattr(base, _READERS[name])(value))
+        elif any(value is stream for stream in (sys.__stdin__, sys.__stdout__, sys.__stderr__)):
+            return
+        else:
+            raise Unobservable(name)
+        snapshot._refer([type(value), _own_dict(value)])
+
+    return visit

@@ -1,0 +1,197 @@
+"""Tell whether a test left anything that a later one could see. Where that cannot be told, it did."""
+
+from __future__ import annotations
+
+import _locale
+import _signal  # type: ignore[import-not-found]
+import _socket
+import abc
+import atexit
+import contextvars
+import gc
+import os
+import random
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import wraps
+from os import getcwd, scandir
+from time import thread_time
+from typing import Any
+
+from .heap import Snapshot
+from .origins import file_of, is_harness, is_standard
+
+_GRACE_SECONDS = 0.5
+_SIGNALS = [getattr(_signal, f"SIG{name}") for name in ("INT", "TERM", "ALRM", "HUP", "CHLD", "PIPE", "USR1")]
+_BOOKKEEPING = re.compile(r"/(__pycache__|\.pytest_cache|pytest-of-.*(/\.lock|current))$")
+_ALWAYS_WATCHED = ("builtins", "os", "time", "warnings")
+# The test framework sets these around each test, and the caches change nothing.
+_VOLATILE = {
+    *("stdin", "stdout", "stderr", "unraisablehook", "modules", "path_importer_cache"),
+    *("last_exc", "last_traceback", "last_type", "last_value"),
+}
+
+
+class State:
+    """That of the project's modules and libraries, of the process, and of the files in `folders`.
+
+    The first folder is the project's copy.
+    """
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self.subclasses = False
+        """The project asks for the subclasses of a class."""
+        self.private: set[str] = set()
+        """Folders that belong to one test."""
+        self._folders = folders
+        self._older: set[str] = set()
+        self._known: set[str] = set()
+        self._names: list[str] = []
+        self._snapshot: Snapshot | None = None
+        self._first: Snapshot | None = None
+        self._is_describable = False
+        self._roots: list[object] = []
+        self._settings: list[object] = []
+        self._files: dict[str, object] | None = None
+        self._seeded = False
+        self._spent = 0.0
+        self._lost = False
+
+    def install(self) -> None:
+        def noting(seed: Callable[..., None]) -> Callable[..., None]:
+            @wraps(seed)
+            def seed_noted(*args: Any, **options: Any) -> None:
+                self._seeded = True
+                seed(*args, **options)
+
+            return seed_noted
+
+        # Until there is a seed, using up random numbers changes nothing that a test can rely on.
+        random.seed, random.setstate = noting(random.seed), noting(random.setstate)
+
+    def leave_out_loaded_modules(self, root: str) -> None:
+        """Those so far are the test framework's plugins, unless the project's own modules lead to them."""
+        self._older = {name for name, module in sys.modules.items() if not file_of(module).startswith(root)}
+
+    def before_writing(self) -> None:
+        if self._files is None and self._snapshot:
+            self._files = {}
+            with suppress(OSError):
+                self._files = self._list_files()
+
+    def has_changed(self, fixtures: list[object] | None) -> bool:
+        """Since it was last asked. `fixtures` is what the test framework holds for later tests."""
+        self._is_describable = False
+        if self._lost or fixtures is None:
+            return True
+        started = thread_time()
+        try:
+            old, changed = self._snapshot, self._heap_has_changed(fixtures)
+            before, self._settings = self._settings, self._read_settings()
+            beyond = before != self._settings or len(sys._current_frames()) > 1
+            files, self._files = self._files, None
+            if files is not None:
+                beyond |= files != self._list_files() or _has_children()
+            if changed and not beyond and old and self._snapshot and self._snapshot.has_the_surfaces_of(old):
+                self._is_describable = True
+            changed |= beyond
+        except Exception:
+            # Whatever a test has done to the objects or to `os`, it must not fail for being watched.
+            self._snapshot, changed = None, True
+        self._spent += thread_time() - started
+        # Watching must not cost more than the tests do.
+        self._lost = self._spent > _GRACE_SECONDS + thread_time() / 2
+        return changed
+
+    def digest(self) -> str:
+        """Of the state after the last change. Empty unless that was only to objects."""
+        if self._is_describable and self._snapshot and self._first:
+            with suppress(Exception):
+                return self._snapshot.digest(self._first, self._folders[0])
+        return ""
+
+    def forget_cost(self) -> None:
+        self._spent = 0.0
+
+    def _heap_has_changed(self, fixtures: list[object]) -> bool:
+        old, roots = self._snapshot, [*self._modules(), *fixtures, *contextvars.copy_context().values()]
+        same_roots = list(map(id, roots)) == list(map(id, self._roots))
+        if old and same_roots and old.is_untouched():
+            return False
+        self._roots, self._snapshot = roots, None
+        self._snapshot = Snapshot(roots, self.subclasses)
+        self._first = self._first or self._snapshot
+        return not (old and old.matches(self._snapshot))
+
+    def _modules(self) -> Iterator[object]:
+        if len(sys.modules) != len(self._known):
+            self._known = set(sys.modules)
+            self._names = sorted(
+                name for name in self._known - self._older if not (is_standard(name) or is_harness(name))
+            )
+        return map(sys.modules.get, (*_ALWAYS_WATCHED, *self._names))
+
+    def _read_settings(self) -> list[object]:
+        variables = dict(os.environ._data)  # type: ignore[attr-defined]
+        variables.pop(b"PYTEST_CURRENT_TEST", None)
+        found: list[object] = [
+            variables,
+            getcwd(),
+            [id(value) for name, value in vars(sys).items() if name not in _VOLATILE],
+            [*map(str, sys.path), *map(str, sys.argv), *map(id, sys.meta_path), *map(id, sys.path_hooks)],
+            (sys.getrecursionlimit(), id(sys.gettrace()), id(sys.getprofile()), sys.getswitchinterval()),
+            (_locale.setlocale(_locale.LC_ALL), time.tzname, _socket.getdefaulttimeout(), gc.isenabled()),
+            (abc.get_cache_token(), atexit._ncallbacks(), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0),
+            [id(_signal.getsignal(number)) for number in _SIGNALS],
+            self._seeded and random.getstate(),
+            _logging_settings(),
+        ]
+        # After `asyncio.run`, asking for the event loop no longer makes one.
+        if policy := getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None):
+            local = getattr(policy, "_local", None)
+            found += (type(policy), getattr(local, "_set_called", None), id(getattr(local, "_loop", None)))
+        return found
+
+    def _list_files(self) -> dict[str, object]:
+        found: dict[str, object] = {}
+        pending = list(self._folders)
+        while pending:
+            with scandir(pending.pop()) as entries:
+                for entry in entries:
+                    if entry.path in self.private or _BOOKKEEPING.search(entry.path):
+                        continue
+                    status = entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                        if not entry.name.startswith("pytest-"):
+                            found[entry.path] = status.st_mode
+                    else:
+                        found[entry.path] = (status.st_mode, status.st_size, status.st_mtime_ns)
+        return found
+
+
+def _has_children() -> bool:
+    if not hasattr(os, "waitid"):
+        return True
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _logging_settings() -> list[object]:
+    logging: Any = sys.modules.get("logging")
+    if logging is None:
+        return []
+    found: list[object] = [logging.root.manager.disable]
+    for logger in (logging.root, *logging.root.manager.loggerDict.values()):
+        if isinstance(logger, logging.Logger):
+            handlers = [(id(h), h.level) for h in logger.handlers if not is_harness(type(h).__module__)]
+            settings = (logger.level, handlers, list(map(id, logger.filters)), logger.disabled)
+            if any(settings) or not logger.propagate:
+                found += (logger.name, logger.propagate, settings)
+    return found

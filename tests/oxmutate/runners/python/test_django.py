@@ -1,0 +1,91 @@
+"""`manage.py test` is found, and runs warm."""
+
+from base64 import b64encode
+from hashlib import pbkdf2_hmac
+
+import pytest
+
+from tests.support.mutation import write
+from tests.support.python_projects import by_change, mutate, needs, suggested_command, undetected
+
+MANAGE = """\
+import os, sys
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
+from django.core.management import execute_from_command_line
+execute_from_command_line(sys.argv)
+"""
+SETTINGS = """\
+SECRET_KEY = "x"
+INSTALLED_APPS = ["shop"]
+DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": "db.sqlite3", "TEST": %r}}
+DEFAULT_AUTO_FIELD = "django.db.models.AutoField"
+"""
+MODELS = """\
+from django.db import models
+class Item(models.Model):
+    stock = models.IntegerField(default=0)
+def restock(extra):  # oxmutate: ignore[BlockStatement]
+    if extra:
+        Item.objects.create()  # pragma: no mutate
+    return 3
+"""
+DIGEST = b64encode(pbkdf2_hmac("sha256", b"a", b"salt", 2)).decode()
+TESTS = f"""\
+import unittest
+from django.contrib.auth.hashers import check_password, make_password
+from django.test import TestCase
+from shop.models import Item, restock
+class Items(TestCase):
+    def test_default(self):
+        self.assertEqual(Item.objects.create().stock, 0)
+    def test_passwords(self):
+        known = "pbkdf2_sha256$2$salt${DIGEST}"
+        self.assertTrue(check_password("a", known) and not check_password("b", make_password("a")))
+class Outside(unittest.TestCase):
+    def test_1_restocks(self):
+        restock(False)
+    def test_2_finds_no_row(self):
+        self.assertFalse(Item.objects.exists())
+"""
+SURVIVORS = {"5: False": "Survived", "7: 4": "Survived"}
+
+
+@pytest.fixture(autouse=True)
+def django():
+    needs("django")
+
+
+def shop(root, database=None, tests=TESTS, folder=""):
+    files = {
+        "manage.py": MANAGE,
+        "settings.py": SETTINGS % (database or {}),
+        "shop/__init__.py": "",
+        "shop/models.py": MODELS,
+        "shop/tests.py": tests,
+    }
+    write(root / folder, files)
+    return root
+
+
+def test_a_project_runs_with_no_settings_and_a_row_left_behind_reaches_later_tests(tmp_path):
+    root = shop(tmp_path, folder="src")
+    assert not mutate(root, "--mutate", "src/shop/models.py")["warnings"]
+    assert undetected(root) == SURVIVORS
+    assert by_change(root)["3: 1"]["killer"] == "Items::test_default"
+    assert by_change(root)["5: True"]["killer"] == "Outside::test_2_finds_no_row"
+
+
+def test_each_worker_has_its_own_test_database(tmp_path):
+    users = write(tmp_path, {"test.sqlite3": "not ours"}) / "test.sqlite3"
+    root = shop(tmp_path / "project", {"NAME": str(users)})
+    command = "python manage.py test shop --parallel 2"
+    assert not mutate(root, "--mutate", "shop/models.py", "--test-command", command)["warnings"]
+    assert undetected(root) == SURVIVORS
+    assert users.read_text() == "not ours"
+
+
+def test_the_fix_for_a_failing_test_names_the_others(tmp_path):
+    root = shop(tmp_path, tests=TESTS + "    def test_3_broken(self):\n        self.fail()\n")
+    command = suggested_command(mutate(root, "--mutate", "shop/models.py", code=3)["error"])
+    others = "shop.tests.Items shop.tests.Outside.test_1_restocks shop.tests.Outside.test_2_finds_no_row"
+    assert command.endswith(f"manage.py test {others}")

@@ -1,0 +1,70 @@
+"""A hang is cut short only when it is certain."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+
+from tests.support.mutation import write
+from tests.support.python_projects import by_change, mutate, statuses
+
+
+def test_a_loop_that_repeats_itself_is_stopped_early_and_a_slow_one_is_not(tmp_path):
+    source = """\
+    import time
+    def drain(items):  # oxmutate: ignore[BlockStatement]
+        while items:  # pragma: no mutate
+            items.pop()
+    def spin(slowly):  # oxmutate: ignore[BlockStatement]
+        if slowly:
+            busy()  # pragma: no mutate
+    # oxmutate: ignore
+    def busy():
+        until = time.process_time() + 0.3
+        while time.process_time() < until:
+            pass
+        left = iter(range(1_000_000))
+        while next(left, None) is not None:
+            pass
+        for _ in range(1_000_000):
+            go = True
+            while go:
+                go = False
+    """
+    tests = """\
+    import os, resource, signal, time, loops
+    def test_spin():
+        loops.spin(False)
+    def test_drain():
+        # Were the loop left to reach the time limit, this would come first and count as a kill.
+        signal.signal(signal.SIGXCPU, lambda *_: os._exit(1))
+        hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
+        resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 2, hard))
+        loops.drain([1])
+    """
+    root = write(tmp_path, {"loops.py": dedent(source), "test_loops.py": dedent(tests)})
+    mutate(root)
+    assert statuses(root)["4: pass"] == "Timeout"
+    assert statuses(root)["6: True"] == "Survived"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="waits are cut short only on Linux")
+def test_a_long_wait_is_cut_short_only_when_no_thread_can_end_it(tmp_path):
+    source = """\
+    import time
+    def finish(done, late):  # oxmutate: ignore[BlockStatement]
+        if late:
+            time.sleep(0.8)  # pragma: no mutate
+        done.set()
+    """
+    tests = """\
+    import threading, jobs
+    def test_finishes():
+        done = threading.Event()
+        threading.Thread(target=jobs.finish, args=(done, False)).start()
+        assert done.wait(3600)
+    """
+    root = write(tmp_path, {"jobs.py": dedent(source), "test_jobs.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)["5: pass"]["killer"] == "test_finishes"
+    assert statuses(root)["3: True"] == "Survived"

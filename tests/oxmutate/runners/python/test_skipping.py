@@ -1,0 +1,189 @@
+"""A test that never runs a mutant is skipped only when nothing that the mutant did can reach it."""
+
+from textwrap import dedent
+
+from tests.support.mutation import write
+from tests.support.python_projects import by_change, mutate, statuses, undetected
+
+HOLDERS = """\
+import collections, contextvars, decimal, functools, itertools, logging, os, random, string, sys, threading
+import library
+COUNT, ITEMS, RAW = 0, {"deep": [[]]}, bytearray()
+ORDER, NAMED = collections.OrderedDict(a=1, b=1), {"a": 1}
+LOCK, LOCAL, VARIABLE = threading.Lock(), threading.local(), contextvars.ContextVar("v")
+TICKETS = itertools.count()
+class Slotted:
+    __slots__ = ("value",)
+SLOTTED = Slotted()
+def remembering(seen=[]):
+    return seen
+def closure():
+    cell = []
+    return lambda: cell
+CELL = closure()
+@functools.lru_cache
+def cached(value):
+    return value
+"""
+# What a mutant would leave, and what shows that it has not.
+TRACES = {
+    "h.COUNT += 1": "h.COUNT == 0",
+    "h.ITEMS['deep'][0].append(1)": "h.ITEMS == {'deep': [[]]}",
+    "h.NAMED['b'] = h.NAMED.pop('a')": "'a' in h.NAMED",
+    "h.ORDER.move_to_end('a')": "list(h.ORDER) == ['a', 'b']",
+    "h.RAW.append(1)": "not h.RAW",
+    "h.SLOTTED.value = 1": "not hasattr(h.SLOTTED, 'value')",
+    "h.Slotted.mark = 1": "not hasattr(h.Slotted, 'mark')",
+    "h.remembering().append(1)": "not h.remembering()",
+    "h.CELL().append(1)": "not h.CELL()",
+    "h.cached(1)": "not h.cached.cache_info().currsize",
+    "h.LOCK.acquire()": "not h.LOCK.locked()",
+    "h.LOCAL.mark = 1": "not vars(h.LOCAL)",
+    "h.VARIABLE.set(1)": "h.VARIABLE.get(0) == 0",
+    "next(h.TICKETS)": "repr(h.TICKETS) == 'count(0)'",
+    "h.library.REGISTRY.add(1)": "not h.library.REGISTRY",
+    "h.string.digits = ''": "h.string.digits",
+    "h.os.environ['MARK'] = '1'": "'MARK' not in h.os.environ",
+    "h.os.chdir('/')": "h.os.getcwd() != '/'",
+    "h.sys.path.append('mark')": "'mark' not in h.sys.path",
+    "h.decimal.getcontext().prec = 3": "h.decimal.Decimal(1) / 3 != h.decimal.Decimal('0.333')",
+    "h.logging.getLogger('a').setLevel(5)": "h.logging.getLogger('a').level == 0",
+    "h.random.seed(1)": "h.random.getstate() != h.random.Random(1).getstate()",
+    "open('mark', 'w').close()": "not h.os.path.exists('mark')",
+    "h.os.remove('data.txt')": "h.os.path.exists('data.txt')",
+    "h.os.system('mkdir made')": "not h.os.path.exists('made')",
+}
+
+
+def test_whatever_a_mutant_leaves_is_followed_to_the_test_that_sees_it(tmp_path):
+    ignore = "# oxmutate: ignore[BlockStatement]"
+    source = "import holders as h\n" + "".join(
+        f"def touch_{n}(on):  {ignore}\n    if on:\n        {leave}  # pragma: no mutate\n"
+        for n, leave in enumerate(TRACES)
+    )
+    touches = "".join(f"def test_touch_{n}():\n    touch.touch_{n}(False)\n" for n in range(len(TRACES)))
+    checks = "".join(f"def test_sees_{n}():\n    assert {clean}\n" for n, clean in enumerate(TRACES.values()))
+    # Making a node raises no audit event, so this counts its runs and seems to leave nothing.
+    (runs := tmp_path / "runs").mkdir()
+    bystander = f"def test_bystander():\n    h.os.mkfifo(f'{runs}/{{h.os.getpid()}}')\n"
+    files = {"holders.py": HOLDERS, "touch.py": source, "data.txt": ""}
+    files["test_touch.py"] = f"import holders as h, touch\n{touches}{checks}{bystander}"
+    write(tmp_path / "outside", {"library.py": "REGISTRY = set()\n"})
+    root = write(tmp_path / "project", files)
+    mutate(root, "--mutate", "touch.py", "--test-command", "PYTHONPATH=../outside python -m pytest")
+    mutants = by_change(root)
+    for n, leave in enumerate(TRACES):
+        assert mutants[f"{3 * n + 3}: True"]["killer"] == f"test_sees_{n}", leave
+        assert mutants[f"{3 * n + 3}: False"]["status"] == "Survived"
+    assert len(list(runs.iterdir())) < len(TRACES) / 2
+
+
+def test_a_cache_filled_with_another_value_than_in_the_dry_run_is_followed(tmp_path):
+    source = """\
+    import re
+    CACHE = dict()
+    def fill():
+        CACHE[0] = re.compile("a"), 5  # oxmutate: ignore[ArrayDeclaration]
+        return 7
+    """
+    tests = """\
+    import cache
+    def test_fills():
+        cache.fill()
+    def test_reads():
+        assert [(pattern.pattern, size) for pattern, size in cache.CACHE.values()] == [("a", 5)]
+    """
+    root = write(tmp_path, {"cache.py": dedent(source), "test_cache.py": dedent(tests)})
+    mutate(root)
+    assert statuses(root)['4: ""'] == statuses(root)["4: 6"] == "Killed"
+    assert statuses(root)["5: 8"] == "Survived"
+
+
+def test_state_that_cannot_be_seen_counts_as_left(tmp_path):
+    source = """\
+    STREAM = iter(range(3))  # pragma: no mutate
+    def skip(on):
+        if on:
+            next(STREAM)
+    """
+    tests = "import s\ndef test_skip():\n    s.skip(False)\ndef test_next():\n    assert not next(s.STREAM)\n"
+    root = write(tmp_path, {"s.py": dedent(source), "test_s.py": tests})
+    mutate(root)
+    assert by_change(root)["3: True"]["killer"] == "test_next"
+
+
+def test_a_wider_fixture_and_a_class_teardown_still_see_the_mutant(tmp_path):
+    source = "def add(items, on):\n    if on:\n        items.append(1)\ndef closed():\n    return 1\n"
+    tests = """\
+    import pytest, unittest, store
+    @pytest.fixture(scope="session")
+    def items():
+        return []
+    def test_sets_up(items):
+        pass
+    def test_adds(items):
+        store.add(items, False)
+    def test_is_empty(items):
+        assert not items
+    class First(unittest.TestCase):
+        def test_nothing(self):
+            pass
+        @classmethod
+        def tearDownClass(cls):
+            assert store.closed() == 1
+    class Second(unittest.TestCase):
+        def test_nothing(self):
+            pass
+    """
+    root = write(tmp_path, {"store.py": source, "test_store.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)["2: True"]["killer"] == "test_is_empty"
+    assert statuses(root)["5: 2"] == "Killed"
+    mutate(root, "--test-command", "python -m unittest")
+    assert statuses(root)["5: 2"] == "Killed"
+
+
+def test_a_test_of_an_objects_lifetime_passes_though_state_is_watched(tmp_path):
+    tests = """\
+    import weakref, age
+    class Thing:
+        pass
+    THINGS = [Thing()]
+    def test_freed():
+        assert weakref.ref(THINGS.pop())() is None and age.limit() == 18
+    """
+    root = write(tmp_path, {"age.py": "def limit():\n    return 18\n", "test_age.py": dedent(tests)})
+    assert not mutate(root)["warnings"]
+    assert not undetected(root)
+    assert not any(mutant.get("flaky") for mutant in by_change(root).values())
+
+
+def test_an_earlier_test_can_undo_a_mutant_that_runs_at_import(tmp_path):
+    tests = "import limits\ndef test_resets():\n    limits.LOW = 1\n"
+    tests += "def test_reads():\n    assert (limits.HIGH, limits.LOW, limits.MIDDLE) == (9, 1, 5)\n"
+    tests += "".join(f"def test_idle_{n}():\n    pass\n" for n in range(60))
+    root = write(tmp_path, {"limits.py": "HIGH = 9\nLOW = 1\nMIDDLE = 5\n", "test_limits.py": tests})
+    mutate(root, "--concurrency", 1)
+    assert undetected(root) == {"2: 2": "Survived"}
+    assert by_change(root)["3: 6"]["killer"] == "test_reads"
+
+
+def test_unittest_cases_under_pytest_fail_by_subtest_and_by_unexpected_success(tmp_path):
+    tests = """\
+    import unittest, values
+    class Values(unittest.TestCase):
+        def test_each(self):
+            for n in (1, 2):
+                with self.subTest(n):
+                    self.assertEqual(values.first(), 1)
+        @unittest.expectedFailure
+        def test_known_fault(self):
+            self.assertEqual(values.second(), 3)
+        def test_skips(self):
+            if values.third() != 5:
+                self.skipTest("other")
+    """
+    source = "def first():\n    return 1\ndef second():\n    return 2\ndef third():\n    return 5\n"
+    root = write(tmp_path, {"values.py": source, "test_values.py": dedent(tests)})
+    mutate(root)
+    assert undetected(root) == dict.fromkeys(("4: pass", "6: pass", "6: 6"), "Survived")

@@ -1,5 +1,8 @@
+import json
 import os
+import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -25,4 +28,9 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    return path
+    yield path
+    # A hook starts a supervisor in the background, which would stay for as long as this process does.
+    for entry in path.glob(".local/state/oxwatch/supervisors/*.json"):
+        with suppress(OSError):
+            pointer = Path(json.loads(entry.read_text())["common"], "oxwatch/supervisor.json")
+            os.kill(json.loads(pointer.read_text())["pid"], signal.SIGTERM)

@@ -24,7 +24,7 @@ from watchfiles import awatch
 from oxkit import OxError
 from oxkit.errors import explain
 from oxkit.text import literal
-from oxwatch.client import lock
+from oxwatch.client import lock, registry
 from oxwatch.client.repository import Pointer, Repository, find_repository
 from oxwatch.control.api import ControlApi
 from oxwatch.gateway.listener import Listener
@@ -87,7 +87,12 @@ async def supervise(
 
         repository.point_to(pointer)
         stack.callback(_drop_own, repository, pointer)
+        # With a home that cannot be written, only `--all` misses it.
+        with suppress(OSError):
+            registry.enter(repository)
+            stack.callback(registry.leave, repository)
         on_ready(supervisor)
+        await supervisor.keep_house()
         if gateway and not gateway.has_tokens:
             supervisor.feed.publish(Notice("agent", "no agent has a token yet", "run `oxwatch token NAME`"))
         if not automatic:
@@ -120,7 +125,7 @@ async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGa
     while not supervisor.stopping.is_set():
         with suppress(TimeoutError):
             await asyncio.wait_for(supervisor.stopping.wait(), 1)
-        supervisor.keep_house()
+        await supervisor.keep_house()
         if gateway:
             await gateway.keep_house()
         patience = _FIRST_CLIENT_SECONDS if supervisor.last_busy == started else _LINGER_SECONDS
@@ -177,6 +182,7 @@ def _in_the_background(worktree: str) -> None:
     except Exception as failure:
         error = explain(failure)
         tell_starter({"error": error.record()})
+        log_fault(Notice("stopping", error.message, error.fix))
         sys.exit(error.code)
 
 

@@ -3,11 +3,18 @@
 import json
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oxkit import Exit, OxError, git
+from oxkit.errors import explain
+
+if TYPE_CHECKING:
+    from asyncio.subprocess import Process
+
+_STOP_SECONDS = 10
 
 
 def command_line(program: str, *arguments: str) -> list[str]:
@@ -38,3 +45,57 @@ def answer_of(program: str, output: bytes, complaint: str, fix: str) -> Any:
     if isinstance(document, dict) and (error := document.get("error")):
         raise OxError.from_record(error)
     return document
+
+
+async def ask_later(
+    program: str,
+    cwd: str | Path,
+    *arguments: str,
+    hear: Callable[[str], None] | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Any:
+    """What the program's `--json` printed. `hear` gets each line of its stderr, and cancelling stops it."""
+    import asyncio
+
+    try:
+        # In a session of its own, it can neither draw on the console's terminal nor prompt there.
+        child = await asyncio.create_subprocess_exec(
+            *command_line(program, "--json", *arguments),
+            cwd=cwd,
+            env=git.environment() if env is None else env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            start_new_session=True,
+            limit=2**24,
+        )
+    except (OSError, ValueError) as failure:
+        raise explain(failure) from None
+
+    async def listen() -> str:
+        assert child.stderr
+        last = ""
+        async for said in child.stderr:
+            last = said.decode(errors="replace").strip()
+            if hear:
+                hear(last)
+        return last
+
+    assert child.stdout
+    try:
+        output, complaint, _ = await asyncio.gather(child.stdout.read(), listen(), child.wait())
+    except asyncio.CancelledError:
+        await _stop(child)
+        raise
+    return answer_of(program, output, complaint, f"run `{program} {arguments[0]}` in {cwd} to see why")
+
+
+async def _stop(child: "Process") -> None:
+    import asyncio
+
+    with suppress(ProcessLookupError):
+        child.terminate()
+        try:
+            await asyncio.wait_for(child.communicate(), _STOP_SECONDS)
+        except TimeoutError:
+            child.kill()

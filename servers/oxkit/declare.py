@@ -68,6 +68,7 @@ class Command:
     show: Callable[[Any], object] | None
     examples: Sequence[str]
     network: bool
+    stoppable: bool
 
     @property
     def description(self) -> str:
@@ -120,6 +121,7 @@ class App:
         show: Callable[[Any], object] | None = None,
         examples: Sequence[str] = (),
         network: bool = False,
+        stoppable: bool = False,
     ) -> Callable[[F], F]:
         """Declare `function(ctx, …)`. Its docstring is its help, and `tool` its name over MCP.
 
@@ -129,7 +131,7 @@ class App:
         """
 
         def register(function: F) -> F:
-            self.commands[name] = Command(name, function, tool, effect, show, examples, network)
+            self.commands[name] = Command(name, function, tool, effect, show, examples, network, stoppable)
             return function
 
         return register

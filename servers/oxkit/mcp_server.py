@@ -91,6 +91,7 @@ def tool_of(app: App, name: str, command: Command) -> types.Tool:
         previewed={"dry_run", "expect"} <= names,
         risky=tuple(parameter.name for parameter in command.parameters if parameter.option.risky),
         makes_change=command.effect is Effect.WRITE and "change_id" in result.get("properties", ()),
+        stoppable=command.stoppable,
     )
     return types.Tool(
         name=name,

@@ -16,3 +16,5 @@ class Traits:
     """The arguments that make a call need a human. A destructive tool that lists none always does."""
     makes_change: bool = False
     """Its result's `change_id` is of a change that it wrote."""
+    stoppable: bool = False
+    """Though it writes, it can be stopped at any moment, and is when its caller leaves."""

@@ -84,6 +84,8 @@ async def driven(worktree, clock=None):
     supervisor = DrivenSupervisor(
         find_repository(worktree), hold=HOLD, automatic=False, clock=clock or FakeClock()
     )
+    # A loaded machine must not turn a checkpoint into a missed one.
+    supervisor.recorder.patience = 60
     try:
         yield supervisor
     finally:

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     Kind = Literal["start", "prompt", "before", "after", "asking", "stop", "end"]
 
-SHELL, EDIT, READ, NATIVE = "shell", "edit", "read", "native"
+SHELL, EDIT, READ, NATIVE = NATIVE_TOOLS = "shell", "edit", "read", "native"
 
 
 class NativeCall(Record):

@@ -15,18 +15,25 @@ if TYPE_CHECKING:
 
 # Kept back from the time given, for the second look at the preview and for the answer.
 _MARGIN = 0.2
+_SIGN_OF_LIFE_SECONDS = 5.0
 
 
-def exchange(connection: socket, report: Report, reply: Callable[[Question], object]) -> Answer:
-    """Closes the connection. Raises if there is no answer within the report's seconds."""
+def exchange(
+    connection: socket, report: Report, reply: Callable[[Question], object], patient: bool = True
+) -> Answer:
+    """Closes the connection. Raises if there is no answer within the report's seconds.
+
+    Unless `patient`, it does not wait that long for a supervisor that shows no sign of life.
+    """
     deadline = time.monotonic() + report.seconds
+    until = deadline if patient else min(deadline, time.monotonic() + _SIGN_OF_LIFE_SECONDS)
     try:
-        connection.settimeout(max(0.001, report.seconds))
+        connection.settimeout(max(0.001, until - time.monotonic()))
         connection.sendall(encode(report._replace(seconds=report.seconds * (1 - _MARGIN))))
         unread = b""
         while True:
             while b"\n" not in unread:
-                connection.settimeout(max(0.001, deadline - time.monotonic()))
+                connection.settimeout(max(0.001, until - time.monotonic()))
                 if not (more := connection.recv(65536)):
                     raise ConnectionError("the supervisor hung up")
                 unread += more
@@ -35,6 +42,8 @@ def exchange(connection: socket, report: Report, reply: Callable[[Question], obj
             if isinstance(message, Answer):
                 return message
             assert isinstance(message, Question)
-            connection.sendall(encode(Reply(reply(message))))
+            until = deadline
+            if message.about != "patience":
+                connection.sendall(encode(Reply(reply(message))))
     finally:
         connection.close()

@@ -32,14 +32,14 @@ def is_running(repository: Repository) -> bool:
     return connection is not None
 
 
-def reach(repository: Repository, patience: float = START_SECONDS) -> socket:
+def reach(repository: Repository, patience: float = START_SECONDS, withheld: tuple[str, ...] = ()) -> socket:
     """Like `dial`, but it starts a supervisor, which exits when it has no client and no open request."""
     deadline = time.monotonic() + patience
     while (connection := dial(repository)) is None:
         if time.monotonic() >= deadline:
             fix = f"try again; if it stays so, read {repository.log} and run `oxwatch serve`"
             raise no_supervisor("the supervisor did not start in time", fix)
-        if not start(repository, deadline - time.monotonic()):
+        if not start(repository, deadline - time.monotonic(), withheld):
             time.sleep(0.03)
     return connection
 
@@ -52,8 +52,11 @@ def no_supervisor(message: str, fix: str) -> OxError:
     return OxError("no-supervisor", message, fix=fix, code=Exit.PROJECT)
 
 
-def start(repository: Repository, patience: float) -> bool:
-    """False while a supervisor starts or drains, or `serve` waits to take over."""
+def start(repository: Repository, patience: float, withheld: tuple[str, ...] = ()) -> bool:
+    """False while a supervisor starts or drains, or `serve` waits to take over.
+
+    It inherits no variable whose name starts with one of `withheld`.
+    """
     import select
     import subprocess
 
@@ -67,7 +70,7 @@ def start(repository: Repository, patience: float) -> bool:
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=os.sep,
-            env=git.environment(),
+            env={name: value for name, value in git.environment().items() if not name.startswith(withheld)},
             start_new_session=True,
         )
     with starter:

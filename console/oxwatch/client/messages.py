@@ -14,6 +14,7 @@ from oxwatch.client.record import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any, Literal
 
 BRIDGE_PROTOCOL = 1
@@ -21,10 +22,19 @@ HOOK_PROTOCOL = 2
 
 
 class Finding(Record):
-    """What the guards made of a command line: a preview to put before the human, or an objection."""
+    """What the guards made of a command line."""
 
     preview: dict[str, Any] | None = None
+    """What it would destroy, for the human to decide on."""
     objection: str = ""
+    """Why it must not run."""
+    covered: bool = False
+    """The objection lapses if it gets a checkpoint."""
+    kind: str = ""
+    """A short name for what it does, the same each time."""
+    only_reads: bool = False
+    named: Sequence[str] = ()
+    """Files outside the worktree that it would overwrite."""
 
 
 class Report(Record):
@@ -36,12 +46,22 @@ class Report(Record):
     finding: Finding
     seconds: float
     """How long the hook can wait."""
+    time: float
+    parent: int = 0
+    """The process that started the hook."""
+    visiting: bool = False
+    """Its session is another repository's, which will hear how the call ended."""
+    probe: bool = False
+    """It is `doctor`'s, and leaves no trace."""
 
 
 class Question(Record):
-    """Only the hook has the agent's environment, so it is the one to read a command line."""
+    """Only the hook has the agent's environment, so it is the one to read a command line.
 
-    about: Literal["preview"]
+    `patience` needs no reply. It shows the hook that the supervisor is not hung.
+    """
+
+    about: Literal["finding", "commands", "patience"]
 
 
 class Reply(Record):

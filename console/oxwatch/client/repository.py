@@ -52,6 +52,13 @@ class Repository(Record):
         return f"{self.common_dir}/oxwatch/{name}"
 
     @property
+    def main(self) -> str:
+        """What names the repository, whichever worktree asks."""
+        if self.common_dir.endswith("/.git"):
+            return self.common_dir.removesuffix("/.git")
+        return self.root
+
+    @property
     def worktree(self) -> Path:
         return _path(self.root)
 

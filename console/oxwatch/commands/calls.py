@@ -56,6 +56,7 @@ def calls(
     state: Annotated[State | None, Option("Only those in this state.")] = None,
     since: Annotated[str | None, Option("Only those this recent: 90s, 15m, 2h, 30d.", metavar="AGE")] = None,
     tool: Annotated[str | None, Option("Only tools with this in their name.", metavar="TEXT")] = None,
+    session: Annotated[str | None, Option("Only this session's, by its whole id.", metavar="ID")] = None,
 ) -> Calls:
     """Read the journal, newest first, whether or not a supervisor is running."""
     from oxwatch.supervisor.journal import history
@@ -63,6 +64,7 @@ def calls(
     matching = CallFilter(
         agents=(agent,) if agent else (),
         states=(state,) if state else (),
+        sessions=(session,) if session else (),
         tools=(tool,) if tool else (),
         since=None if since is None else time.time() - parse_duration(since),
     )

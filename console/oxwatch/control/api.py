@@ -11,6 +11,7 @@ from starlette.routing import Route, Router
 from oxkit.errors import explain
 from oxkit.shapes import decode, to_json
 from oxwatch.control.checkpoints_api import CheckpointRoutes
+from oxwatch.control.steering import SteeringRoutes
 from oxwatch.limits import REASON_CHARACTERS
 from oxwatch.supervisor.core import Supervisor
 from oxwatch.supervisor.feed import Changes
@@ -41,6 +42,7 @@ class ControlApi:
             ("POST", "environment", self._environment),
             ("POST", "stop", self._stop),
             *CheckpointRoutes(supervisor).handlers,
+            *SteeringRoutes(supervisor).handlers,
         ]
         routes = [
             Route(f"/v1/{path}", self._answer(handler), methods=[verb]) for verb, path, handler in handlers
@@ -99,7 +101,11 @@ class ControlApi:
         decision = await request.json()
         typed = decision["typed"] if decision.get("surface") == "console" else None
         return await self._supervisor.approvals.approve(
-            request.path_params["id"], decision["digest"], decision["by"], typed
+            request.path_params["id"],
+            decision["digest"],
+            decision["by"],
+            typed,
+            decision.get("for_session", False),
         )
 
     async def _deny(self, request: Request) -> object:
@@ -123,6 +129,8 @@ class ControlApi:
         """While its reader stalls this waits at the yield, and changes merge in a bounded space."""
         supervisor, changes = self._supervisor, Changes()
         self._streams.add(changes)
+        supervisor.watchers += 1
+        supervisor.look_around()
         try:
             with supervisor.busy(), supervisor.feed.listening(changes.add):
                 while await changes.any.wait():
@@ -135,6 +143,7 @@ class ControlApi:
                         changes.any.set()
         finally:
             self._streams.discard(changes)
+            supervisor.watchers -= 1
 
     async def _update(self, changes: Changes) -> Update:
         snapshot, calls, requests = changes.needs_snapshot, changes.calls, changes.requests

@@ -1,6 +1,6 @@
 """One question to the supervisor, from a command that has no event loop."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from oxkit import OxError
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from oxwatch.control.client import Control
 
 T = TypeVar("T")
+
+_EACH_SECONDS = 10
 
 
 def ask(repository: Repository, question: Callable[["Control"], Awaitable[T]]) -> T | None:
@@ -30,3 +32,29 @@ def ask(repository: Repository, question: Callable[["Control"], Awaitable[T]]) -
         if error.kind != "no-supervisor":
             raise
         return None
+
+
+def ask_all(
+    repositories: Sequence[Repository], question: Callable[["Control"], Awaitable[T]]
+) -> list[tuple[Repository, T | OxError]]:
+    """At once, so that one which is slow costs the others nothing."""
+    import asyncio
+
+    from oxwatch.control.client import Control
+
+    async def asking(repository: Repository) -> tuple[Repository, T | OxError]:
+        fix = "run `oxwatch stop` there; an agent's next call starts a new one"
+        try:
+            async with asyncio.timeout(_EACH_SECONDS), Control(repository) as control:
+                return repository, await question(control)
+        except OxError as error:
+            return repository, error
+        except TimeoutError:
+            return repository, OxError("slow", "its supervisor does not answer", fix=fix)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return repository, OxError("supervisor", "its supervisor is of another version", fix=fix)
+
+    async def everywhere() -> list[tuple[Repository, T | OxError]]:
+        return await asyncio.gather(*map(asking, repositories))
+
+    return asyncio.run(everywhere())

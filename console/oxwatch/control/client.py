@@ -16,7 +16,17 @@ from oxwatch.client import launch
 from oxwatch.client.environment import HANDED_OVER
 from oxwatch.client.repository import Repository
 from oxwatch.control.checkpoints_client import Checkpoints
-from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Status, Update
+from oxwatch.supervisor.records import (
+    AgentRow,
+    CallDetail,
+    CallFilter,
+    CallPage,
+    Grant,
+    Request,
+    Status,
+    Turn,
+    Update,
+)
 
 _EVERY_CALL = CallFilter()
 
@@ -80,7 +90,7 @@ class Control:
         return decode(CallDetail, await self._get(f"calls/{id}"))
 
     async def calls_for_changes(self, changes: Sequence[str]) -> dict[str, int]:
-        """For each change id that a call made or rewrote, the last such call."""
+        """For each change id or commit id that a call made or rewrote, that call."""
         return dict(await self._post("changes", {"changes": list(changes)}))
 
     async def requests(self) -> list[Request]:
@@ -90,15 +100,46 @@ class Control:
     async def request(self, id: int) -> Request:
         return decode(Request, await self._get(f"requests/{id}"))
 
-    async def approve(self, id: int, digest: str, typed: str = "") -> Request:
+    async def approve(self, id: int, digest: str, typed: str = "", *, for_session: bool = False) -> Request:
         """Takes as long as a preview, which it checks again. Raises `stale`, or `decided` if too late."""
-        decision = {"digest": digest, "by": self._decider(), "surface": self._surface, "typed": typed}
+        decision = {
+            "digest": digest,
+            "by": self._decider(),
+            "surface": self._surface,
+            "typed": typed,
+            "for_session": for_session,
+        }
         return decode(Request, await self._post(f"requests/{id}/approve", decision))
 
     async def deny(self, id: int, reason: str | None = None) -> Request:
         """Also revokes an approval that has not been used."""
         decision = {"reason": reason, "by": self._decider()}
         return decode(Request, await self._post(f"requests/{id}/deny", decision))
+
+    async def revoke_grant(self, id: int) -> Grant:
+        return decode(Grant, await self._post(f"grants/{id}/revoke", {}))
+
+    async def agents(self) -> list[AgentRow]:
+        """As `Status.sessions`, but with what git says read first."""
+        return decode(list[AgentRow], await self._get("agents"))
+
+    async def turns(self, session: str) -> list[Turn]:
+        """Oldest first, each with its check."""
+        return decode(list[Turn], await self._post("agents/turns", {"session": session}))
+
+    async def pause(self, name: str) -> list[AgentRow]:
+        """This and the next two take an agent or a row's `name`, and give the rows that they reached."""
+        return decode(list[AgentRow], await self._post("agents/pause", {"name": name}))
+
+    async def resume(self, name: str) -> list[AgentRow]:
+        return decode(list[AgentRow], await self._post("agents/resume", {"name": name}))
+
+    async def tell(self, name: str, text: str) -> list[AgentRow]:
+        return decode(list[AgentRow], await self._post("agents/tell", {"name": name, "text": text}))
+
+    async def check(self, session: str) -> None:
+        """Start mutating all the lines that it has changed. The result becomes its last turn's check."""
+        await self._post("agents/check", {"session": session})
 
     async def stop(self) -> None:
         """Ask the supervisor to drain and exit; this does not wait for it."""

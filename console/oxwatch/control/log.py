@@ -17,13 +17,15 @@ from oxwatch.supervisor.states import CallState, RequestState
 
 _BACKLOG = 10_000
 
+_Entry = Call | Request | Notice | dict[str, Any]
+
 
 class Log:
     """A thread does the writing, so that a stalled terminal or pipe costs lines and never an agent's time."""
 
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
-        self._queue: queue.SimpleQueue[tuple[float, Event | dict[str, Any]] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[float, _Entry] | None] = queue.SimpleQueue()
         self._dropped = 0
         self._last_state: dict[tuple[type, int], str] = {}
         self._closing = threading.Event()
@@ -34,6 +36,8 @@ class Log:
         self._queue.put((time.time(), {key: value for key, value in facts.items() if value is not None}))
 
     def add(self, event: Event) -> None:
+        if event is None:
+            return
         if not isinstance(event, Notice):
             # Progress, and a caller who comes or goes, are not changes of state.
             key = (type(event), event.id)
@@ -70,7 +74,7 @@ class Log:
                 return
 
 
-def _json_line(when: float, event: Event | dict[str, Any]) -> str:
+def _json_line(when: float, event: _Entry) -> str:
     if isinstance(event, dict):
         return dumps({"event": "ready", "time": when, **to_json(event)})
     if isinstance(event, Notice):
@@ -82,7 +86,7 @@ def _json_line(when: float, event: Event | dict[str, Any]) -> str:
     return dumps(record)
 
 
-def _text_line(when: float, event: Event | dict[str, Any]) -> str:
+def _text_line(when: float, event: _Entry) -> str:
     if isinstance(event, dict):
         text = f"ready: supervising {event['worktree']}, pid {event['pid']}"
         text += f", MCP at {event['url']}" if "url" in event else ""
@@ -91,7 +95,9 @@ def _text_line(when: float, event: Event | dict[str, Any]) -> str:
     else:
         who = f"{event.agent} in {os.path.basename(event.worktree)}"
         if isinstance(event, Call):
-            text = f"call {event.id} {event.state}: {who}, {event.tool}"
+            text = (
+                f"call {event.id} {event.state}: {who}, {event.brief[:200] if event.client else event.tool}"
+            )
         else:
             text = f"request {event.id} {event.state}: {who}, {event.summary}"
             if event.state is RequestState.PENDING:

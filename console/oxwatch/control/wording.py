@@ -3,11 +3,12 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from oxkit.durations import format_duration
 from oxkit.preview import Kind, LostFile, Preview, Undo
-from oxkit.text import literal
+from oxkit.text import count, literal
+from oxwatch.client.events import NATIVE_TOOLS
 from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import RequestState
 
@@ -63,19 +64,30 @@ def _effects(preview: Preview) -> Iterator[tuple[str, str]]:
 
 
 def tabulate_calls(calls: list[Call]) -> str:
-    table = [("ID", "TIME", "AGENT", "WORKTREE", "TOOL", "STATE", "TOOK", "WHAT"), *map(_call_row, calls)]
+    return tabulate(
+        [("ID", "TIME", "AGENT", "WORKTREE", "TOOL", "STATE", "TOOK", "WHAT"), *map(_call_row, calls)]
+    )
+
+
+def tabulate(rows: Sequence[Sequence[object]]) -> str:
+    table = [[literal(str(cell)) for cell in row] for row in rows]
     widths = [max(len(row[column]) for row in table) for column in range(len(table[0]))]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
 
 
-def _call_row(call: Call) -> tuple[str, ...]:
+def _call_row(call: Call) -> tuple[object, ...]:
     started = time.localtime(call.started)
     when = time.strftime("%H:%M:%S" if started[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M", started)
     seconds = (call.ended or time.time()) - call.started
     took = f"{seconds:.1f}s" if seconds < 60 else format_duration(seconds)
     what = _clipped(" ".join(f"{name}={_json(value)}" for name, value in call.arguments.items()))
+    if call.client and call.tool in NATIVE_TOOLS:
+        what = _clipped(call.brief.removeprefix(f"{call.tool} "))
+    if call.files:
+        what += f"  [{count(call.files_total or 0, 'file')} +{call.insertions} -{call.deletions}]"
+    what += "  [no checkpoint]" if call.checkpoint is False else ""
     what += f"  ({_clipped(call.reason)})" if call.reason else ""
-    cells = (
+    return (
         call.id,
         when,
         call.agent,
@@ -85,7 +97,6 @@ def _call_row(call: Call) -> tuple[str, ...]:
         took,
         what.strip(),
     )
-    return tuple(literal(str(cell)) for cell in cells)
 
 
 def _clipped(text: str) -> str:

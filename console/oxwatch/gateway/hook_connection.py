@@ -19,13 +19,17 @@ class HookConnection:
         self._present = True
 
     async def serve(self, supervisor: Supervisor, report: Report) -> None:
-        answering = asyncio.create_task(supervisor.native_calls.hear(report, self._ask))
+        answering = asyncio.create_task(supervisor.hook_events.hear(report, self._ask))
         listening = asyncio.create_task(self._listen())
+        reassuring = asyncio.get_running_loop().call_later(
+            1, self._writer.write, encode(Question("patience"))
+        )
         try:
             await asyncio.wait([answering, listening], return_when=asyncio.FIRST_COMPLETED)
             if answering.done():
                 self._writer.write(encode(answering.result()))
         finally:
+            reassuring.cancel()
             answering.cancel()
             listening.cancel()
             await asyncio.gather(answering, listening, return_exceptions=True)

@@ -72,7 +72,7 @@ class Listener:
                 case _:
                     raise _foreign()
             _send(writer, {"protocol": BRIDGE_PROTOCOL})
-            with self._supervisor.attending(caller):
+            with self._supervisor.sessions.attending(caller):
                 await slow_imports.load("oxwatch.gateway.connection")
                 from oxwatch.gateway.connection import Connection
 

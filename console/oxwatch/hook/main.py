@@ -1,17 +1,19 @@
 """One event on stdin, and what its client is to hear on stdout."""
 
+from __future__ import annotations
+
 import json
 import os
 import sys
 import time
 
+from oxkit import OxError
+from oxwatch import limits
 from oxwatch.agents import adapter_for
-from oxwatch.agents.adapter import Adapter
+from oxwatch.client.events import SHELL, Answer, Event
 from oxwatch.guards.prefilter import is_plainly_harmless
-from oxwatch.hook.watchdog import guarded
-from oxwatch.shell.objection import Objection
+from oxwatch.hook.reporting import Reporter
 
-_MAX_EVENT = 4 * 1024 * 1024
 _FOR_THE_ANSWER = 1.0
 
 
@@ -21,28 +23,57 @@ def main(client: str, agent: str | None, seconds: float | None = None) -> int:
         message = "`oxwatch hook` is run by an agent's client, which gives it an event on stdin"
         print(f"error: {message}\nfix: run `oxwatch init {client}` to install it", file=sys.stderr)
         return 2
-    adapter = adapter_for(client)
-    seconds = seconds or adapter.seconds
-    deadline = time.monotonic() + seconds - _FOR_THE_ANSWER
-    if reason := guarded(lambda: _judge(adapter, agent or client, deadline), seconds):
-        print(adapter.deny(reason), flush=True)
-    return 0
-
-
-def _judge(adapter: Adapter, agent: str, deadline: float) -> str:
-    """Why the command must not run; empty if it may."""
-    text = sys.stdin.buffer.read(_MAX_EVENT + 1)
-    if len(text) > _MAX_EVENT:
-        raise Objection("the command is over 4 MiB", fix="put its long text in a file first")
+    adapter = installed = adapter_for(client)
+    raw = None
     try:
-        raw = json.loads(text)
-    except ValueError:
-        raw = None
-    event = adapter.read(raw)
-    if not (event and event.kind == "before" and event.call and event.call.tool == "shell"):
-        return ""
-    if is_plainly_harmless(event.call.arguments["command"]):
-        return ""
-    from oxwatch.hook.holding import hold
+        raw = _read()
+        if (sender := installed.really(raw, os.environ)) is None:
+            return 0
+        adapter = sender
+        if (event := adapter.read(raw)) is None:
+            return 0
+    except Exception as failure:
+        from oxwatch.hook.watchdog import failed
 
-    return hold(event, agent, deadline)
+        return _print(adapter.deny(failed(failure), raw))
+    agent = (agent or client) if adapter is installed else adapter.name
+    seconds = seconds or (adapter.stop_seconds if event.kind == "stop" else adapter.seconds)
+    reporter = Reporter(event, agent, time.monotonic() + seconds - _FOR_THE_ANSWER)
+    answer = _answer(reporter, event, seconds)
+    if reporter.probe and reporter.failure:
+        print(reporter.failure, file=sys.stderr, flush=True)
+        return 1
+    if reporter.probe:
+        return _print(adapter.deny(answer.denial, raw) if answer.denial else "")
+    try:
+        return _print(adapter.respond(raw, event, answer, agent, reporter.home))
+    except Exception:
+        return _print(adapter.deny(answer.denial, raw) if answer.denial else "")
+
+
+def _read() -> object:
+    """None if it is not JSON."""
+    text = sys.stdin.buffer.read(limits.EVENT_BYTES + 1)
+    if len(text) > limits.EVENT_BYTES:
+        message = f"its event is over {limits.EVENT_BYTES // 2**20} MiB"
+        raise OxError("limit", message, fix="split it into smaller calls")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _answer(reporter: Reporter, event: Event, seconds: float) -> Answer:
+    call = event.call if event.kind == "before" else None
+    if call and call.tool == SHELL and not is_plainly_harmless(call.arguments["command"]):
+        from oxwatch.hook.examining import examined
+        from oxwatch.hook.watchdog import guarded
+
+        return Answer(guarded(lambda: examined(reporter).denial, seconds))
+    return reporter.pass_on()
+
+
+def _print(text: str) -> int:
+    if text:
+        print(text, flush=True)
+    return 0

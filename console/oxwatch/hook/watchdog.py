@@ -6,6 +6,7 @@ import select
 import time
 from collections.abc import Callable
 
+from oxkit import OxError
 from oxwatch.shell.objection import Objection
 
 _SIGKILL = 9
@@ -39,16 +40,20 @@ def guarded(judge: Callable[[], str], seconds: float) -> str:
         return str(Objection(f"the hook failed: {failure}", fix=_DOCTOR))
 
 
+def failed(failure: Exception) -> str:
+    if isinstance(failure, OxError):
+        return str(Objection(failure.message, fix=failure.fix))
+    return str(Objection(f"the hook failed: {type(failure).__name__}: {failure}", fix=_DOCTOR))
+
+
 def _work(judge: Callable[[], str], answer: int, lifeline: int) -> None:
     # A session of its own has no terminal for git or ssh to prompt on, and can be ended as a whole.
     os.setsid()
     _thread.start_new_thread(_end_with_parent, (lifeline,))
     try:
         reason = judge()
-    except Objection as refusal:
-        reason = str(refusal)
     except Exception as failure:
-        reason = str(Objection(f"the hook failed: {type(failure).__name__}: {failure}", fix=_DOCTOR))
+        reason = failed(failure)
     with open(answer, "wb") as pipe:
         pipe.write(reason.encode(errors="backslashreplace").replace(b"\0", b"") + b"\0")
 

@@ -5,12 +5,14 @@ import re
 import time
 import tomllib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
 from oxkit import Exit, OxError
+from oxkit.durations import parse_duration
+from oxwatch.checkpoints.settings import CheckpointSettings, parse_size
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.policy import Action, Rule
 from oxwatch.supervisor.records import Json, Notice, Problem
@@ -32,6 +34,14 @@ class Server:
 
 
 @dataclass(frozen=True)
+class Finish:
+    """The `[finish]` table."""
+
+    mutate: bool = False
+    max_time: float = 60
+
+
+@dataclass(frozen=True)
 class Config:
     """What the config files say, together."""
 
@@ -39,10 +49,14 @@ class Config:
     """None asks for the desktop's notifications, and an empty command for none."""
     servers: dict[str, Server]
     rules: tuple[Rule, ...]
+    hold: str = "destructive"
+    notify_on: tuple[str, ...] = ("request",)
+    checkpoints: CheckpointSettings = field(default_factory=CheckpointSettings)
+    finish: Finish = Finish()
 
 
 def load(paths: Sequence[Path]) -> Config:
-    """A later file's `notify` and servers replace an earlier one's; the rules of all apply."""
+    """A later file's settings and servers replace an earlier one's; the rules of all apply."""
     config = Config(None, {OXY: Server(), OXMUTATE: Server()}, ())
     for path in paths:
         config = _File(path).apply_to(config)
@@ -110,7 +124,9 @@ class _File:
             self._fail(str(failure), "correct the TOML there")
         if top.get("version", VERSION) != VERSION:
             self._fail(f"this oxwatch reads version {VERSION} only", "upgrade oxwatch", "version")
-        self._only(top, ("version", "notify", "servers", "rules"))
+        self._only(
+            top, ("version", "hold", "notify", "notify_on", "checkpoints", "finish", "servers", "rules")
+        )
         notify = self._words(top, "notify") if "notify" in top else config.notify
         servers = dict(config.servers)
         for name, table in self._typed(top, "servers", dict, "[servers.NAME] tables", {}).items():
@@ -120,7 +136,41 @@ class _File:
                 servers.pop(name, None)
         tables = self._typed(top, "rules", list, "[[rules]] tables", [])
         rules = [self._rule(number, table) for number, table in enumerate(tables, 1)]
-        return Config(notify, servers, (*config.rules, *rules))
+        notify_on = self._words(top, "notify_on") if "notify_on" in top else config.notify_on
+        self._among("notify_on", notify_on, ("request", "asking", "idle"))
+        hold = self._typed(top, "hold", str, "a string", config.hold)
+        self._among("hold", [hold], ("destructive", "unrecoverable"))
+        checkpoints = self._table(top, "checkpoints", enabled=None, keep=parse_duration, max_size=parse_size)
+        finish = self._table(top, "finish", mutate=None, max_time=parse_duration)
+        return Config(
+            notify,
+            servers,
+            (*config.rules, *rules),
+            hold,
+            notify_on,
+            replace(config.checkpoints, **checkpoints),
+            replace(config.finish, **finish),
+        )
+
+    def _table(self, top: Json, name: str, **parsers: Callable[[str], float] | None) -> Json:
+        """A key with no parser is true or false."""
+        table, at = self._typed(top, name, dict, f"a [{name}] table", {}), self._line(rf"\b{name}\b")
+        self._only(table, list(parsers), at)
+        values = {}
+        for key in table:
+            if (parse := parsers[key]) is None:
+                values[key] = self._typed(table, key, bool, "true or false", None, at)
+                continue
+            try:
+                values[key] = parse(str(table[key]))
+            except OxError as error:
+                self._fail(f"{key}: {error.message}", f"{error.fix}, in quotes", key, at)
+        return values
+
+    def _among(self, key: str, values: Sequence[str], known: Sequence[str]) -> None:
+        for value in values:
+            if value not in known:
+                self._fail(f"{key} cannot be {value!r}", f"choose from: {', '.join(known)}", key)
 
     def _server(self, name: str, table: Any, others: Collection[str]) -> Server | None:
         at = self._line(rf"servers\.[\"']?{re.escape(name)}")
@@ -147,7 +197,7 @@ class _File:
         at = self._line(r"\[\[\s*rules\s*\]\]", skip=number - 1)
         if not isinstance(table, dict):
             self._fail("rules must be [[rules]] tables", "start each rule with a line [[rules]]", "rules")
-        self._only(table, ("tool", "agent", "arguments", "action", "reason"), at)
+        self._only(table, ("tool", "agent", "arguments", "command", "path", "action", "reason"), at)
         if "tool" not in table:
             self._fail(f"rule {number} names no tool", 'add tool = "NAME", or "*" for all', "rules", at)
         if table.get("action") not in list(Action):
@@ -156,13 +206,18 @@ class _File:
                 f"rule {number} has no valid action", 'write action = "allow", "ask" or "deny"', key, at
             )
         tool = self._typed(table, "tool", str, "a string", None, at)
+        command, path = (self._typed(table, key, str, "a glob", None, at) for key in ("command", "path"))
         return Rule(
-            f"rule {number} of {self._shown()}: {table['action']} {tool}",
+            " ".join(
+                filter(None, [f"rule {number} of {self._shown()}: {table['action']} {tool}", command, path])
+            ),
             Action(table["action"]),
             tool,
             self._typed(table, "agent", str, "a string", "*", at),
             self._typed(table, "arguments", dict, "a table, such as { force = true }", {}, at),
             self._typed(table, "reason", str, "a string", None, at),
+            command,
+            path,
         )
 
     def _only(self, table: Json, known: Sequence[str], at: int = 0) -> None:

@@ -9,23 +9,30 @@ from contextlib import contextmanager
 from oxkit import git
 from oxkit.declare import VERSION
 from oxkit.text import count
+from oxwatch.client import spool
 from oxwatch.client.environment import HANDED_OVER
+from oxwatch.client.events import NATIVE_TOOLS
 from oxwatch.client.repository import Repository
 from oxwatch.limits import DRAIN_SECONDS
 from oxwatch.supervisor.children.pool import Children
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.config import LiveConfig
-from oxwatch.supervisor.feed import Event, Feed
+from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.gate.admission import Gate
 from oxwatch.supervisor.gate.approvals import Approvals
+from oxwatch.supervisor.gate.grants import Grants
 from oxwatch.supervisor.gate.native_calls import NativeCalls
 from oxwatch.supervisor.gate.tool_calls import ToolCalls
+from oxwatch.supervisor.hook_events import HookEvents
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.notify import Notifier
-from oxwatch.supervisor.records import Agent, Call, Caller, Notice, Status
+from oxwatch.supervisor.recording.recorder import Recorder
+from oxwatch.supervisor.records import Agent, AgentRow, Call, Notice, Problem, Status
+from oxwatch.supervisor.sessions.finish import FinishCheck
+from oxwatch.supervisor.sessions.roster import Roster
+from oxwatch.supervisor.sessions.steering import Steering
+from oxwatch.supervisor.sessions.tracker import Sessions
 from oxwatch.supervisor.states import CallState
-
-_AGENT_SHOWN_SECONDS = 3600
 
 
 class Supervisor:
@@ -42,20 +49,45 @@ class Supervisor:
         self.clock = clock
         self.last_busy = clock.steady()
         self.environment = git.environment()
-        self._connections: Counter[Caller] = Counter()
-        self._last_call: dict[Caller, float] = {}
-        self._last_seen: dict[Caller, float] = {}
-        self.config = LiveConfig(repository.config_files, self.feed)
+        self.watchers = 0
+        self.config = config = LiveConfig(repository.config_files, feed := self.feed)
         repository.make_state()
-        self.journal = Journal(repository.journal, self.feed, clock)
-        self.children = Children(self.config, self.environment, self.feed)
-        self._notifier = Notifier(self.config, self.environment, self.feed)
-        self.approvals = Approvals(self.journal, self.feed, clock, self._notifier.announce)
-        self.gate = Gate(self.journal, self.approvals, self.config, clock, hold, self.children.identity)
-        self.tool_calls = ToolCalls(self.gate, self.journal, self.children, self.config)
-        self.native_calls = NativeCalls(self.gate, self.journal)
-        self.config.on_change = self.children.reconfigure
-        self.feed.add(self._note_call)
+        self.journal = journal = Journal(repository.journal, feed, clock)
+        self.children = Children(config, self.environment, feed)
+        self._notifier = Notifier(config, self.environment, feed)
+        self.recorder = Recorder(repository, lambda: config.current.checkpoints, feed, clock)
+        self.sessions = sessions = Sessions(journal, Steering(repository, feed, clock), feed, clock)
+        self.roster = Roster(repository, sessions, feed, clock)
+        self.finish = FinishCheck(repository, sessions, config, self.children.mutation_environment)
+        self.grants = grants = Grants(feed)
+        self.approvals = Approvals(journal, feed, clock, self._notifier.announce, grants, repository.main)
+        self.gate = gate = Gate(
+            journal,
+            self.approvals,
+            self.recorder,
+            sessions.steering,
+            grants,
+            config,
+            clock,
+            hold,
+            self.children.identity,
+        )
+        self.tool_calls = ToolCalls(gate, journal, self.children, sessions, config)
+        native_calls = NativeCalls(gate, journal, config, clock)
+        self.hook_events = HookEvents(
+            repository,
+            sessions,
+            native_calls,
+            grants,
+            self.recorder,
+            self.finish,
+            self._notifier,
+            feed,
+            clock,
+        )
+        self._gap: Problem | None = None
+        self._looking: asyncio.Task[None] | None = None
+        config.on_change = self.children.reconfigure
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -66,22 +98,6 @@ class Supervisor:
         finally:
             self._clients -= 1
             self.last_busy = self.clock.steady()
-
-    @contextmanager
-    def attending(self, caller: Caller, *, quietly: bool = False) -> Iterator[None]:
-        """For as long as an agent is connected. Over HTTP that is each request, which is not news."""
-        self._connections[caller] += 1
-        if self._connections[caller] == 1 and not quietly:
-            self.feed.publish(Notice("agent", f"{caller.agent} connected in {caller.worktree}"))
-        try:
-            yield
-        finally:
-            self._connections[caller] -= 1
-            self._last_seen[caller] = self.clock.now()
-            if not self._connections[caller]:
-                del self._connections[caller]
-                if not quietly:
-                    self.feed.publish(Notice("agent", f"{caller.agent} left {caller.worktree}"))
 
     def adopt_environment(self, variables: Mapping[str, str], *, replace: bool) -> None:
         """The console's variables replace ours; an agent's only fill gaps."""
@@ -97,13 +113,14 @@ class Supervisor:
     def status(self) -> Status:
         self.config.refresh()
         in_flight = Counter((c.agent, c.worktree, c.state) for c in self.journal.open_calls.values())
-        callers = sorted({*self._connections, *self._last_seen}, key=lambda c: (c.agent, c.worktree))
+        sessions = self.sessions
+        callers = sorted({*sessions.connections, *sessions.last_seen}, key=lambda c: (c.agent, c.worktree))
         agents = [
             Agent(
                 name=caller.agent,
                 worktree=caller.worktree,
-                connected=caller in self._connections,
-                last_call=self._last_call.get(caller),
+                connected=caller in sessions.connections,
+                last_call=last.started if (last := sessions.last_call.get(caller)) else None,
                 waiting=in_flight[caller.agent, caller.worktree, CallState.HELD],
                 running=in_flight[caller.agent, caller.worktree, CallState.RUNNING],
             )
@@ -122,21 +139,45 @@ class Supervisor:
             journal_problem=self.journal.problem,
             notify_problem=self._notifier.problem,
             stopping=self.stopping.is_set(),
+            sessions=self.rows(),
+            checkpoint_problem=self.recorder.problem,
+            gap=self._gap,
         )
 
-    def keep_house(self) -> None:
+    def rows(self) -> list[AgentRow]:
+        return self.roster.rows(self.approvals.open_requests(), self.grants.all)
+
+    async def keep_house(self) -> None:
         """The housekeeping of each second."""
         self.config.refresh()
         requests = self.approvals.open_requests()
         self.journal.catch_up()
         self.journal.prune(keep_from=requests[0].id if requests else None)
-        self.children.keep_house(self._connections)
-        if requests or self._clients or self.journal.open_calls:
+        self.children.keep_house(self.sessions.connections)
+        self.sessions.keep_house()
+        self.recorder.keep_house()
+        await self.hook_events.keep_house()
+        if (
+            requests
+            or self._clients
+            or self.journal.open_calls
+            or self.sessions.any_at_work
+            or self.finish.busy
+        ):
             self.last_busy = self.clock.steady()
-        for caller, seen in list(self._last_seen.items()):
-            if caller not in self._connections and self.clock.now() - seen > _AGENT_SHOWN_SECONDS:
-                del self._last_seen[caller]
-                self._last_call.pop(caller, None)
+        gaps, before = spool.gaps(self.repository), self._gap
+        self._gap = gaps and Problem(
+            f"the journal has a gap of {count(gaps.events, 'event')}: {gaps.cause}", "run `oxwatch doctor`"
+        )
+        if self._gap != before:
+            self.feed.nudge()
+        if self.watchers:
+            self.look_around()
+
+    def look_around(self) -> None:
+        """Bring the list of agents up to date, in the background."""
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self.roster.refresh())
 
     def stop(self) -> None:
         """Asked twice, it does not wait for running calls."""
@@ -148,20 +189,25 @@ class Supervisor:
         """Refuse new calls, let held ones go, and wait for those that are running."""
         self.gate.draining = True
         self.approvals.close()
-        running = sum(call.state is CallState.RUNNING for call in self.journal.open_calls.values())
+        self.sessions.steering.close()
+        running = sum(call.state is CallState.RUNNING for call in self._own_calls())
         self.feed.publish(Notice("stopping", f"{count(running, 'running call')} to wait for"))
         until = self.clock.after(DRAIN_SECONDS)
-        while self.journal.open_calls and not self.impatient and self.clock.left(until) > 0:
+        while self._own_calls() and not self.impatient and self.clock.left(until) > 0:
             await asyncio.sleep(0.02)
+
+    def _own_calls(self) -> list[Call]:
+        """A native call goes on without us."""
+        calls = self.journal.open_calls.values()
+        return [call for call in calls if not (call.tool in NATIVE_TOOLS and call.state is CallState.RUNNING)]
 
     async def close(self) -> None:
         self.approvals.close()
         await self.children.close()
         await self.tool_calls.finish()
+        await self.hook_events.close()
+        await asyncio.gather(*filter(None, [self._looking]), return_exceptions=True)
+        await self.recorder.close()
         await self._notifier.close()
+        self.sessions.close()
         self.journal.close()
-
-    def _note_call(self, event: Event) -> None:
-        if isinstance(event, Call) and event.id == self.journal.newest:
-            caller = Caller(event.agent, event.worktree)
-            self._last_call[caller] = self._last_seen[caller] = event.started

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 from oxwatch.supervisor.records import Call, Notice, Request
 
-Event = Call | Request | Notice
+Event = Call | Request | Notice | None
+"""None says only that the status has changed."""
 
 _BACKLOG = 5000
 
@@ -20,6 +21,9 @@ class Feed:
     def publish(self, event: Event) -> None:
         for listener in self._listeners:
             listener(event)
+
+    def nudge(self) -> None:
+        self.publish(None)
 
     def add(self, listener: Callable[[Event], None]) -> None:
         self._listeners.append(listener)

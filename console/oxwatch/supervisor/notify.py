@@ -1,4 +1,4 @@
-"""Tell the human of a new request, with no console open."""
+"""Tell the human of a new request, or of an agent that waits, with no console open."""
 
 import asyncio
 import html
@@ -7,11 +7,12 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from subprocess import DEVNULL
+from typing import Literal
 
 from oxkit.text import literal
 from oxwatch.supervisor.config import LiveConfig
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.records import Notice, Problem, Request
+from oxwatch.supervisor.records import Caller, Notice, Problem, Request
 
 _SECONDS = 60
 _DESKTOP = ("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY")
@@ -30,10 +31,19 @@ class Notifier:
         self._running: set[asyncio.Task[None]] = set()
 
     def announce(self, request: Request) -> None:
-        # It starts with the agent's name, and so is never taken for a flag.
-        summary = literal(f"{request.agent}: {request.summary:.300} (request {request.id})")
-        if command := self._command(summary):
-            task = asyncio.create_task(self._run(command, request))
+        summary = f"{request.agent}: {request.summary:.300} (request {request.id})"
+        self._send("request", summary, request.worktree, OXWATCH_REQUEST=str(request.id))
+
+    def announce_agent(self, event: Literal["asking", "idle"], caller: Caller, what: str) -> None:
+        summary = f"{caller.agent} {what:.300}"
+        self._feed.publish(Notice("agent", summary))
+        self._send(event, summary, caller.worktree, OXWATCH_SESSION=caller.session or "")
+
+    def _send(self, event: str, summary: str, worktree: str, **variables: str) -> None:
+        # The summary starts with the agent's name, and so is never taken for a flag.
+        if event in self._config.current.notify_on and (command := self._command(literal(summary))):
+            variables |= {"OXWATCH_EVENT": event, "OXWATCH_WORKTREE": worktree}
+            task = asyncio.create_task(self._run(command, {**self._environment, **variables}))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
@@ -53,12 +63,7 @@ class Notifier:
             return ["notify-send", "--app-name=oxwatch", "An agent waits for you", body]
         return []
 
-    async def _run(self, command: list[str], request: Request) -> None:
-        environment = {
-            **self._environment,
-            "OXWATCH_REQUEST": str(request.id),
-            "OXWATCH_WORKTREE": request.worktree,
-        }
+    async def _run(self, command: list[str], environment: Mapping[str, str]) -> None:
         try:
             # Not in the work tree, where a relative command would be the agent's to edit.
             process = await asyncio.create_subprocess_exec(

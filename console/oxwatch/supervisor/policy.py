@@ -1,10 +1,13 @@
 """Allow, ask or deny, by the user's rules."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
+from glob import escape
 
+from oxwatch.client.events import EDIT, NATIVE, READ, SHELL
 from oxwatch.supervisor.records import Json
 
 
@@ -30,6 +33,19 @@ def built_in(action: Action, what: str) -> Ruling:
 
 
 @dataclass(frozen=True)
+class Facts:
+    """What rules go by, besides a call's agent, tool and arguments."""
+
+    gated: bool = True
+    """False for a native call that no guard objects to. Only a rule that names such a call reaches it."""
+    defaults: Json = field(default_factory=dict)
+    """The values of arguments that it leaves out."""
+    commands: Sequence[str] | None = None
+    """A shell line's simple commands. None if it could not be parsed."""
+    worktree: str = ""
+
+
+@dataclass(frozen=True)
 class Rule:
     """One `[[rules]]` table."""
 
@@ -39,21 +55,62 @@ class Rule:
     agent: str = "*"
     arguments: Json = field(default_factory=dict)
     reason: str | None = None
+    command: str | None = None
+    path: str | None = None
 
-    def matches(self, agent: str, tool: str, arguments: Json) -> bool:
-        return (
-            fnmatchcase(tool, self.tool)
+    def matches(self, agent: str, tool: str, given: Json, facts: Facts) -> bool:
+        arguments = {**facts.defaults, **given}
+        named = self.command or self.path or "command" in self.arguments or self.tool in (EDIT, READ, NATIVE)
+        return bool(
+            (facts.gated or named)
+            and fnmatchcase(tool, self.tool)
             and fnmatchcase(agent, self.agent)
             and all(name in arguments and _same(arguments[name], v) for name, v in self.arguments.items())
+            and (self.command is None or (tool == SHELL and self._runs(arguments["command"], facts.commands)))
+            and (self.path is None or (tool in (EDIT, READ) and self._touches(arguments["paths"], facts)))
         )
 
+    def _runs(self, line: str, commands: Sequence[str] | None) -> bool:
+        glob = self.command or ""
+        if commands is None:
+            return self.action is not Action.ALLOW and fnmatchcase(line, f"*{glob}*")
+        if self.action is Action.ALLOW:
+            commands = [command for command in commands if command.partition(" ")[0] != "cd"]
+        return self._holds_for([fnmatchcase(command, glob) for command in commands])
 
-def judge(rules: Sequence[Rule], agent: str, tool: str, arguments: Json) -> Ruling | None:
-    """None if no rule matches. The arguments have passed the tool's schema, and include its defaults."""
-    if matching := [rule for rule in rules if rule.matches(agent, tool, arguments)]:
+    def _touches(self, paths: Sequence[str], facts: Facts) -> bool:
+        globs = _path_globs(self.path or "", facts.worktree)
+        forms = ({os.path.normpath(path), os.path.realpath(path)} for path in paths if "\0" not in path)
+        return self._holds_for([any(fnmatchcase(f"{p}/", g) for p in each for g in globs) for each in forms])
+
+    def _holds_for(self, parts: list[bool]) -> bool:
+        """One part is enough to stop a call, but allowing one must not let the others through."""
+        return bool(parts) and all(parts) if self.action is Action.ALLOW else any(parts)
+
+
+def judge(
+    rules: Sequence[Rule], agent: str, tool: str, arguments: Json, facts: Facts | None = None
+) -> Ruling | None:
+    """None if no rule matches. An MCP call's arguments have passed its tool's schema."""
+    if matching := [rule for rule in rules if rule.matches(agent, tool, arguments, facts or Facts())]:
         rule = max(matching, key=lambda rule: list(Action).index(rule.action))
         return Ruling(rule.action, rule.name, rule.reason)
     return None
+
+
+def needs_commands(rules: Sequence[Rule]) -> bool:
+    return any(rule.command for rule in rules)
+
+
+def _path_globs(glob: str, worktree: str) -> list[str]:
+    """For a path with a slash added. A bare name is at any depth, and a folder includes its contents."""
+    glob = os.path.expanduser(glob).rstrip("/")
+    if "/" not in glob:
+        glob = f"/**/{glob}"
+    elif not glob.startswith("/"):
+        glob = f"{escape(worktree)}/{glob.removeprefix('./')}"
+    glob = glob.removesuffix("/**")
+    return [f"{glob}/*", f"{glob.replace('/**/', '/')}/*"]
 
 
 def _same(given: object, wanted: object) -> bool:

@@ -3,16 +3,42 @@
 Every string here may come from an agent or a server: pass it through `oxkit.text` before a terminal.
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
 
 from oxkit.preview import Preview
+from oxwatch.client.events import SHELL
 from oxwatch.supervisor.states import CallState, RequestState
 
 Json = dict[str, Any]
 
-SHELL_TOOL = "shell"
-"""The tool of a command that came through the shell hook. Its arguments are `{command, cwd}`."""
+SHELL_TOOL = SHELL
+
+AgentStatus = Literal["working", "held", "asking", "idle", "paused", "ended"]
+Need = Literal["held", "asking", "conflict", "failing", "overlap", "untested"]
+CheckState = Literal["running", "done", "nothing", "failed"]
+"""`nothing` is a turn that changed no line which can be mutated."""
+
+_ORDER: tuple[AgentStatus, ...] = ("held", "asking", "paused", "idle", "working", "ended")
+
+
+def _null() -> None:
+    """As a field's default factory, it keeps a key in the JSON while its value is None."""
+
+
+def brief(tool: str, arguments: Json, worktree: str = "") -> str:
+    """A call on one line, as its agent would say it."""
+    match tool, arguments:
+        case "shell", {"command": str(command)}:
+            return command
+        case "edit" | "read", {"paths": list(paths)}:
+            return " ".join(
+                [tool, *(str(path).removeprefix(f"{worktree}/" * bool(worktree)) for path in paths)]
+            )
+        case "native", {"name": str(tool), "input": arguments}:
+            pass
+    return f"{tool} {json.dumps(arguments, ensure_ascii=False, separators=(',', ':'))}" if arguments else tool
 
 
 @dataclass(frozen=True)
@@ -21,6 +47,14 @@ class Caller:
 
     agent: str
     worktree: str
+    client: str | None = None
+    session: str | None = None
+    turn: int | None = None
+
+    @property
+    def name(self) -> str:
+        """Of its row in the list of agents."""
+        return self.session or f"{self.agent}@{self.worktree}"
 
 
 @dataclass(frozen=True)
@@ -71,6 +105,23 @@ class Call:
     change: str | None = None
     """The id of the change that it made."""
     progress: Progress | None = None
+    client: str | None = field(default_factory=_null)
+    session: str | None = field(default_factory=_null)
+    turn: int | None = None
+    exit: int | None = None
+    checkpoint: bool | None = None
+    """False if it may have written and got none, so that it cannot be taken back."""
+    files: list[str] | None = field(default_factory=_null)
+    """The paths that it changed, or the first thousand; None if that is not known."""
+    files_total: int | None = None
+    insertions: int | None = None
+    deletions: int | None = None
+    commits: list[str] | None = None
+    """Those that it brought onto a branch, newest first."""
+
+    @property
+    def brief(self) -> str:
+        return brief(self.tool, self.arguments, self.worktree)
 
 
 @dataclass(frozen=True)
@@ -103,6 +154,14 @@ class Request:
     decided_by: str | None = None
     reason: str | None = None
     """Why it was denied, or went stale."""
+    client: str | None = None
+    session: str | None = None
+    kind: str | None = None
+    """What approving it for the session would let it repeat. None if it cannot be approved so."""
+    granted: bool | None = None
+    """It was approved for the session."""
+    repository: str | None = None
+    """The main worktree, while the request is open."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +198,7 @@ class CallFilter:
     """Looked for in the agent, tool, arguments, reason and change id."""
     since: float | None = None
     ids: tuple[int, ...] = ()
+    sessions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -150,6 +210,146 @@ class CallPage:
     matched: int
     """How many calls match the filter, on all pages."""
     total: int
+
+
+@dataclass(frozen=True)
+class Session:
+    """One conversation in a client, under the client's own id."""
+
+    id: str
+    client: str
+    agent: str
+    worktree: str
+    """Where it last worked."""
+    started: float
+    seen: float
+    ended: float | None = None
+    pid: int | None = None
+    """With `pid_started`, the client's process."""
+    pid_started: float | None = None
+
+
+@dataclass(frozen=True)
+class Survivor:
+    """A change to a line that no test noticed."""
+
+    id: str
+    file: str
+    line: int
+    replacement: str
+    hint: str
+
+
+@dataclass(frozen=True)
+class TurnCheck:
+    """What mutating an agent's changed lines showed."""
+
+    state: CheckState
+    untested: int = 0
+    """How many lines have a survivor."""
+    survivors: list[Survivor] = field(default_factory=list)
+    """Those most worth a test first."""
+    complete: bool = True
+    """False if its time ran out."""
+    problem: str | None = None
+    sent: bool = False
+    """Survivors were handed to the agent in this turn."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """From a prompt to the agent's stop."""
+
+    id: int
+    session: str
+    task: str
+    """The prompt, masked and cut."""
+    started: float
+    ended: float | None = None
+    check: TurnCheck | None = None
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A session's standing approval for one kind of call."""
+
+    id: int
+    """That of the request which it was given with."""
+    agent: str
+    session: str
+    kind: str
+    granted: float
+
+
+@dataclass(frozen=True)
+class SharedFile:
+    """A file that another live session has changed too."""
+
+    path: str
+    agent: str
+    session: str
+
+
+@dataclass(frozen=True)
+class AgentRow:
+    """A session as a human needs to see it. An agent with no hook has a row with no session."""
+
+    agent: str
+    client: str | None
+    session: str | None
+    worktree: str
+    branch: str | None
+    status: AgentStatus
+    task: str | None
+    name: str
+    """For `pause`, `resume` and `tell`."""
+    repository: str
+    """The main worktree."""
+    since: float
+    """When it took on its status."""
+    needs: list[Need] = field(default_factory=list)
+    """Why it needs a human, the most urgent first."""
+    turn: int | None = None
+    request: int | None = None
+    asking: str | None = None
+    last_call: int | None = None
+    last: str | None = None
+    upstream: str | None = None
+    ahead: int | None = None
+    operation: str | None = None
+    """A rebase, merge, cherry-pick or revert that its worktree is in the middle of."""
+    conflicts: list[str] = field(default_factory=list)
+    failing: str | None = None
+    """A call that keeps failing in this turn."""
+    failures: int = 0
+    files: int | None = None
+    insertions: int | None = None
+    deletions: int | None = None
+    overlaps: list[SharedFile] = field(default_factory=list)
+    check: CheckState | None = None
+    untested: int | None = None
+    paused_as: str | None = None
+    """The name to resume."""
+    unheard: int = 0
+    """Messages that wait for it."""
+    grants: list[Grant] = field(default_factory=list)
+
+    @property
+    def rank(self) -> tuple[int, int, float]:
+        """Those that need a human sort first."""
+        urgency = get_args(Need).index(self.needs[0]) if self.needs else len(get_args(Need))
+        return urgency, _ORDER.index(self.status), -self.since if self.status == "ended" else self.since
+
+    @property
+    def hears_when(self) -> str:
+        """Of a message that is sent now."""
+        if self.session is None:
+            return "has no hook, so it hears it only with the result of its next oxwatch tool"
+        if self.status == "idle":
+            return "is idle, so it hears it only at its next call, after you prompt it"
+        if self.status == "paused":
+            return "is paused, and hears it when its waiting call runs or is put off"
+        return "hears it after its next call, or when it tries to stop"
 
 
 @dataclass(frozen=True)
@@ -196,9 +396,23 @@ class Status:
     config_problem: Problem | None
     """Set while a config file is broken and the last good rules hold."""
     journal_problem: Problem | None
-    """Set while the journal cannot be written, and so every call is refused."""
+    """Set while the journal cannot be written, and so every gated call is refused."""
     notify_problem: Problem | None
     stopping: bool = False
+    sessions: list[AgentRow] = field(default_factory=list)
+    """Those that need a human first."""
+    checkpoint_problem: Problem | None = None
+    gap: Problem | None = None
+    """Set if some of the last day's calls are not in the journal."""
+    rule_warnings: list[Problem] = field(default_factory=list)
+    """For each rule or setting that can have no effect."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        config = self.config_problem
+        broken = config and Problem(f"{config.message}. The last good rules hold.", config.fix)
+        others = (self.journal_problem, self.notify_problem, self.checkpoint_problem, self.gap)
+        return [*filter(None, (broken, *others)), *self.rule_warnings]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,11 @@ def deferred(note: str | None) -> Refusal:
     return Refusal("deferred", "waiting for approval", f"{fix}. {note}" if note else fix, CallState.DEFERRED)
 
 
+def paused() -> Refusal:
+    fix = f"wait, then call again with the same arguments, and {_NO_OTHER_ROUTE}"
+    return Refusal("paused", "the user has paused you", fix, CallState.DEFERRED)
+
+
 def denied(reason: str | None) -> Refusal:
     said = (
         f"denied by the user: {reason.rstrip('.')}" if reason else "denied by the user, with no reason given"

@@ -43,7 +43,7 @@ class RequestState(StrEnum):
 _C, _R = CallState, RequestState
 
 _CALL_MOVES = {
-    _C.RECEIVED: {_C.REFUSED, _C.HELD, _C.RUNNING},
+    _C.RECEIVED: {_C.REFUSED, _C.HELD, _C.RUNNING, _C.DEFERRED},
     _C.HELD: {_C.RUNNING, _C.DENIED, _C.DEFERRED, _C.CANCELLED, _C.REFUSED},
     _C.RUNNING: {_C.SUCCEEDED, _C.FAILED, _C.CANCELLED, _C.UNKNOWN},
 }

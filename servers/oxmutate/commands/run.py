@@ -34,6 +34,7 @@ _ORACLE = "Also run that commit's tests, and exit 1 if they detect a mutant that
     "run",
     tool="run",
     effect=Effect.WRITE,
+    stoppable=True,
     show=show_result,
     examples=[
         "oxmutate run",

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import subprocess
 import sys
 
@@ -77,20 +76,25 @@ async def test_an_absent_human_defers_it_and_a_later_approval_lets_it_run(clone)
         assert await answer(start_hook("git push -f", clone)) is None
 
 
-def test_harmless_commands_print_nothing_and_start_nothing(clone):
-    for line in ("ls", "git push origin main", "git clean -fd"):
-        assert denial(start_hook(line, clone)) is None
-    edit = json.dumps({"tool_name": "Edit", "tool_input": {"command": "git reset --hard"}})
-    assert run("oxwatch", "hook", "claude", input=edit).stdout == ""
-    assert os.listdir(clone / ".git/oxwatch") == ["config.toml"]
+async def test_harmless_commands_print_nothing_and_open_no_request(clone):
+    async with serving(clone) as served:
+        for line in ("ls", "git push origin main", "git clean -fd"):
+            assert await answer(start_hook(line, clone)) is None
+        edit = json.dumps({"tool_name": "Edit", "tool_input": {"command": "git reset --hard"}})
+        assert run("oxwatch", "hook", "claude", input=edit).stdout == ""
+        assert (await served.states(), await served.control.requests()) == (
+            ["unknown", "unknown", "running"],
+            [],
+        )
 
 
 @pytest.mark.parametrize(
     ("line", "spared"),
     [("git status", {"tree_sitter", "typing"}), ("git push", {"oxkit.preview", "dataclasses", "pathlib"})],
 )
-def test_a_harmless_command_imports_little(clone, line, spared):
-    done = run("oxwatch", "hook", "claude", input=event(line, clone), env={"PYTHONPROFILEIMPORTTIME": 1})
+async def test_a_harmless_command_imports_little(clone, line, spared):
+    async with serving(clone):
+        done = run("oxwatch", "hook", "claude", input=event(line, clone), env={"PYTHONPROFILEIMPORTTIME": 1})
     ours = done.stderr.partition("| oxwatch\n")[2]
     imported = {row.rpartition("|")[2].strip() for row in ours.splitlines()}
     assert "oxwatch.guards.prefilter" in imported

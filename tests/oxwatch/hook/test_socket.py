@@ -1,6 +1,8 @@
 """A shell command in the queue, from the hook's end of the socket."""
 
 import asyncio
+import time
+import uuid
 
 import pytest
 
@@ -21,10 +23,12 @@ async def test_a_command_is_approved_denied_deferred_or_stale_as_a_tool_is(tmp_p
     repository = find_repository(tmp_path)
 
     def exchange(command, finding, now):
-        event = Event("before", "claude", "", "/", call=NativeCall("shell", {"command": command}, ""))
-        report = Report("claude", repository.root, event, finding, 60)
+        event = Event(
+            "before", "claude", "s", "/", uuid.uuid4().hex, call=NativeCall("shell", {"command": command}, "")
+        )
+        report = Report("claude", repository.root, event, finding, 60, time.time())
         return hook_socket.exchange(
-            reach(repository), report, lambda question: {"summary": "", "expect": now}
+            reach(repository), report, lambda question: Finding({"summary": "", "expect": now})
         )
 
     def ask(command="git reset --hard", now="same", objection=""):
@@ -53,7 +57,7 @@ async def test_a_command_is_approved_denied_deferred_or_stale_as_a_tool_is(tmp_p
 
         assert (await ask("git stash drop")).denial == ""
         await ask("x", objection="not yours")
-        states = ["deferred", "succeeded", "succeeded", "refused", "denied", "succeeded", "refused"]
+        states = ["deferred", "unknown", "unknown", "refused", "denied", "unknown", "refused"]
         assert await served.states() == states
 
         verdict = ask()

@@ -106,14 +106,14 @@ async def test_a_reconfigured_server_finishes_its_calls_and_is_replaced(gate, re
     assert (await about(gate))["pid"] != old["pid"]
     (tmp_path / "release").touch()
     assert (await slow)["content"][0]["text"] == "late"
-    await until(lambda: gate.keep_house() or not is_alive(old["pid"]))
+    await until(lambda: gate.children.keep_house([]) or not is_alive(old["pid"]))
 
 
 async def test_a_server_replaced_as_it_starts_still_serves_the_call_that_waits_for_it(gate, repo):
     call = gate.call("toy_echo", text="early")
     await asyncio.sleep(0)
     configure(repo, toy=["--modern"])
-    gate.keep_house()
+    await gate.keep_house()
     assert (await call)["content"][0]["text"] == "early"
 
 

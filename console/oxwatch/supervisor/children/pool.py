@@ -142,6 +142,12 @@ class Children:
             )
         return child
 
+    def mutation_environment(self, caller: Caller) -> dict[str, str]:
+        """What oxmutate would have in that worktree."""
+        return self._environment_for(
+            Slot(OXMUTATE, caller.worktree, None), self._servers.get(OXMUTATE, Server())
+        )
+
     def _environment_for(self, slot: Slot, declared: Server) -> dict[str, str]:
         environment = {**self._environment, **declared.env}
         if slot.agent:

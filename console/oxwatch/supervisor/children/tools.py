@@ -38,11 +38,19 @@ class Tool:
             return built_in(Action.ASK, "another server's tool")
         if self._is_dry_run(arguments):
             return built_in(Action.ALLOW, "a dry run")
-        if given := [name for name in self.traits.risky if arguments.get(name) not in (None, False)]:
+        if given := self._risky(arguments):
             return built_in(Action.ASK, f"{self.name} with {' and '.join(given)}")
         if self._hints.get("destructiveHint") and not self.traits.risky:
             return built_in(Action.ASK, self.name)
         return built_in(Action.ALLOW, f"{self.server}'s own tools")
+
+    def kind(self, arguments: Json) -> str | None:
+        """What an approval for the session would cover. None where only the arguments tell what is lost."""
+        unknowable = self._hints.get("destructiveHint") or self._risky(arguments)
+        return self.name if self.traits.previewed or not unknowable else None
+
+    def _risky(self, arguments: Json) -> list[str]:
+        return [name for name in self.traits.risky if arguments.get(name) not in (None, False)]
 
     def _is_dry_run(self, arguments: Json) -> bool:
         return self.traits.previewed and arguments.get("dry_run") is True

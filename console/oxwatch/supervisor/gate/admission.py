@@ -1,9 +1,9 @@
-"""The one way in for every call: judged, held for a human if need be, and journalled as running."""
+"""The one way in for every call: judged, held for a human if need be, checkpointed and journalled."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oxkit import OxError
 from oxkit.errors import explain
@@ -13,12 +13,14 @@ from oxwatch.supervisor import refusals
 from oxwatch.supervisor.clock import Clock, Deadline
 from oxwatch.supervisor.config import LiveConfig
 from oxwatch.supervisor.gate.approvals import Approvals, HeldCall, key_of
-from oxwatch.supervisor.journal.database import encode
+from oxwatch.supervisor.gate.grants import Grants
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.masking import Excerpt, mask
-from oxwatch.supervisor.policy import Action, Ruling, judge
-from oxwatch.supervisor.records import Call, Caller, Json
+from oxwatch.supervisor.policy import Action, Facts, Ruling, judge
+from oxwatch.supervisor.recording.recorder import Recorder
+from oxwatch.supervisor.records import Call, Caller, Json, Result, brief
 from oxwatch.supervisor.refusals import Refusal
+from oxwatch.supervisor.sessions.steering import Steering
 from oxwatch.supervisor.states import CallState
 
 CALLER_LEFT = "its caller left"
@@ -38,10 +40,15 @@ class Proposal:
     default: Ruling
     """What holds if none of the user's rules matches."""
     read_only: bool = False
-    defaults: Json = field(default_factory=dict)
-    """The values of arguments that it leaves out."""
+    facts: Facts = field(default_factory=Facts)
     preview: Callable[[], Awaitable[Preview | None]] = no_preview
     """What it would do as things are now. Asked when it is held, and again when it is approved."""
+    kind: str | None = None
+    """What an approval for the session would let it repeat. None if that is never safe."""
+    named: Sequence[str] = ()
+    """The files that it says it will write."""
+    doubt: Refusal | None = None
+    """Raised unless it gets a checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +56,8 @@ class Admitted:
     """A call that is journalled as running."""
 
     call: Call
-    approved: bool = False
     preview: Preview | None = None
-    """What the human saw."""
+    """What it was let through on."""
 
 
 class Gate:
@@ -61,6 +67,9 @@ class Gate:
         self,
         journal: Journal,
         approvals: Approvals,
+        recorder: Recorder,
+        steering: Steering,
+        grants: Grants,
         config: LiveConfig,
         clock: Clock,
         hold: float,
@@ -70,6 +79,9 @@ class Gate:
         self.draining = False
         self._journal = journal
         self._approvals = approvals
+        self._recorder = recorder
+        self._steering = steering
+        self._grants = grants
         self._config = config
         self._clock = clock
         self._identity_of = identity_of
@@ -78,38 +90,84 @@ class Gate:
         """Until when a call that arrives now may be held."""
         return self._clock.after(min(self.hold, seconds))
 
+    async def wait_if_paused(self, caller: Caller, tool: str, arguments: Json, until: Deadline) -> bool:
+        """True if it had to wait, so that what was known of the call may be out of date."""
+        if not self._steering.paused_as(caller):
+            return False
+        if not await self._steering.wait(caller, until):
+            raise self.refuse(caller, tool, arguments, refusals.paused(), "paused by the user")
+        return True
+
     async def admit(self, proposal: Proposal, until: Deadline) -> Admitted:
+        """Its caller goes on with `checkpoint`, runs it, and ends with `end`."""
         ruling = self._judge(proposal)
         call = self._begin(proposal, ruling)
-        if ruling.action is Action.ALLOW:
+        if call.state is CallState.RUNNING:
             return Admitted(call)
         with self._ending(call):
-            return Admitted(call, True, await self._ask(call, proposal, until))
+            if proposal.doubt and not await self._keep(call, proposal):
+                raise proposal.doubt
+            if ruling.action is Action.ALLOW:
+                self._journal.start(call.id, ruling.rule)
+                return Admitted(call)
+            return Admitted(call, await self._ask(call, proposal, ruling, until))
+
+    async def checkpoint(self, call: Call, named: Sequence[str] = (), preview: Preview | None = None) -> None:
+        """Just before it runs."""
+        now = self._journal.open_calls.get(call.id)
+        if now and not (now.read_only or now.checkpoint):
+            self._journal.note_checkpoint(call.id, await self._recorder.before(call, named, preview))
+
+    async def end(
+        self,
+        id: int,
+        state: CallState,
+        *,
+        reason: str | None = None,
+        result: Result | None = None,
+        change: str | None = None,
+        exit: int | None = None,
+        at: float | None = None,
+    ) -> None:
+        """Journal its outcome, with what it changed."""
+        call, recorded = self._journal.open_calls[id], None
+        try:
+            if call.checkpoint is not None:
+                recorded = await self._recorder.after(call)
+        finally:
+            self._journal.move(
+                id, state, reason=reason, change=change, result=result, exit=exit, recorded=recorded, at=at
+            )
 
     def refuse(
         self, caller: Caller, tool: str, arguments: Json, error: OxError, rule: str | None = None
     ) -> Refusal:
         """Journal a call that goes no further."""
         refusal = refusals.because_of(error)
+        state = CallState.DEFERRED if refusal.state is CallState.DEFERRED else CallState.REFUSED
         # With no room to record it, it is refused all the same.
         with suppress(OxError):
-            self._journal.begin(caller, tool, arguments, CallState.REFUSED, rule=rule, reason=refusal.reason)
+            self._journal.begin(caller, tool, arguments, state, rule=rule, reason=refusal.reason)
         return refusal
 
     def _judge(self, proposal: Proposal) -> Ruling:
-        arguments = {**proposal.defaults, **proposal.arguments}
-        rules = self._config.refresh().rules
-        return judge(rules, proposal.caller.agent, proposal.tool, arguments) or proposal.default
+        rules, caller = self._config.refresh().rules, proposal.caller
+        return (
+            judge(rules, caller.agent, proposal.tool, proposal.arguments, proposal.facts) or proposal.default
+        )
 
     def _begin(self, proposal: Proposal, ruling: Ruling) -> Call:
         caller, tool, arguments = proposal.caller, proposal.tool, proposal.arguments
         if ruling.action is Action.DENY:
             raise self.refuse(caller, tool, arguments, refusals.forbidden(ruling.reason), ruling.rule)
-        if self.draining:
-            raise self.refuse(caller, tool, arguments, refusals.stopping())
-        if self._journal.open_per_agent[caller.agent] >= limits.OPEN_CALLS_PER_AGENT:
-            raise self.refuse(caller, tool, arguments, refusals.too_many_calls())
-        state = CallState.RUNNING if ruling.action is Action.ALLOW else CallState.RECEIVED
+        at_once = ruling.action is Action.ALLOW and not proposal.doubt
+        # The client runs such a call whether or not we keep up, so a refusal would only hide it.
+        if proposal.facts.gated or not at_once:
+            if self.draining:
+                raise self.refuse(caller, tool, arguments, refusals.stopping())
+            if self._journal.open_per_agent[caller.agent] >= limits.OPEN_CALLS_PER_AGENT:
+                raise self.refuse(caller, tool, arguments, refusals.too_many_calls())
+        state = CallState.RUNNING if at_once else CallState.RECEIVED
         try:
             return self._journal.begin(
                 caller, tool, arguments, state, read_only=proposal.read_only, rule=ruling.rule
@@ -119,21 +177,26 @@ class Gate:
 
     @contextmanager
     def _ending(self, call: Call) -> Iterator[None]:
-        """Journal why a call that needed a human did not start."""
+        """Journal why a call that was not let through at once did not start."""
         try:
             yield
         except asyncio.CancelledError:
+            self._recorder.forget(call)
             held = self._journal.open_calls[call.id].state is CallState.HELD
-            self._journal.move(
-                call.id, CallState.CANCELLED if held else CallState.REFUSED, reason=CALLER_LEFT
-            )
+            state = CallState.CANCELLED if held else CallState.REFUSED
+            self._journal.move(call.id, state, reason=CALLER_LEFT)
             raise
         except Exception as failure:
+            self._recorder.forget(call)
             refusal = refusals.because_of(explain(failure))
             self._journal.move(call.id, refusal.state, reason=refusal.reason)
             raise refusal from None
 
-    async def _ask(self, call: Call, proposal: Proposal, until: Deadline) -> Preview | None:
+    async def _keep(self, call: Call, proposal: Proposal, preview: Preview | None = None) -> bool:
+        await self.checkpoint(call, proposal.named, preview)
+        return bool(self._journal.open_calls[call.id].checkpoint)
+
+    async def _ask(self, call: Call, proposal: Proposal, ruling: Ruling, until: Deadline) -> Preview | None:
         arguments = proposal.arguments
         if proposal.preview is not no_preview:
             # The approved call carries its preview's own, whatever the agent sent.
@@ -152,15 +215,35 @@ class Gate:
             raise
         # A waiting approval would be used at once, and by now the caller may have given up unannounced.
         if self._clock.left(until) < min(0, self.hold - limits.HOLD_SECONDS):
-            raise Refusal(
-                "slow", "its server took too long to get ready", "call again with the same arguments"
-            )
+            fix = "call again with the same arguments"
+            raise Refusal("slow", "its server took too long to get ready", fix)
+        if preview and preview.recoverable and not await self._keep(call, proposal, preview):
+            preview = replace(preview, recoverable=False)
+        safe = preview is None or preview.loses_nothing or preview.recoverable
+        kind = proposal.kind if safe else None
+        excuse = self._excuse(proposal, ruling, preview, kind)
+        if excuse and not self._approvals.awaits(key_of(call, arguments)):
+            self._journal.start(call.id, excuse)
+            return preview
+        # What changes while it waits is not its doing: it gets a new checkpoint when it runs.
+        self._recorder.forget(call)
+        self._journal.note_checkpoint(call.id, None)
         summary = mask(preview.summary) if preview else _plain_summary(proposal.tool, arguments)
-        identity = self._identity_of(proposal.caller)
-        await self._approvals.hold(HeldCall(call, arguments, preview, summary, identity, look_again), until)
+        held = HeldCall(
+            call, arguments, preview, summary, self._identity_of(proposal.caller), look_again, kind
+        )
+        await self._approvals.hold(held, until)
         return preview
+
+    def _excuse(self, proposal: Proposal, ruling: Ruling, preview: Preview | None, kind: str | None) -> str:
+        """Why it need not wait after all, if so."""
+        if grant := self._grants.find(proposal.caller.session, kind):
+            return f"grant {grant.id}: {grant.kind}, for this session"
+        unattended = self._config.current.hold == "unrecoverable" and ruling is proposal.default
+        covered = unattended and preview is not None and preview.recoverable
+        return 'hold = "unrecoverable", and a checkpoint covers it' if covered else ""
 
 
 def _plain_summary(tool: str, arguments: Json) -> str:
-    shown = encode(Excerpt(100).of(arguments)) if arguments else ""
-    return f"{tool} {shown if len(shown) <= 120 else shown[:120] + '…'}".strip()
+    shown = brief(tool, Excerpt(200).of(arguments))
+    return shown if len(shown) <= 140 else shown[:140] + "…"

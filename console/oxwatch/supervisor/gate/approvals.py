@@ -7,6 +7,7 @@ import asyncio
 import hashlib
 import json
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from oxwatch.limits import OPEN_REQUESTS_PER_AGENT
 from oxwatch.supervisor import refusals
 from oxwatch.supervisor.clock import Clock, Deadline
 from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.gate.grants import Grants
 from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.journal.writer import Journal, Precedent
 from oxwatch.supervisor.records import Call, Json, Request
@@ -38,6 +40,7 @@ class HeldCall:
     identity: str | None
     recheck: Callable[[], Awaitable[Preview | None]]
     """The preview as it is now, or an OxError if the call may no longer run."""
+    kind: str | None = None
 
     @property
     def expect(self) -> str | None:
@@ -81,12 +84,20 @@ class Approvals:
     """The open requests, and the calls that wait on them."""
 
     def __init__(
-        self, journal: Journal, feed: Feed, clock: Clock, announce: Callable[[Request], None]
+        self,
+        journal: Journal,
+        feed: Feed,
+        clock: Clock,
+        announce: Callable[[Request], None],
+        grants: Grants,
+        repository: str,
     ) -> None:
         self._journal = journal
         self._feed = feed
         self._clock = clock
         self._announce = announce
+        self._grants = grants
+        self._repository = repository
         self._open: dict[int, _Open] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._closed = False
@@ -120,7 +131,9 @@ class Approvals:
         entry.waiters.remove(waiter)
         return self._use(entry, held.call.id)
 
-    async def approve(self, id: int, digest: str, by: str, typed: str | None = None) -> Request:
+    async def approve(
+        self, id: int, digest: str, by: str, typed: str | None = None, for_session: bool = False
+    ) -> Request:
         """`typed` is what the human typed to confirm it, on a surface where a stray key could approve."""
         entry = self._undecided(id, RequestState.PENDING)
         if digest != entry.request.digest:
@@ -130,6 +143,8 @@ class Approvals:
         if typed is not None and preview and not preview.is_confirmed_by(typed):
             message = f"request {id} loses work on a remote, and was not confirmed"
             raise OxError("unconfirmed", message, fix=f"type {preview.name_to_type} to approve it")
+        if for_session:
+            self._grants.check(entry.request)
         asked, outdated = None, None
         # A shell command is checked by the hook that waits on it, and that one may leave meanwhile.
         while not outdated and asked is not entry.next_to_run:
@@ -147,7 +162,10 @@ class Approvals:
             decided=self._clock.now(),
             decided_by=by,
             expires=expires.wall,
+            granted=for_session or None,
         )
+        if for_session:
+            self._grants.add(entry.request)
         entry.expires = expires
         self._publish(entry)
         self._offer(entry)
@@ -157,6 +175,9 @@ class Approvals:
         entry = self._undecided(id, RequestState.PENDING, RequestState.APPROVED)
         decision = {"decided": self._clock.now(), "decided_by": by, "reason": reason or None}
         self._end(entry, RequestState.DENIED, refusals.denied(reason), **decision)
+        if entry.request.granted:
+            with suppress(OxError):
+                self._grants.revoke(id)
         return entry.request
 
     def sweep(self) -> None:
@@ -183,6 +204,9 @@ class Approvals:
             refusal = refusals.stopping(CallState.CANCELLED)
             self._end(entry, RequestState.EXPIRED, refusal, reason="the supervisor stopped")
         self.sweep()
+
+    def awaits(self, call_key: str) -> bool:
+        return any(entry.call_key == call_key for entry in self._open.values())
 
     def warning_of_repeat(self, call_key: str) -> str | None:
         precedent = self._journal.precedent(call_key)
@@ -235,6 +259,10 @@ class Approvals:
             created=self._clock.now(),
             expires=expires.wall,
             note=self._note(precedent) if precedent and _is_repeat(precedent, held, digest) else None,
+            client=call.client,
+            session=call.session,
+            kind=held.kind if call.session else None,
+            repository=self._repository,
         )
         self._journal.open_request(request, call_key)
         entry = self._open[request.id] = _Open(request, call_key, held, expires)

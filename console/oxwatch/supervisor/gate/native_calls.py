@@ -1,60 +1,178 @@
-"""A call of a client's own tool, as its hook reports it."""
+"""A call of a client's own tool, from its before-event to its after-event."""
 
+import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from oxkit import OxError
 from oxkit.preview import Preview
-from oxwatch.client.events import Answer
-from oxwatch.client.messages import Question, Report
+from oxwatch import limits
+from oxwatch.client.events import EDIT, READ, SHELL, NativeCall
+from oxwatch.client.messages import Finding, Question, Report
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.config import LiveConfig
 from oxwatch.supervisor.gate.admission import Gate, Proposal
 from oxwatch.supervisor.journal.writer import Journal
-from oxwatch.supervisor.policy import Action, built_in
-from oxwatch.supervisor.records import Caller, Result
+from oxwatch.supervisor.masking import Excerpt
+from oxwatch.supervisor.policy import Action, Facts, built_in, needs_commands
+from oxwatch.supervisor.records import Result, brief
 from oxwatch.supervisor.refusals import Refusal
+from oxwatch.supervisor.sessions.session import LiveSession
 from oxwatch.supervisor.states import CallState
 
 AskHook = Callable[[Question], Awaitable[Any]]
 """Raises ConnectionError once the hook has gone."""
 
-_RELEASED = Result(None, "Released to the agent's shell, where oxwatch does not see its outcome.", cut=False)
+_UNSEEN = "its client never said how it ended"
+_HARMLESS = built_in(Action.ALLOW, "nothing in it is known to be destructive")
+_COVERED = built_in(Action.ALLOW, "in doubt only about what its checkpoint holds")
+_DESTRUCTIVE = built_in(Action.ASK, "a destructive shell command")
 
 
 class NativeCalls:
-    """Serves the events that hooks report."""
+    """Puts the calls that hooks report through the gate, and ends them as their clients say."""
 
-    def __init__(self, gate: Gate, journal: Journal) -> None:
+    def __init__(self, gate: Gate, journal: Journal, config: LiveConfig, clock: Clock) -> None:
         self._gate = gate
         self._journal = journal
+        self._config = config
+        self._clock = clock
 
-    async def hear(self, report: Report, ask: AskHook) -> Answer:
-        caller, call, finding = Caller(report.agent, report.worktree), report.event.call, report.finding
-        assert call
-        if finding.objection:
-            refusal = Refusal("hook", finding.objection, "")
-            self._gate.refuse(caller, call.tool, call.arguments, refusal, "the shell hook")
-            return Answer(finding.objection)
-        default = built_in(Action.ASK, "a destructive shell command")
-        proposal = Proposal(caller, call.tool, call.arguments, default, preview=_previewer(report, ask))
+    async def before(self, session: LiveSession, report: Report, ask: AskHook) -> str:
+        """Why it must not run; empty if it may. Raises if a harmless call cannot be recorded."""
+        call, caller, finding = _call_in(report), session.caller, report.finding
+        until = self._gate.deadline(report.seconds)
         try:
-            admitted = await self._gate.admit(proposal, self._gate.deadline(report.seconds))
-        except OxError as refused:
-            return Answer(str(refused))
-        self._journal.move(admitted.call.id, CallState.SUCCEEDED, result=_RELEASED)
-        return Answer()
+            if await self._gate.wait_if_paused(caller, call.tool, call.arguments, until):
+                finding = Finding(*await ask(Question("finding")))
+            if finding.objection and not finding.covered:
+                self._refuse(session, call, finding)
+                return finding.objection
+            admitted = await self._gate.admit(await self._proposal(session, call, finding, ask), until)
+        except Refusal as refusal:
+            if refusal.kind == "journal" and not (finding.preview or finding.objection):
+                raise
+            return finding.objection if refusal.kind == "hook" else str(refusal)
+        await self._open(session, call, admitted.call.id)
+        await self._gate.checkpoint(
+            admitted.call, _named(call, finding), admitted.preview or _preview_in(finding)
+        )
+        if report.visiting:
+            await self.lose_sight(session)
+        return ""
+
+    async def record(self, session: LiveSession, report: Report) -> None:
+        """A before-event that the hook answered alone."""
+        call, finding = _call_in(report), report.finding
+        if finding.objection:
+            return self._refuse(session, call, finding)
+        read_only = _only_reads(call, finding)
+        begun = self._journal.begin(
+            session.caller,
+            call.tool,
+            call.arguments,
+            CallState.RUNNING,
+            read_only=read_only,
+            rule="it ran while no supervisor did",
+            checkpoint=None if read_only else False,
+            at=report.time,
+        )
+        return await self._open(session, call, begun.id)
+
+    async def after(self, session: LiveSession, report: Report) -> None:
+        call, outcome = _call_in(report), report.event.outcome
+        if not (waiting := session.open_calls.get(call.key)):
+            return
+        # Of identical calls the newest: an older one may have been refused by the client itself.
+        id = waiting.pop()
+        if not waiting:
+            del session.open_calls[call.key]
+        ok, output, exit = outcome or (None, "", None)
+        excerpt = Excerpt(limits.RESULT_CHARACTERS)
+        result = Result(None, excerpt.of(output), excerpt.cut)
+        if ok is None:
+            state, reason = CallState.UNKNOWN, "its client does not say whether it succeeded"
+        elif ok:
+            state, reason = CallState.SUCCEEDED, None
+        else:
+            last_line = result.text.strip().rpartition("\n")[2][:300]
+            state, reason = CallState.FAILED, f"exit {exit}" if exit else last_line or None
+        await self._gate.end(id, state, reason=reason, result=result, exit=exit, at=report.time)
+
+    async def lose_sight(self, session: LiveSession, older_than: float = 0) -> None:
+        """End its open calls as unknown."""
+        for key, waiting in list(session.open_calls.items()):
+            for id in list(waiting):
+                if id in waiting and (not older_than or self._age(id) > older_than):
+                    waiting.remove(id)
+                    if not waiting:
+                        session.open_calls.pop(key, None)
+                    await self._gate.end(id, CallState.UNKNOWN, reason=_UNSEEN)
+
+    def _age(self, id: int) -> float:
+        return self._clock.now() - self._journal.open_calls[id].started
+
+    async def _open(self, session: LiveSession, call: NativeCall, id: int) -> None:
+        session.open_calls.setdefault(call.key, []).append(id)
+        if len(session.open_calls) > limits.OPEN_CALLS_PER_SESSION:
+            for oldest in session.open_calls.pop(next(iter(session.open_calls))):
+                await self._gate.end(oldest, CallState.UNKNOWN, reason=_UNSEEN)
+
+    def _refuse(self, session: LiveSession, call: NativeCall, finding: Finding) -> None:
+        self._gate.refuse(session.caller, call.tool, call.arguments, _doubt(finding), "the shell hook")
+
+    async def _proposal(
+        self, session: LiveSession, call: NativeCall, finding: Finding, ask: AskHook
+    ) -> Proposal:
+        looked, commands = False, None
+
+        async def preview() -> Preview | None:
+            nonlocal looked
+            now = finding
+            # With the hook gone nothing can run, and the command is previewed anew if it comes again.
+            with suppress(ConnectionError):
+                now = Finding(*await ask(Question("finding"))) if looked else finding
+            looked = True
+            if now.objection and now.objection != finding.objection:
+                raise OxError("stale", "it can no longer be previewed", fix="run it again")
+            return _preview_in(now)
+
+        if call.tool == SHELL and needs_commands(self._config.refresh().rules):
+            commands = await ask(Question("commands"))
+        # Where no guard knows what a call does, a grant can cover only the very same call.
+        same = brief(call.tool, call.arguments)
+        same = f"{same:.80} ({hashlib.sha256(ascii(call.arguments).encode()).hexdigest():.12})"
+        return Proposal(
+            session.caller,
+            call.tool,
+            call.arguments,
+            _DESTRUCTIVE if finding.preview else _COVERED if finding.objection else _HARMLESS,
+            _only_reads(call, finding),
+            Facts(bool(finding.preview), commands=commands, worktree=session.stored.worktree),
+            preview,
+            finding.kind or Excerpt(200).of(same),
+            _named(call, finding),
+            _doubt(finding) if finding.objection else None,
+        )
 
 
-def _previewer(report: Report, ask: AskHook) -> Callable[[], Awaitable[Preview | None]]:
-    looked = False
+def _call_in(report: Report) -> NativeCall:
+    assert report.event.call
+    return report.event.call
 
-    async def preview() -> Preview | None:
-        nonlocal looked
-        shown = report.finding.preview
-        # With the hook gone nothing can run, and the command is previewed anew if it comes again.
-        with suppress(ConnectionError):
-            shown = await ask(Question("preview")) if looked else shown
-        looked = True
-        return Preview.from_json(shown) if shown else None
 
-    return preview
+def _only_reads(call: NativeCall, finding: Finding) -> bool:
+    return call.tool == READ or call.read_only or finding.only_reads
+
+
+def _named(call: NativeCall, finding: Finding) -> list[str]:
+    return list(call.arguments["paths"] if call.tool == EDIT else finding.named)
+
+
+def _preview_in(finding: Finding) -> Preview | None:
+    return Preview.from_json(finding.preview) if finding.preview else None
+
+
+def _doubt(finding: Finding) -> Refusal:
+    return Refusal("hook", finding.objection, "")

@@ -11,11 +11,13 @@ from oxwatch.supervisor.children.child import Child, OnProgress, OutcomeLost
 from oxwatch.supervisor.children.pool import Children
 from oxwatch.supervisor.children.tools import Tool
 from oxwatch.supervisor.config import LiveConfig
-from oxwatch.supervisor.gate.admission import CALLER_LEFT, Gate, Proposal, no_preview
+from oxwatch.supervisor.gate.admission import CALLER_LEFT, Admitted, Gate, Proposal, no_preview
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.masking import mask, summarise, texts_of
-from oxwatch.supervisor.records import Call, Caller, Json, Progress
+from oxwatch.supervisor.policy import Facts
+from oxwatch.supervisor.records import Caller, Json, Progress
 from oxwatch.supervisor.refusals import Refusal
+from oxwatch.supervisor.sessions.tracker import Sessions
 from oxwatch.supervisor.states import CallState
 
 
@@ -26,37 +28,60 @@ async def unheard(progress: float, total: float | None, message: str | None) -> 
 class ToolCalls:
     """Serves the calls that agents make over MCP."""
 
-    def __init__(self, gate: Gate, journal: Journal, children: Children, config: LiveConfig) -> None:
+    def __init__(
+        self, gate: Gate, journal: Journal, children: Children, sessions: Sessions, config: LiveConfig
+    ) -> None:
         self._gate = gate
         self._journal = journal
         self._children = children
+        self._sessions = sessions
         self._config = config
         self._writes: set[asyncio.Task[Json]] = set()
 
     async def call(
-        self, caller: Caller, name: str, arguments: Json, on_progress: OnProgress = unheard
+        self, connected: Caller, name: str, arguments: Json, on_progress: OnProgress = unheard
     ) -> Json:
-        """The server's result, as it came. An OxError says why there is none."""
+        """The server's result, then any message of the human's. An OxError says why there is none."""
+        caller = self._sessions.behind(connected, name)
+        try:
+            result = await self._call(caller, name, arguments, on_progress)
+        except Refusal as refusal:
+            if message := self._sessions.steering.deliver(caller):
+                raise OxError(refusal.kind, refusal.message, fix=f"{refusal.fix}\n\n{message}") from None
+            raise
+        # Some clients show the model only the structured content, so a hook is the surer way.
+        session = self._sessions.all.get(caller.session or "")
+        hears = not (session and session.heard_more) and isinstance(result.get("content"), list)
+        if hears and (message := self._sessions.steering.deliver(caller)):
+            result["content"].append({"type": "text", "text": message})
+        return result
+
+    async def _call(self, caller: Caller, name: str, arguments: Json, on_progress: OnProgress) -> Json:
         until = self._gate.deadline()
+        await self._gate.wait_if_paused(caller, name, arguments, until)
         self._config.refresh()
         try:
             child, tool = await self._children.route(caller, name)
             tool.check(arguments)
         except OxError as error:
             raise self._gate.refuse(caller, name, arguments, error) from None
-        read_only = tool.only_reads(arguments)
-        preview = partial(self._preview, caller, tool, arguments) if tool.traits.previewed else no_preview
         proposal = Proposal(
-            caller, name, arguments, tool.ruling(arguments), read_only, tool.defaults, preview
+            caller,
+            name,
+            arguments,
+            tool.ruling(arguments),
+            tool.only_reads(arguments),
+            Facts(defaults=tool.defaults),
+            partial(self._preview, caller, tool, arguments) if tool.traits.previewed else no_preview,
+            tool.kind(arguments),
         )
         admitted = await self._gate.admit(proposal, until)
         if admitted.preview:
             # Pinned to its preview, so an approval cannot outlive the state that it was given for.
             arguments = {**arguments, "expect": admitted.preview.expect}
-        forwarding = self._forward(
-            admitted.call, caller, None if admitted.approved else child, tool, arguments, on_progress
-        )
-        if read_only:
+        waited = admitted.call.state is not CallState.RUNNING
+        forwarding = self._forward(admitted, caller, None if waited else child, tool, arguments, on_progress)
+        if proposal.read_only or tool.traits.stoppable:
             return await forwarding
         # A write that has started runs to its end, even if its caller leaves.
         write = asyncio.create_task(forwarding)
@@ -89,39 +114,44 @@ class ToolCalls:
 
     async def _forward(
         self,
-        call: Call,
+        admitted: Admitted,
         caller: Caller,
         child: Child | None,
         tool: Tool,
         arguments: Json,
         on_progress: OnProgress,
     ) -> Json:
+        call = admitted.call
+
         async def report(progress: float, total: float | None, message: str | None) -> None:
             self._journal.report(call.id, Progress(progress, total, mask((message or "")[:500])))
             await on_progress(progress, total, message)
 
         try:
+            await self._gate.checkpoint(call, preview=admitted.preview)
             # While a call was held, its server may have been replaced.
             child = child or (await self._children.route(caller, tool.name))[0]
             result = await child.call(tool.own_name, arguments, report)
             summary = summarise(result)
         except asyncio.CancelledError:
-            state = CallState.CANCELLED if call.read_only else CallState.UNKNOWN
-            self._journal.move(call.id, state, reason=CALLER_LEFT)
+            state = CallState.CANCELLED if call.read_only or tool.traits.stoppable else CallState.UNKNOWN
+            await self._gate.end(call.id, state, reason=CALLER_LEFT)
             raise
         except Exception as failure:
             error = explain(failure)
             lost = isinstance(error, OutcomeLost) and not call.read_only
-            self._journal.move(call.id, CallState.UNKNOWN if lost else CallState.FAILED, reason=error.message)
+            await self._gate.end(
+                call.id, CallState.UNKNOWN if lost else CallState.FAILED, reason=error.message
+            )
             raise error from None
         if result.get("isError"):
             # Some clients check structured content against the output schema even on an error.
             result.pop("structuredContent", None)
             reason = said.message if (said := _error_in(result)) else summary.text[:300]
-            self._journal.move(call.id, CallState.FAILED, reason=reason, result=summary)
+            await self._gate.end(call.id, CallState.FAILED, reason=reason, result=summary)
         else:
             change = summary.structured.get("change_id") if tool.traits.makes_change else None
-            self._journal.move(call.id, CallState.SUCCEEDED, change=change, result=summary)
+            await self._gate.end(call.id, CallState.SUCCEEDED, change=change, result=summary)
         return result
 
     def _forget(self, write: asyncio.Task[Json]) -> None:

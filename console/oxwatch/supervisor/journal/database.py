@@ -4,13 +4,15 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from oxkit import Exit, OxError
 from oxkit.files import newer_format
 from oxkit.preview import Preview
-from oxwatch.supervisor.records import Call, Request
+from oxkit.shapes import decode
+from oxwatch.supervisor.records import Call, Request, Turn, TurnCheck
 from oxwatch.supervisor.states import CallState, RequestState
 
 # Each takes the journal from one version to the next, and a released one is never edited. Long columns
@@ -34,6 +36,31 @@ CREATE INDEX requests_by_likeness ON requests (likeness);
 DROP INDEX requests_by_likeness;
 ALTER TABLE requests RENAME COLUMN likeness TO call_key;
 CREATE INDEX requests_by_call_key ON requests (call_key);
+ALTER TABLE requests ADD client TEXT;
+ALTER TABLE requests ADD session TEXT;
+ALTER TABLE requests ADD kind TEXT;
+ALTER TABLE requests ADD granted INTEGER;
+ALTER TABLE calls ADD client TEXT;
+ALTER TABLE calls ADD session TEXT;
+ALTER TABLE calls ADD turn INTEGER;
+ALTER TABLE calls ADD exit INTEGER;
+ALTER TABLE calls ADD checkpoint INTEGER;
+ALTER TABLE calls ADD files_total INTEGER;
+ALTER TABLE calls ADD insertions INTEGER;
+ALTER TABLE calls ADD deletions INTEGER;
+ALTER TABLE calls ADD commits TEXT;
+ALTER TABLE calls ADD files TEXT;
+CREATE INDEX calls_by_session ON calls (session) WHERE session IS NOT NULL;
+CREATE INDEX calls_with_commits ON calls (id, commits) WHERE commits IS NOT NULL;
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, client TEXT NOT NULL, agent TEXT NOT NULL, worktree TEXT NOT NULL,
+    started REAL NOT NULL, seen REAL NOT NULL, ended REAL, pid INTEGER, pid_started REAL
+);
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY, session TEXT NOT NULL, task TEXT NOT NULL, started REAL NOT NULL, ended REAL,
+    checked TEXT
+);
+CREATE INDEX turns_by_session ON turns (session);
 """]  # fmt: skip
 
 VERSION = len(_MIGRATIONS)
@@ -112,8 +139,20 @@ def call_of(row: sqlite3.Row) -> Call:
         state=CallState(row["state"]),
         arguments=json.loads(row["arguments"]),
         read_only=bool(row["read_only"]),
+        checkpoint=_flag(row["checkpoint"]),
+        files=row["files"] and json.loads(row["files"]),
+        commits=row["commits"] and json.loads(row["commits"]),
     )
     return Call(**fields)
+
+
+def turn_of(row: sqlite3.Row) -> Turn:
+    *fields, check = row
+    return replace(Turn(*fields), check=check and decode(TurnCheck, json.loads(check)))
+
+
+def _flag(value: int | None) -> bool | None:
+    return None if value is None else bool(value)
 
 
 def request_of(row: sqlite3.Row) -> Request:
@@ -121,6 +160,7 @@ def request_of(row: sqlite3.Row) -> Request:
     del fields["call_key"], fields["last_call"]
     fields.update(
         state=RequestState(row["state"]),
+        granted=_flag(row["granted"]),
         arguments=json.loads(row["arguments"]),
         preview=(shown := json.loads(row["preview"])) and Preview.from_json(shown),
     )

@@ -11,9 +11,9 @@ from oxwatch.client import lock
 from oxwatch.client.repository import Repository
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
-from oxwatch.supervisor.journal.database import call_of, encode, reading, request_of
+from oxwatch.supervisor.journal.database import call_of, encode, reading, request_of, turn_of
 from oxwatch.supervisor.journal.writer import Journal
-from oxwatch.supervisor.records import CallDetail, CallFilter, CallPage, Request, Result
+from oxwatch.supervisor.records import Call, CallDetail, CallFilter, CallPage, Request, Result, Session, Turn
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _SEARCHED = ("agent", "tool", "change", "reason", "arguments")
@@ -66,9 +66,42 @@ def request(journal: Path, id: int) -> Request:
 
 
 def calls_for_changes(journal: Path, changes: Sequence[str]) -> dict[str, int]:
-    query = f"SELECT change, max(id) FROM calls WHERE change {_IN_LIST} GROUP BY change"
+    """Each may be a change id, or the id of a commit that plain git made."""
+    by_change = f"SELECT change, max(id) FROM calls WHERE change {_IN_LIST} GROUP BY change"
+    by_commit = (
+        "SELECT made.value, min(calls.id) FROM calls, json_each(commits) AS made "
+        f"WHERE commits IS NOT NULL AND made.value {_IN_LIST} GROUP BY made.value"
+    )
     with reading(journal) as database:
-        return dict(map(tuple, database.execute(query, [encode(changes)])))
+        rows = (row for query in (by_commit, by_change) for row in database.execute(query, [encode(changes)]))
+        return dict(map(tuple, rows))
+
+
+def sessions(journal: Path, since: float) -> list[tuple[Session, Turn | None, Call | None]]:
+    """Each with its last turn and its last call."""
+    found = []
+    with reading(journal) as database:
+        for row in database.execute("SELECT * FROM sessions WHERE seen >= ?", [since]).fetchall():
+            last = "SELECT * FROM {} WHERE session = ? ORDER BY id DESC LIMIT 1"
+            turn, call = (
+                database.execute(last.format(t), [row["id"]]).fetchone() for t in ("turns", "calls")
+            )
+            found.append((Session(**row), turn and turn_of(turn), call and call_of(call)))
+    return found
+
+
+def turns(journal: Path, session: str, limit: int = 200) -> list[Turn]:
+    """The latest, oldest first."""
+    query = "SELECT * FROM turns WHERE session = ? ORDER BY id DESC LIMIT ?"
+    with reading(journal) as database:
+        return [turn_of(row) for row in database.execute(query, [session, limit])][::-1]
+
+
+def last_heard(journal: Path) -> dict[tuple[str, str], float]:
+    """When each client's hook last reported from each worktree, to within a minute."""
+    query = "SELECT client, worktree, max(seen) FROM sessions GROUP BY client, worktree"
+    with reading(journal) as database:
+        return {(client, worktree): seen for client, worktree, seen in database.execute(query)}
 
 
 def _request(database: sqlite3.Connection, id: int | None) -> Request | None:
@@ -86,7 +119,13 @@ def _where(matching: CallFilter) -> tuple[str, list[object]]:
             escaped = (part.replace("!", "!!").replace("%", "!%").replace("_", "!_") for _, part in parts)
             values.extend(f"%{part}%" for part in escaped)
 
-    for column, wanted in (("id", matching.ids), ("agent", matching.agents), ("state", matching.states)):
+    exact = {
+        "id": matching.ids,
+        "agent": matching.agents,
+        "state": matching.states,
+        "session": matching.sessions,
+    }
+    for column, wanted in exact.items():
         if wanted:
             clauses.append(f"{column} {_IN_LIST}")
             values.append(encode(wanted))

@@ -14,11 +14,24 @@ from typing import Any
 from oxkit import OxError
 from oxkit.shapes import to_json
 from oxwatch import limits
+from oxwatch.checkpoints.records import Recorded
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.journal.database import encode, explained, open_for_writing, request_of
 from oxwatch.supervisor.masking import Excerpt, masked
-from oxwatch.supervisor.records import Call, Caller, Json, Notice, Problem, Progress, Request, Result
+from oxwatch.supervisor.records import (
+    Call,
+    Caller,
+    Json,
+    Notice,
+    Problem,
+    Progress,
+    Request,
+    Result,
+    Session,
+    Turn,
+    TurnCheck,
+)
 from oxwatch.supervisor.states import CALL_AFTER_CRASH, CallState, RequestState
 
 Statement = tuple[str, Sequence[Any]]
@@ -55,6 +68,7 @@ class Journal:
             raise
         self.total, newest = self._database.execute("SELECT count(*), max(id) FROM calls").fetchone()
         self.newest: int = newest or 0
+        self.newest_turn: int = self._database.execute("SELECT max(id) FROM turns").fetchone()[0] or 0
 
     def close(self) -> None:
         self.catch_up()
@@ -70,37 +84,45 @@ class Journal:
         read_only: bool = False,
         rule: str | None = None,
         reason: str | None = None,
+        checkpoint: bool | None = None,
+        at: float | None = None,
     ) -> Call:
-        """A call that is judged at once is never written as received."""
+        """A call that is judged at once is never written as received. `at` is for one heard of late."""
         assert state is CallState.RECEIVED or CallState.RECEIVED.may_become(state)
-        id, now = self.newest + 1, self._clock.now()
-        ended = None if state.is_open else now
-        tool, reason = tool[:200], _brief(reason)
-        kept = Excerpt(limits.ARGUMENT_CHARACTERS).of(arguments)
-        row = (
-            id,
+        now = at or self._clock.now()
+        call = Call(
+            self.newest + 1,
             state,
             caller.agent,
             caller.worktree,
-            tool,
+            tool[:200],
+            Excerpt(limits.ARGUMENT_CHARACTERS).of(arguments),
             now,
-            ended,
+            None if state.is_open else now,
             read_only,
             rule,
-            reason,
-            encode(kept),
+            reason=_brief(reason),
+            client=caller.client,
+            session=caller.session,
+            turn=caller.turn,
+            checkpoint=checkpoint,
         )
-        self._write([("INSERT INTO calls VALUES (?,?,?,?,?,?,?,?,NULL,NULL,?,?,?)", row)], required=True)
-        self.newest = id
+        row = {**vars(call), "arguments": encode(call.arguments)}
+        self._write([_insert("calls", {k: v for k, v in row.items() if v is not None})], required=True)
+        self.newest = call.id
         self.total += 1
-        call = Call(
-            id, state, caller.agent, caller.worktree, tool, kept, now, ended, read_only, rule, None, reason
-        )
         if state.is_open:
-            self.open_calls[id] = call
+            self.open_calls[call.id] = call
             self.open_per_agent[caller.agent] += 1
         self._feed.publish(call)
         return call
+
+    def start(self, id: int, rule: str) -> None:
+        """A call that turns out to need no approval."""
+        assert self.open_calls[id].state is CallState.RECEIVED
+        call, update = self._moved(id, CallState.RUNNING, rule=rule)
+        self._write([update], required=True)
+        self._settle(call)
 
     def move(
         self,
@@ -111,9 +133,18 @@ class Journal:
         reason: str | None = None,
         change: str | None = None,
         result: Result | None = None,
+        exit: int | None = None,
+        recorded: Recorded | None = None,
+        at: float | None = None,
     ) -> None:
         assert state is not CallState.RUNNING, "a held call starts only by using an approval"
-        call, update = self._moved(id, state, request, reason, change)
+        outcome: Json = {"request": request, "reason": _brief(reason), "change": change, "exit": exit}
+        if recorded:
+            outcome |= vars(recorded) | {"commits": recorded.commits or None}
+            outcome |= {"files": recorded.files[: limits.LISTED_PATHS], "files_total": len(recorded.files)}
+        elif self.open_calls[id].read_only or self.open_calls[id].state is not CallState.RUNNING:
+            outcome["files"] = None if state.is_open else []
+        call, update = self._moved(id, state, at, **outcome)
         statements = [update]
         if result:
             row = (id, result.cut, encode(result.structured), result.text)
@@ -121,18 +152,31 @@ class Journal:
         self._write(statements)
         self._settle(call)
 
+    def note_checkpoint(self, id: int, taken: bool | None) -> None:
+        if (call := self.open_calls.get(id)) and call.checkpoint != taken:
+            self._write([("UPDATE calls SET checkpoint = ? WHERE id = ?", (taken, id))])
+            self._settle(replace(call, checkpoint=taken))
+
+    def save(self, record: Session | Turn) -> None:
+        row = dict(vars(record))
+        if isinstance(record, Turn):
+            row["checked"] = (check := row.pop("check")) and encode(to_json(check))
+        self._write([_insert("turns" if isinstance(record, Turn) else "sessions", row, "OR REPLACE")])
+
+    def save_check(self, turn: int, check: TurnCheck) -> None:
+        self._write([("UPDATE turns SET checked = ? WHERE id = ?", (encode(to_json(check)), turn))])
+
     def report(self, id: int, progress: Progress) -> None:
         if call := self.open_calls.get(id):
             self._settle(replace(call, progress=progress))
 
     def open_request(self, request: Request, call_key: str) -> None:
         row = {**vars(request), "call_key": call_key}
-        del row["caller_waits_until"]
+        del row["caller_waits_until"], row["repository"]
         row.update(
             arguments=encode(masked(request.arguments)), preview=encode(masked(to_json(request.preview)))
         )
-        insert = f"INSERT INTO requests ({','.join(row)}) VALUES ({','.join('?' * len(row))})"
-        self._write([(insert, list(row.values()))], required=True, durable=True)
+        self._write([_insert("requests", row)], required=True, durable=True)
 
     def move_request(self, request: Request, state: RequestState, **changes: Any) -> Request:
         assert state is not RequestState.USED, "an approval is used only with its call"
@@ -143,7 +187,7 @@ class Journal:
     def use(self, request: Request, id: int) -> Request:
         """Spend an approval and start its call, both or neither."""
         used, spend = self._moved_request(request, RequestState.USED, {})
-        call, start = self._moved(id, CallState.RUNNING, None, None, None)
+        call, start = self._moved(id, CallState.RUNNING)
         self._write([spend, start, _last_call(request.id, id)], required=True, durable=True)
         self._settle(call)
         return used
@@ -180,6 +224,13 @@ class Journal:
             self._database.execute("DELETE FROM results WHERE call <= ?", [results])
             self._database.execute("DELETE FROM requests WHERE id <= ?", [last])
             self.total -= self._database.execute("DELETE FROM calls WHERE id <= ?", [last]).rowcount
+            if last:
+                gone = "id NOT IN (SELECT session FROM calls WHERE session IS NOT NULL) AND seen < ?"
+                self._database.execute(
+                    f"DELETE FROM sessions WHERE {gone}", [started - limits.SESSION_SECONDS]
+                )
+                unowned = "session NOT IN (SELECT id FROM sessions) AND id < ?"
+                self._database.execute(f"DELETE FROM turns WHERE {unowned}", [self.newest_turn])
         except sqlite3.DatabaseError:
             # The next call's write meets the same fault, and reports it.
             return
@@ -191,19 +242,23 @@ class Journal:
         ]
         expire = "UPDATE requests SET state = ?, reason = ? WHERE state = ?"
         statements += [(expire, (RequestState.EXPIRED, _LOST, s)) for s in RequestState if s.is_open]
+        stopped = encode(to_json(TurnCheck("failed", problem=_LOST)))
+        statements += [
+            ("UPDATE turns SET checked = ? WHERE checked LIKE ?", (stopped, '{"state":"running"%'))
+        ]
         self._write(statements, required=True)
 
     def _moved(
-        self, id: int, state: CallState, request: int | None, reason: str | None, change: str | None
+        self, id: int, state: CallState, at: float | None = None, **learnt: Any
     ) -> tuple[Call, Statement]:
         call = self.open_calls[id]
         if not call.state.may_become(state):
             raise ValueError(f"call {id} is {call.state}, and cannot become {state}")
-        ended = None if state.is_open else self._clock.now()
-        request, reason = request or call.request, _brief(reason)
-        update = "UPDATE calls SET state=?, ended=?, request=?, reason=?, change=? WHERE id=? AND state=?"
-        moved = replace(call, state=state, ended=ended, request=request, reason=reason, change=change)
-        return moved, (update, (state, ended, request, reason, change, id, call.state))
+        ended = None if state.is_open else max(call.started, at or self._clock.now())
+        changes = {"state": state, "ended": ended, **{k: v for k, v in learnt.items() if v is not None}}
+        update = f"UPDATE calls SET {', '.join(f'{name}=?' for name in changes)} WHERE id=? AND state=?"
+        values = [encode(value) if isinstance(value, list) else value for value in changes.values()]
+        return replace(call, **changes), (update, (*values, id, call.state))
 
     def _moved_request(
         self, request: Request, state: RequestState, changes: Json
@@ -212,9 +267,10 @@ class Journal:
             raise ValueError(f"request {request.id} is {request.state}, and cannot become {state}")
         moved = replace(request, state=state, **changes)
         update = (
-            "UPDATE requests SET state=?, expires=?, decided=?, decided_by=?, reason=? WHERE id=? AND state=?"
+            "UPDATE requests SET state=?, expires=?, decided=?, decided_by=?, reason=?, granted=? "
+            "WHERE id=? AND state=?"
         )
-        values = (state, moved.expires, moved.decided, moved.decided_by, _brief(moved.reason))
+        values = (state, moved.expires, moved.decided, moved.decided_by, _brief(moved.reason), moved.granted)
         return moved, (update, (*values, request.id, request.state))
 
     def _settle(self, call: Call) -> None:
@@ -233,7 +289,7 @@ class Journal:
                 self._commit(self._unwritten + statements, durable)
         except OxError as failure:
             if self.problem is None:
-                self.problem = Problem(f"{failure.message}; every call is refused", failure.fix)
+                self.problem = Problem(f"{failure.message}; every gated call is refused", failure.fix)
                 self._feed.publish(Notice("journal", self.problem.message, failure.fix))
             if required:
                 raise
@@ -262,6 +318,10 @@ class Journal:
                 execute("ROLLBACK")
             if durable:
                 execute("PRAGMA synchronous = NORMAL")
+
+
+def _insert(table: str, row: Json, how: str = "") -> Statement:
+    return f"INSERT {how} INTO {table} ({','.join(row)}) VALUES ({','.join('?' * len(row))})", [*row.values()]
 
 
 def _last_call(request: int, call: int) -> Statement:

@@ -12,6 +12,7 @@ from oxwatch.checkpoints.calls import CallFacts
 from oxwatch.checkpoints.records import Plan, Target
 from oxwatch.client import lock
 from oxwatch.client.repository import Repository
+from oxwatch.limits import PERSON
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.journal import history
@@ -19,9 +20,6 @@ from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.recording.recorder import interrupt_open_calls
 from oxwatch.supervisor.records import Call, Caller, CallFilter, Result
 from oxwatch.supervisor.states import CallState
-
-PERSON = "you"
-"""The agent of a call that the person made."""
 
 
 def starts_of(repository: Repository, numbers: tuple[int, ...]) -> dict[int, float]:

@@ -5,7 +5,8 @@ from datetime import datetime
 from pathlib import Path
 
 from oxkit.preview import PreviewedChange
-from oxwatch.tui.sources.programs import ask, record
+from oxwatch.programs import ask_later
+from oxwatch.tui.sources.programs import record
 
 
 @dataclass(frozen=True)
@@ -23,4 +24,4 @@ def moment_of(time: str | None) -> float | None:
 
 
 async def show_change(worktree: Path, commit_id: str) -> Shown:
-    return record(Shown, await ask("oxy", worktree, "show", "--", commit_id))
+    return record(Shown, await ask_later("oxy", worktree, "show", "--", commit_id))

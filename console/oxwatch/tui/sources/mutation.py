@@ -10,10 +10,11 @@ from pathlib import Path
 
 from oxkit import OxError
 from oxwatch.client.repository import Repository
+from oxwatch.programs import ask_later
 from oxwatch.supervisor.records import Progress
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
-from oxwatch.tui.sources.programs import ask, record
+from oxwatch.tui.sources.programs import record
 
 PAGE = 200
 _FILES_KEPT = 50
@@ -158,7 +159,7 @@ class Mutation:
         """The status of each mutant that was asked for by id; None if the run failed."""
         only = [f"--id={id}" for id in ids]
         try:
-            answer = await ask("oxmutate", self.worktree, "run", "--progress", *only, hear=self._hear)
+            answer = await ask_later("oxmutate", self.worktree, "run", "--progress", *only, hear=self._hear)
         except OxError as error:
             self.run_error = error
             return None
@@ -178,7 +179,7 @@ class Mutation:
         self._read_at = time.time() - 0.05
         score: Score | OxError
         try:
-            score = record(Score, (await ask("oxmutate", worktree, "score"))["data"])
+            score = record(Score, (await ask_later("oxmutate", worktree, "score"))["data"])
             reports = [worktree / score.report]
             sources = [worktree / file.file for file in score.files if "\0" not in file.file]
         except OxError as error:
@@ -197,7 +198,7 @@ class Mutation:
         """Where a report could appear. Until the user chooses, a worktree that has one is shown."""
         folder, worktrees = "reports/mutation", [self.worktree]
         with suppress(OxError):
-            folder = (await ask("oxmutate", self.worktree, "score", "--explain", "report_dir"))["data"][
+            folder = (await ask_later("oxmutate", self.worktree, "score", "--explain", "report_dir"))["data"][
                 "value"
             ]
             if error.kind == "no-report" and not self._chosen:
@@ -232,7 +233,7 @@ class Mutation:
         limit = min(max(PAGE, self._wanted[file] - offset), 25 * PAGE)
         try:
             flags = [f"--file={file}", "--detail", f"--offset={offset}", f"--limit={limit}"]
-            answer = await ask("oxmutate", worktree, "survivors", *flags)
+            answer = await ask_later("oxmutate", worktree, "survivors", *flags)
             survivors = before + await asyncio.to_thread(record, list[Survivor], answer["data"]["survivors"])
             total = answer["meta"].get("total", 0) if len(survivors) > offset else 0
             listing = Listing(survivors, max(total, len(survivors)), reading)

@@ -11,10 +11,11 @@ from typing import TypeVar
 from oxkit import OxError
 from oxkit.changes import Change
 from oxwatch.control.client import Control
+from oxwatch.programs import ask_later
 from oxwatch.tui.sources.changes import Shown
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
-from oxwatch.tui.sources.programs import ask, record
+from oxwatch.tui.sources.programs import record
 
 T = TypeVar("T")
 
@@ -156,6 +157,6 @@ class Sealing:
 
     async def _answer(self, shape: type[T], *arguments: str) -> T | OxError:
         try:
-            return record(shape, await ask("oxy", self._repository.worktree, *arguments))
+            return record(shape, await ask_later("oxy", self._repository.worktree, *arguments))
         except OxError as error:
             return error

@@ -1,0 +1,83 @@
+"""Events that no supervisor was there to hear, kept for the next one; and the gaps where even that failed."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from oxkit.files import write_atomic
+from oxwatch import limits
+from oxwatch.client.messages import Report, decode, encode
+from oxwatch.client.record import Record
+from oxwatch.client.repository import Repository
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+STEERING = "steering.json"
+"""It exists only while an agent is paused or has a message waiting."""
+
+_SPOOL, _GAPS = "spool", "gaps"
+_OVERDUE_SECONDS = 60
+_GAP_SHOWN_SECONDS = 86_400
+
+
+class Gaps(Record):
+    """Events of the last day that are not in the journal."""
+
+    events: int
+    last: float
+    cause: str
+
+
+def keep(repository: Repository, report: Report) -> None:
+    """The report must be masked already."""
+    os.makedirs(repository.make_state() / _SPOOL, mode=0o700, exist_ok=True)
+    if len(waiting(repository)) >= limits.SPOOLED_EVENTS:
+        return note_gap(repository)
+    write_atomic(repository.file(f"{_SPOOL}/{time.time_ns()}-{os.getpid()}"), encode(report), mode=0o600)
+    return None
+
+
+def waiting(repository: Repository) -> list[str]:
+    """Oldest first."""
+    try:
+        return sorted(name for name in os.listdir(repository.file(_SPOOL)) if name[0].isdigit())
+    except OSError:
+        return []
+
+
+def drain(repository: Repository) -> Iterator[Report]:
+    """Each is removed once the next is asked for."""
+    for name in waiting(repository):
+        with open(path := repository.file(f"{_SPOOL}/{name}"), "rb") as file:
+            try:
+                report = decode(json.load(file))
+            except (TypeError, ValueError):
+                report = None
+        if isinstance(report, Report):
+            yield report
+        else:
+            note_gap(repository)
+        os.unlink(path)
+
+
+def note_gap(repository: Repository) -> None:
+    """The file's length is the count and its time the last one's, which takes no room on a full disk."""
+    with open(repository.file(_GAPS), "ab") as file:
+        found = os.fstat(file.fileno())
+        file.truncate(1 + found.st_size * (time.time() - found.st_mtime < _GAP_SHOWN_SECONDS))
+
+
+def gaps(repository: Repository) -> Gaps | None:
+    now = time.time()
+    kept = [int(name.partition("-")[0]) / 1e9 for name in waiting(repository)]
+    if kept and now - kept[0] > _OVERDUE_SECONDS:
+        return Gaps(len(kept), kept[-1], "they wait for a supervisor that can record them")
+    if os.path.exists(path := repository.file(_GAPS)):
+        found = os.stat(path)
+        if found.st_size and now - found.st_mtime < _GAP_SHOWN_SECONDS:
+            return Gaps(found.st_size, found.st_mtime, "no supervisor took them, and they could not be kept")
+    return None

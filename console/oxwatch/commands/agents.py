@@ -1,0 +1,112 @@
+"""The `agents`, `pause`, `resume` and `tell` commands."""
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Annotated
+
+from oxkit import Context, Effect, Option
+from oxkit.durations import format_duration
+from oxkit.text import count, literal
+from oxwatch.app import app
+from oxwatch.commands.asking import Everywhere, ask_each, ask_here, refuse_agents
+from oxwatch.control.wording import tabulate
+from oxwatch.supervisor.records import AgentRow
+
+Name = Annotated[str, Option("An agent, or a session from `oxwatch agents`.", positional=True)]
+
+
+@dataclass(frozen=True)
+class Agents:
+    agents: list[AgentRow]
+
+
+def _show(result: Agents) -> str:
+    if not result.agents:
+        return "No agent is at work. Run `oxwatch init`, and start one."
+    several = len({row.repository for row in result.agents}) > 1
+    table = [("AGENT", "SESSION", "WHERE", "STATUS", "CHANGED", "TASK")]
+    notes = []
+    for row in result.agents:
+        where = [os.path.basename(row.repository)] * several + [os.path.basename(row.worktree), row.branch]
+        changed = f"{row.files} +{row.insertions} -{row.deletions}" if row.files else ""
+        status = f"{row.status} {format_duration(time.time() - row.since)}"
+        task = (row.task or "").partition("\n")[0][:60]
+        place = " ".join(filter(None, dict.fromkeys(where)))
+        table.append((row.agent, _short(row), place, status, changed, task))
+        notes += [literal(f"! {row.agent} {_short(row)}: {note}") for note in _notes(row)]
+    return "\n".join([tabulate(table), *notes])
+
+
+def _short(row: AgentRow) -> str:
+    """Its end, since some clients' ids start with the time."""
+    return (row.session or "")[-8:]
+
+
+def _notes(row: AgentRow) -> list[str]:
+    said = {
+        "held": f"request {row.request} waits for you; see `oxwatch pending`",
+        "asking": f"its client is asking about {row.asking}",
+        "conflict": f"{row.operation or 'a'} conflict in {', '.join(row.conflicts[:5])}",
+        "failing": f"`{row.failing}` has failed {row.failures} times",
+        "overlap": "; ".join(f"{each.agent} has changed {each.path} too" for each in row.overlaps[:3]),
+        "untested": f"no test checks {count(row.untested or 0, 'line')} that it changed",
+    }
+    return [said[need] for need in row.needs]
+
+
+@app.command("agents", show=_show, examples=["oxwatch agents", "oxwatch agents --all --json"])
+def agents(ctx: Context, all_: Everywhere = False) -> Agents:
+    """List the agents' sessions, those that need you first."""
+    found = ask_each(ctx, all_, lambda control: control.agents())
+    return Agents(sorted((row for _, rows in found for row in rows), key=lambda row: row.rank))
+
+
+def _names(result: Agents) -> str:
+    return literal(", ".join(f"{row.agent} {_short(row)}".strip() for row in result.agents))
+
+
+@app.command(
+    "pause",
+    effect=Effect.WRITE,
+    show=lambda result: f"Paused {_names(result)}. A call that has started goes on; the next one waits.",
+    examples=["oxwatch pause claude"],
+)
+def pause(ctx: Context, name: Name) -> Agents:
+    """Make an agent's calls wait until you resume it.
+
+    Past the hold time it is told to wait and repeat the call. Pausing an agent pauses its later sessions too.
+    """
+    return Agents(ask_here(ctx, lambda control: control.pause(name)))
+
+
+@app.command(
+    "resume",
+    effect=Effect.WRITE,
+    show=lambda result: f"Resumed {_names(result)}.".replace(" .", "."),
+    examples=["oxwatch resume claude"],
+)
+def resume(ctx: Context, name: Name) -> Agents:
+    """Let a paused agent go on. An agent cannot do this itself."""
+    refuse_agents("resume an agent")
+    return Agents(ask_here(ctx, lambda control: control.resume(name)))
+
+
+def _show_told(result: Agents) -> str:
+    return "\n".join(
+        literal(f"{row.agent} {_short(row)}".strip() + f" {row.hears_when}.") for row in result.agents
+    )
+
+
+@app.command(
+    "tell",
+    effect=Effect.WRITE,
+    show=_show_told,
+    examples=['oxwatch tell claude "leave the migrations alone"'],
+)
+def tell(
+    ctx: Context, name: Name, text: Annotated[str, Option("What it is to hear.", positional=True)]
+) -> Agents:
+    """Send an agent a message, which it hears once: after its next call, or when it tries to stop."""
+    refuse_agents("speak as the user")
+    return Agents(ask_here(ctx, lambda control: control.tell(name, text)))

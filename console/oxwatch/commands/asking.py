@@ -1,0 +1,54 @@
+"""How commands put a question to this repository's supervisor, or to every one."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+from oxkit import Context, Option, OxError
+from oxwatch.client import registry
+from oxwatch.client.launch import ensure_running
+from oxwatch.client.repository import Repository, agent_home, find_repository
+from oxwatch.control.blocking import ask, ask_all
+
+if TYPE_CHECKING:
+    from oxwatch.control.client import Control
+
+T = TypeVar("T")
+
+Everywhere = Annotated[bool, Option("In every repository whose supervisor runs.")]
+
+
+def ask_each(
+    ctx: Context, everywhere: bool, question: Callable[["Control"], Awaitable[T]]
+) -> list[tuple[Repository, T]]:
+    """Each supervisor that does not answer is a warning."""
+    if not everywhere:
+        if (answer := ask(here := find_repository(ctx.cwd), question)) is not None:
+            return [(here, answer)]
+        ctx.warnings.append(
+            "no supervisor is running; `oxwatch`, `oxwatch serve` or an agent's call starts one"
+        )
+        return []
+    found = []
+    for repository, outcome in ask_all(registry.supervised(), question):
+        if isinstance(outcome, OxError):
+            ctx.warnings.append(f"{repository.root} is left out: {outcome.message}\nfix: {outcome.fix}")
+        else:
+            found.append((repository, outcome))
+    return found
+
+
+def ask_here(ctx: Context, question: Callable[["Control"], Awaitable[T]]) -> T:
+    """It starts a supervisor if need be."""
+    ensure_running(repository := find_repository(ctx.cwd))
+    if (answer := ask(repository, question)) is None:
+        raise OxError("no-supervisor", "the supervisor ended before it answered", fix="try again")
+    return answer
+
+
+def refuse_agents(what: str) -> None:
+    """The hook denies these commands on a line. This also stops them in a script."""
+    if Path(os.environ.get("OXY_HOME", "")).parent == agent_home("any").parent:
+        fix = "ask the user; if you are the user, unset OXY_HOME"
+        raise OxError("agent", f"this is an agent's shell, and only the user may {what}", fix=fix)

@@ -1,0 +1,84 @@
+"""The control API's routes for agents: listing, pausing, telling and checking them."""
+
+import asyncio
+
+from starlette.requests import Request
+
+from oxkit import OxError
+from oxkit.errors import usage_error
+from oxwatch import limits
+from oxwatch.supervisor.core import Supervisor
+from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.records import AgentRow
+
+_SHORTEST_PART = 4
+
+
+class SteeringRoutes:
+    """Each takes a name as a human gives it: an agent's, or either end of a session's id."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
+        self._steering = supervisor.sessions.steering
+        self.handlers = [
+            ("GET", "agents", self._agents),
+            ("POST", "agents/pause", self._pause),
+            ("POST", "agents/resume", self._resume),
+            ("POST", "agents/tell", self._tell),
+            ("POST", "agents/check", self._check),
+            ("POST", "agents/turns", self._turns),
+            ("POST", "grants/{id:int}/revoke", self._revoke),
+        ]
+
+    async def _agents(self, request: Request) -> object:
+        await self._supervisor.roster.refresh()
+        return self._supervisor.rows()
+
+    async def _pause(self, request: Request) -> object:
+        rows = self._named(name := (await request.json())["name"])
+        self._steering.pause(name if name == rows[0].agent else rows[0].name)
+        return self._named(name)
+
+    async def _resume(self, request: Request) -> object:
+        name = (await request.json())["name"]
+        # An agent can stay paused with no session left.
+        rows = self._named(name, may_be_none=name in self._steering.paused)
+        if rows and name != rows[0].agent and rows[0].paused_as == rows[0].agent:
+            message = f"every session of {rows[0].agent} is paused, not this one alone"
+            raise OxError("paused", message, fix=f"run `oxwatch resume {rows[0].agent}`")
+        self._steering.resume([name, *(row.name for row in rows)])
+        return self._named(name, may_be_none=True)
+
+    async def _tell(self, request: Request) -> object:
+        said = await request.json()
+        if not 0 < len(text := said["text"].strip()) <= limits.MESSAGE_CHARACTERS:
+            limit = f"{limits.MESSAGE_CHARACTERS:,} characters"
+            raise usage_error(f"the message is empty, or over {limit}", fix="put a long one in a file")
+        names = [row.name for row in self._named(said["name"])]
+        self._steering.tell(names, f"A message from the user, through oxwatch: {text}")
+        return self._named(said["name"])
+
+    async def _check(self, request: Request) -> object:
+        id = (await request.json())["session"]
+        if (session := self._supervisor.sessions.all.get(id)) is None:
+            raise OxError("no-agent", f"there is no session {id!r:.80}", fix="see `oxwatch agents`")
+        self._supervisor.finish.of_session(session)
+        return {}
+
+    async def _turns(self, request: Request) -> object:
+        session = (await request.json())["session"]
+        return await asyncio.to_thread(history.turns, self._supervisor.journal.path, session)
+
+    async def _revoke(self, request: Request) -> object:
+        return self._supervisor.grants.revoke(request.path_params["id"])
+
+    def _named(self, name: str, *, may_be_none: bool = False) -> list[AgentRow]:
+        rows = [row for row in self._supervisor.rows() if row.status != "ended"]
+        if exact := [row for row in rows if name in (row.agent, row.name)]:
+            return exact
+        ids = [(row, row.session) for row in rows if row.session and len(name) >= _SHORTEST_PART]
+        found = [row for row, id in ids if id.startswith(name) or id.endswith(name)]
+        if len(found) == 1 or (may_be_none and not found):
+            return found
+        message = f"{name!r:.80} names several sessions" if found else f"{name!r:.80} is not at work here"
+        raise OxError("no-agent", message, fix="take an agent or a session from `oxwatch agents`")

@@ -1,0 +1,72 @@
+"""What the hook does with a harmless event when no supervisor answers."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from oxkit import OxError
+from oxwatch import limits
+from oxwatch.client import launch, spool
+from oxwatch.client.events import SHELL
+from oxwatch.client.messages import Report
+from oxwatch.client.repository import Repository
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_BETWEEN_STARTS = 10.0
+
+
+def needs_supervisor(
+    repository: Repository, report: Report, commands: Callable[[], list[str] | None]
+) -> bool:
+    """True if its agent may be paused, or one of the user's rules would stop it."""
+    call = report.event.call
+    if report.event.kind != "before" or call is None or call.gated_as:
+        return False
+    try:
+        if os.path.exists(repository.file(spool.STEERING)):
+            from oxwatch.supervisor.sessions.steering import stored_steering
+
+            if {report.agent, report.event.session} & stored_steering(repository)[0].keys():
+                return True
+        if not any(path.is_file() and b"rules" in path.read_bytes() for path in repository.config_files):
+            return False
+        from oxwatch.supervisor import config, policy
+
+        rules = config.load(repository.config_files).rules
+    except (OxError, OSError):
+        # No supervisor starts on such a config, and the events that wait for one show as a gap.
+        return False
+    parsed = commands() if call.tool == SHELL and policy.needs_commands(rules) else None
+    facts = policy.Facts(gated=False, commands=parsed, worktree=repository.root)
+    ruling = policy.judge(rules, report.agent, call.tool, call.arguments, facts)
+    return ruling is not None and ruling.action is not policy.Action.ALLOW
+
+
+def keep_for_later(repository: Repository, report: Report, withheld: tuple[str, ...]) -> None:
+    """Leave it in the spool, and start a supervisor without waiting for it."""
+    from oxwatch.supervisor.masking import Excerpt
+
+    event = report.event
+    call = event.call and event.call._replace(
+        arguments=Excerpt(limits.ARGUMENT_CHARACTERS).of(event.call.arguments)
+    )
+    outcome = event.outcome and event.outcome._replace(
+        output=Excerpt(limits.RESULT_CHARACTERS).of(event.outcome.output)
+    )
+    masked = event._replace(call=call, outcome=outcome, text=Excerpt(limits.TASK_CHARACTERS).of(event.text))
+    try:
+        spool.keep(repository, report._replace(event=masked, parent=0))
+    except OSError:
+        with suppress(OSError):
+            spool.note_gap(repository)
+    with suppress(OxError, OSError):
+        # One that cannot start would otherwise be tried again at every call.
+        tried = repository.state / "last-start"
+        if not (tried.exists() and abs(time.time() - tried.stat().st_mtime) < _BETWEEN_STARTS):
+            tried.touch()
+            launch.start(repository, 0, withheld)

@@ -1,0 +1,60 @@
+"""Put a command line to the guards, and what it would destroy before the human."""
+
+from __future__ import annotations
+
+from oxkit import OxError
+from oxwatch.client.events import Answer
+from oxwatch.client.launch import is_running
+from oxwatch.client.messages import Finding
+from oxwatch.client.repository import Repository, find_repository
+from oxwatch.guards.line import examine
+from oxwatch.shell.objection import Objection
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from oxwatch.hook.reporting import Reporter
+
+
+def examined(reporter: Reporter) -> Answer:
+    finding, repository = find(reporter)
+    return reporter.ask(repository, finding) if repository else reporter.pass_on(finding)
+
+
+def find(reporter: Reporter) -> tuple[Finding, Repository | None]:
+    """With the repository whose supervisor must agree to it, if one must."""
+    event, home = reporter.event, reporter.home
+    assert event.call
+    try:
+        harm = examine(event.call.arguments["command"], event.call.arguments["cwd"], event.session)
+        if harm is None:
+            return Finding(), None
+        target = _repository_at(harm.folder, home)
+    except OxError as error:
+        covered = isinstance(error, Objection) and error.covered and _is_in(event.call.arguments["cwd"], home)
+        said = str(Objection(error.message, fix=error.fix))
+        return Finding(objection=said, covered=covered), home if covered else None
+    from oxkit.shapes import to_json
+
+    shown = to_json(harm.preview)
+    # A command aimed at a repository that nobody supervises is asked about where the agent works.
+    if home is None or home.common_dir == target.common_dir or is_running(target):
+        return Finding(shown, kind=harm.kind), target
+    elsewhere = {"summary": f"{shown['summary']}, in {target.root}", "recoverable": False}
+    return Finding({**shown, **elsewhere}, kind=f"{harm.kind} in {target.root}"), home
+
+
+def _repository_at(folder: str, home: Repository | None) -> Repository:
+    try:
+        return find_repository(folder)
+    except OxError:
+        if home is None:
+            raise
+        return home
+
+
+def _is_in(folder: str, home: Repository | None) -> bool:
+    """Only there will its checkpoint be taken."""
+    try:
+        return find_repository(folder) == home
+    except OxError:
+        return False

@@ -1,0 +1,156 @@
+"""Tell the supervisor of an event. Recording never stops a harmless call, and doubt stops any other."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from oxkit import OxError
+from oxwatch import limits
+from oxwatch.client.events import SHELL, Answer, Event
+from oxwatch.client.hook_socket import exchange
+from oxwatch.client.launch import dial, reach
+from oxwatch.client.messages import Finding, Question, Report
+from oxwatch.client.repository import Repository, check_agent_name, find_repository
+from oxwatch.guards.prefilter import may_name_outside_paths, only_reads
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from _socket import socket
+
+_NOTHING = Finding()
+_OPENING_SECONDS = 8.0
+"""A session's or a turn's first event waits this long for a supervisor, so that no call has to."""
+
+
+class Reporter:
+    """One event's way to the supervisor of the repository that its session works in."""
+
+    def __init__(self, event: Event, agent: str, deadline: float) -> None:
+        self.event = _bounded(event, agent)
+        self.home = _home_of(event)
+        self.probe = os.environ.get("OXWATCH_PROBE") == "1"
+        self.failure = ""
+        """Why the supervisor did not hear of it."""
+        self._agent = agent
+        self._deadline = deadline
+        self._parent = os.getppid()
+        # A supervisor serves every agent, so it takes neither this one's identity nor its client's secrets.
+        own = ("OXY_HOME", "GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "OXWATCH_PROBE")
+        self._withheld = (*own, f"{event.client.upper()}_")
+
+    def pass_on(self, finding: Finding = _NOTHING) -> Answer:
+        """For an event that needs nobody's leave, or a call that is denied already."""
+        if self.home is None:
+            return Answer(finding.objection)
+        report = self._report(self.home, finding)
+        try:
+            check_agent_name(self._agent)
+            opening = self.probe or self.event.kind in ("start", "prompt")
+            if connection := self._reach(self.home, _OPENING_SECONDS) if opening else dial(self.home):
+                return exchange(connection, self._timed(report), self._reply, patient=self.probe)
+        except Exception as failure:
+            self.failure = _cause(failure)
+        if not self.probe:
+            from oxwatch.hook.alone import keep_for_later, needs_supervisor
+
+            if not finding.objection and needs_supervisor(self.home, report, self._commands):
+                return self.ask(self.home, finding)
+            keep_for_later(self.home, report, self._withheld)
+        return Answer(finding.objection)
+
+    def ask(self, repository: Repository, finding: Finding) -> Answer:
+        """For a call that must not run unless the supervisor says so."""
+        try:
+            connection = self._reach(repository)
+            return exchange(connection, self._timed(self._report(repository, finding)), self._reply)
+        except Exception as failure:
+            self.failure = _cause(failure)
+            lasting = isinstance(failure, OxError) and failure.kind != "no-supervisor"
+        advice = "Ask the user to run `oxwatch doctor`" if lasting else "Run the same command again"
+        return Answer(
+            finding.objection or f"Not executed: {self.failure}. {advice}, and take no other route."
+        )
+
+    def _reach(self, repository: Repository, at_most: float = float("inf")) -> socket:
+        patience = self._deadline - time.monotonic()
+        return reach(repository, patience if self.probe else min(patience, at_most), self._withheld)
+
+    def _report(self, repository: Repository, finding: Finding) -> Report:
+        call, visiting = self.event.call, bool(self.home and self.home.common_dir != repository.common_dir)
+        if self.event.kind == "before" and call and call.tool == SHELL:
+            finding = self._with_writes(finding, call.arguments["command"], call.arguments["cwd"])
+        return Report(
+            self._agent,
+            repository.root,
+            self.event,
+            finding,
+            0,
+            time.time(),
+            self._parent,
+            visiting,
+            self.probe,
+        )
+
+    def _timed(self, report: Report) -> Report:
+        return report._replace(seconds=self._deadline - time.monotonic())
+
+    def _with_writes(self, finding: Finding, line: str, cwd: str) -> Finding:
+        try:
+            if only_reads(line):
+                return finding._replace(only_reads=True)
+            if may_name_outside_paths(line):
+                from oxwatch.guards.line import named_paths
+
+                return finding._replace(named=named_paths(line, cwd))
+        except (OxError, RecursionError):
+            pass
+        return finding
+
+    def _reply(self, question: Question) -> object:
+        if question.about == "commands":
+            return self._commands()
+        if question.about == "finding" and (call := self.event.call) and call.tool == SHELL:
+            from oxwatch.hook.examining import find
+
+            return self._with_writes(find(self)[0], call.arguments["command"], call.arguments["cwd"])
+        return _NOTHING
+
+    def _commands(self) -> list[str] | None:
+        """None if the line cannot be read."""
+        from oxwatch.shell.walk import simple_commands
+
+        assert self.event.call
+        try:
+            return simple_commands(self.event.call.arguments["command"], self.event.call.arguments["cwd"])
+        except Exception:
+            return None
+
+
+def _home_of(event: Event) -> Repository | None:
+    """The worktree that it is in, unless it has wandered out of the repository that it was started in."""
+    found = []
+    for folder in dict.fromkeys(filter(None, (event.project, event.cwd))):
+        try:
+            found.append(find_repository(folder))
+        except OxError:
+            continue
+    return next((each for each in reversed(found) if each.common_dir == found[0].common_dir), None)
+
+
+def _bounded(event: Event, agent: str) -> Event:
+    """With ids, and with the two ends of a long output."""
+    if (outcome := event.outcome) and (over := len(outcome.output) - limits.OUTPUT_CHARACTERS) > 0:
+        head = limits.OUTPUT_CHARACTERS // 4
+        kept = f"{outcome.output[:head]}\n[… {over:,} characters]\n{outcome.output[head + over :]}"
+        outcome = outcome._replace(output=kept)
+    return event._replace(
+        session=event.session[:200] or f"{event.client}:{agent}",
+        id=event.id or os.urandom(8).hex(),
+        outcome=outcome,
+        text=event.text[: 4 * limits.TASK_CHARACTERS],
+    )
+
+
+def _cause(failure: Exception) -> str:
+    return failure.message if isinstance(failure, OxError) else "the oxwatch supervisor did not answer"

@@ -1,0 +1,202 @@
+"""What each of a hook's events does to its session, and what the agent hears back."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from oxkit import OxError
+from oxwatch import limits
+from oxwatch.client import spool
+from oxwatch.client.events import Answer
+from oxwatch.client.messages import Report
+from oxwatch.client.repository import Repository
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Feed
+from oxwatch.supervisor.gate.grants import Grants
+from oxwatch.supervisor.gate.native_calls import AskHook, NativeCalls
+from oxwatch.supervisor.masking import Excerpt
+from oxwatch.supervisor.notify import Notifier
+from oxwatch.supervisor.recording.recorder import Recorder
+from oxwatch.supervisor.sessions.finish import FinishCheck
+from oxwatch.supervisor.sessions.session import LiveSession
+from oxwatch.supervisor.sessions.tracker import Sessions
+
+T = TypeVar("T")
+
+_EVENTS_REMEMBERED = 2000
+_ECHO = 60
+"""So much of what a stop was answered with tells its echo from a prompt of the human's."""
+
+
+class HookEvents:
+    """Hears every hook's report once, whether it comes on the socket or was left in the spool."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        sessions: Sessions,
+        calls: NativeCalls,
+        grants: Grants,
+        recorder: Recorder,
+        finish: FinishCheck,
+        notifier: Notifier,
+        feed: Feed,
+        clock: Clock,
+    ) -> None:
+        self._repository = repository
+        self._sessions = sessions
+        self._calls = calls
+        self._grants = grants
+        self._recorder = recorder
+        self._finish = finish
+        self._notifier = notifier
+        self._feed = feed
+        self._clock = clock
+        self._denials: OrderedDict[tuple[str, ...], asyncio.Future[str]] = OrderedDict()
+        self._catching_up = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def hear(self, report: Report, ask: AskHook) -> Answer:
+        """Raises if a harmless call cannot be recorded, which its hook then leaves in the spool."""
+        if report.probe:
+            harm = report.finding.objection or (report.finding.preview or {}).get("summary")
+            return Answer(f"A trial event, which would have been stopped: {harm}" if harm else "")
+        if self._catching_up.locked() or spool.waiting(self._repository):
+            await self._to_its_end(self._catch_up())
+        return await self._once(report, ask)
+
+    async def keep_house(self) -> None:
+        await self._catch_up()
+        for session in self._sessions.lapsed():
+            await self._end(session, self._clock.now())
+        for session in self._sessions.live:
+            patience = limits.NATIVE_CALL_SECONDS if session.heard_more else limits.UNFOLLOWED_CALL_SECONDS
+            await self._calls.lose_sight(session, older_than=patience)
+
+    async def close(self) -> None:
+        await self._finish.close()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for session in self._sessions.live:
+            await self._calls.lose_sight(session)
+
+    async def _catch_up(self) -> None:
+        async with self._catching_up:
+            # What the journal cannot take yet stays in the spool.
+            with suppress(OxError, OSError):
+                for report in spool.drain(self._repository):
+                    await self._once(report, None)
+
+    async def _once(self, report: Report, ask: AskHook | None) -> Answer:
+        """Where several configs fire, each copy gets the first one's denial, and no message."""
+        key = report.event.session, report.event.kind, report.event.id
+        while first := self._denials.get(key):
+            if ask is None:
+                return Answer()
+            await asyncio.wait([first])
+            if not first.cancelled():
+                return Answer(first.result())
+        denial = self._denials[key] = asyncio.get_running_loop().create_future()
+        if len(self._denials) > _EVENTS_REMEMBERED:
+            self._denials.popitem(last=False)
+        session, event = self._sessions.heard(report), report.event
+        try:
+            if event.kind == "before":
+                answer = await self._before(session, report, ask)
+            else:
+                go_on = await self._to_its_end(self._follow(session, report, ask is not None))
+                answer = Answer(message=go_on)
+        except BaseException as failure:
+            # A call that was journalled before its hook left must not be journalled again from the spool.
+            begun = event.call is not None and event.call.key in session.open_calls
+            if not (isinstance(failure, asyncio.CancelledError) and (begun or event.kind != "before")):
+                self._denials.pop(key, None)
+                denial.cancel()
+            else:
+                denial.set_result("")
+            raise
+        denial.set_result(answer.denial)
+        return answer
+
+    async def _before(self, session: LiveSession, report: Report, ask: AskHook | None) -> Answer:
+        call = report.event.call
+        assert call
+        self._stop_asking(session)
+        self._sessions.continue_turn(session)
+        if not session.heard_more:
+            await self._calls.lose_sight(session)
+        if call.gated_as:
+            session.expected[call.key] = call.gated_as
+            if len(session.expected) > limits.OPEN_CALLS_PER_SESSION:
+                del session.expected[next(iter(session.expected))]
+        elif ask is None:
+            await self._calls.record(session, report)
+        elif denial := await self._calls.before(session, report, ask):
+            # No after-event follows a denial.
+            return Answer(_joined(denial, self._sessions.steering.deliver(session.caller)))
+        return Answer()
+
+    async def _follow(self, session: LiveSession, report: Report, waited_on: bool) -> str:
+        event, sessions = report.event, self._sessions
+        hears = waited_on and not event.deaf
+        if event.kind != "asking":
+            self._stop_asking(session)
+        if event.kind in ("prompt", "stop"):
+            await self._calls.lose_sight(session)
+        match event.kind:
+            case "start":
+                self._recorder.warm(report.worktree)
+            case "prompt" if session.handed_back and session.handed_back[:_ECHO] in event.text:
+                sessions.continue_turn(session)
+            case "prompt":
+                self._recorder.warm(report.worktree)
+                sessions.begin_turn(session, event.text, report.time)
+            case "asking" if session.asking is None:
+                about = Excerpt(200).of(event.text) or (session.last_call.brief if session.last_call else "")
+                session.asking = about, report.time
+                self._feed.nudge()
+                self._notifier.announce_agent("asking", session.caller, f"is asking: {about}")
+            case "after" if event.call:
+                session.expected.pop(event.call.key, None)
+                await self._calls.after(session, report)
+                return sessions.steering.deliver(session.caller) if hears else ""
+            case "stop":
+                return await self._stop(session, report, hears)
+            case "end":
+                await self._end(session, report.time)
+        return ""
+
+    async def _stop(self, session: LiveSession, report: Report, hears: bool) -> str:
+        steering, was_working = self._sessions.steering, session.in_turn
+        go_on = steering.deliver(session.caller) if hears else ""
+        if was_working and not go_on:
+            survivors = await self._finish.at_stop(session, report.seconds if hears else 0)
+            go_on = _joined(survivors, steering.deliver(session.caller) if hears else "")
+        session.handed_back = go_on
+        if not go_on:
+            self._sessions.end_turn(session, self._clock.now() if hears else report.time)
+            if was_working and session.turn:
+                self._notifier.announce_agent("idle", session.caller, f"has stopped: {session.turn.task}")
+        return go_on
+
+    async def _end(self, session: LiveSession, now: float) -> None:
+        self._grants.end_session(session.stored.id)
+        self._sessions.end(session, now)
+        await self._calls.lose_sight(session)
+
+    def _stop_asking(self, session: LiveSession) -> None:
+        if session.asking:
+            session.asking = None
+            self._feed.nudge()
+
+    async def _to_its_end(self, work: Coroutine[None, None, T]) -> T:
+        """It goes on if its hook leaves."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await asyncio.shield(task)
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

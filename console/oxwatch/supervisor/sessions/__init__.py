@@ -1,0 +1,1 @@
+"""The agents at work: their sessions and turns, what the human tells them, and the check when they stop."""

@@ -1,0 +1,198 @@
+"""The list of agents as a human reads it, those that need one first."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import permutations
+from typing import get_args
+
+from oxkit import OxError
+from oxwatch import limits
+from oxwatch.checkpoints.records import SessionSummary
+from oxwatch.checkpoints.work import Tally
+from oxwatch.client.repository import Repository
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Event, Feed
+from oxwatch.supervisor.records import (
+    AgentRow,
+    AgentStatus,
+    Call,
+    Caller,
+    Grant,
+    Need,
+    Request,
+    Session,
+    SharedFile,
+)
+from oxwatch.supervisor.sessions.session import LiveSession
+from oxwatch.supervisor.sessions.tracker import Sessions
+from oxwatch.supervisor.sessions.worktrees import GitState, git_stamp, read_git_state
+
+_QUIET_SECONDS = 60
+"""With no events for turns, this long without a call means idle."""
+_STALLED_SECONDS = 900
+"""Some clients say nothing when a turn is interrupted."""
+_OVERLAPS_SHOWN = 20
+
+
+class Roster:
+    """Builds the rows. What takes git or the disk is read in the background, and only while someone looks."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        sessions: Sessions,
+        feed: Feed,
+        clock: Clock,
+    ) -> None:
+        self._repository = repository
+        self._sessions = sessions
+        self._tally = Tally(repository)
+        self._feed = feed
+        self._clock = clock
+        self._git: dict[str, GitState] = {}
+        self._stamp: list[int] = []
+        self._changed: dict[str, SessionSummary] = {}
+        self._overlaps: dict[str, list[SharedFile]] = {}
+        self._outdated: set[str] = set()
+        self._summed: list[tuple[str, bool]] = []
+        self._shown: list[AgentRow] = []
+        self._reading = asyncio.Lock()
+        feed.add(self._note_call)
+
+    async def refresh(self) -> None:
+        async with self._reading:
+            with suppress(OSError, OxError):
+                await self._read()
+            # A status can also change with time alone.
+            shown, self._shown = self._shown, self.rows((), ())
+            if shown != self._shown:
+                self._feed.nudge()
+
+    def rows(self, requests: Sequence[Request], grants: Sequence[Grant]) -> list[AgentRow]:
+        pending = [request for request in requests if request.state == "pending"]
+        rows = [self._of_session(session, pending, grants) for session in self._sessions.all.values()]
+        rows += [self._of_connection(caller, pending) for caller in self._sessions.without_hooks()]
+        return sorted(rows, key=lambda row: row.rank)
+
+    async def _read(self) -> None:
+        sessions, outdated, self._outdated = self._sessions, self._outdated, set()
+        stamp, self._stamp = self._stamp, git_stamp(self._repository.common_dir)
+        callers = [*(session.caller for session in sessions.all.values()), *sessions.without_hooks()]
+        self._git = {
+            worktree: self._git[worktree]
+            if worktree in self._git and stamp == self._stamp and worktree not in outdated
+            else await asyncio.to_thread(read_git_state, worktree)
+            for worktree in {caller.worktree for caller in callers}
+        }
+        if self._summed != (listed := [(id, not each.stored.ended) for id, each in sessions.all.items()]):
+            self._summed = listed
+            await self._sum({id: session.stored for id, session in sessions.all.items()})
+
+    async def _sum(self, stored: dict[str, Session]) -> None:
+        found = await asyncio.to_thread(self._tally.of, list(stored))
+        self._changed = {summary.session: summary for summary in found.sessions}
+        overlaps: defaultdict[str, list[SharedFile]] = defaultdict(list)
+        for overlap in found.overlaps:
+            for one, other in permutations((id for id in overlap.sessions if not stored[id].ended), 2):
+                if len(overlaps[one]) < _OVERLAPS_SHOWN:
+                    overlaps[one].append(SharedFile(overlap.path, stored[other].agent, other))
+        self._overlaps = dict(overlaps)
+
+    def _note_call(self, call: Event) -> None:
+        if isinstance(call, Call) and not (call.state.is_open or call.read_only):
+            self._outdated.add(call.worktree)
+            if call.files:
+                self._summed = []
+
+    def _of_session(self, session: LiveSession, pending: list[Request], grants: Sequence[Grant]) -> AgentRow:
+        own, turn, silence = session.stored, session.turn, self._clock.now() - session.seen
+        running = bool(session.open_calls) or bool(session.last_call and session.last_call.state.is_open)
+        state: tuple[AgentStatus, float]
+        if own.ended:
+            state = "ended", own.ended
+        elif session.asking:
+            state = "asking", session.asking[1]
+        elif turn and ((session.in_turn and silence < _STALLED_SECONDS) or running):
+            state = "working", turn.started
+        elif turn is None and session.last_call and (running or silence < _QUIET_SECONDS):
+            state = "working", own.started
+        else:
+            state = "idle", (turn and turn.ended) or session.seen
+        failing, times = next(iter(session.failures.most_common(1)), (None, 0))
+        changed, check = self._changed.get(own.id), turn.check if turn else None
+        row = replace(
+            self._row(session.caller, state, session.last_call, pending),
+            task=turn.task if turn else None,
+            asking=session.asking and session.asking[0],
+            failing=failing if times >= limits.REPEATED_FAILURES else None,
+            failures=times,
+            files=changed.files if changed else None,
+            insertions=changed.insertions if changed else None,
+            deletions=changed.deletions if changed else None,
+            overlaps=self._overlaps.get(own.id, []),
+            check=check.state if check else None,
+            untested=check.untested if check and check.state == "done" else None,
+            grants=[grant for grant in grants if grant.session == own.id],
+        )
+        return _judged(row)
+
+    def _of_connection(self, caller: Caller, pending: list[Request]) -> AgentRow:
+        call, now = self._sessions.last_call.get(caller), self._clock.now()
+        seen = self._sessions.last_seen.get(caller, 0)
+        # Over HTTP an agent is connected only during each request.
+        gone = caller not in self._sessions.connections and now - seen > _STALLED_SECONDS
+        busy = call is not None and now - call.started < _QUIET_SECONDS
+        status: AgentStatus = "ended" if gone else "working" if busy else "idle"
+        return _judged(self._row(caller, (status, call.started if call else seen), call, pending))
+
+    def _row(
+        self, caller: Caller, state: tuple[AgentStatus, float], call: Call | None, pending: list[Request]
+    ) -> AgentRow:
+        steering, git = self._sessions.steering, self._git.get(caller.worktree, GitState())
+        request = next(
+            (r for r in pending if Caller(r.agent, r.worktree, None, r.session).name == caller.name), None
+        )
+        paused_as = None if state[0] == "ended" else steering.paused_as(caller)
+        if request:
+            state = "held", request.created
+        elif paused_as:
+            state = "paused", steering.paused[paused_as]
+        return AgentRow(
+            agent=caller.agent,
+            client=caller.client,
+            session=caller.session,
+            worktree=caller.worktree,
+            branch=git.branch,
+            status=state[0],
+            task=None,
+            name=caller.name,
+            repository=self._repository.main,
+            since=state[1],
+            turn=caller.turn,
+            request=request.id if request else None,
+            last_call=call.id if call else None,
+            last=call.brief[:200] if call else None,
+            upstream=git.upstream,
+            ahead=git.ahead,
+            operation=git.operation,
+            conflicts=list(git.conflicts),
+            paused_as=paused_as,
+            unheard=len(steering.messages.get(caller.name, ())),
+        )
+
+
+def _judged(row: AgentRow) -> AgentRow:
+    if row.status == "ended":
+        return row
+    signs = (
+        row.status == "held",
+        row.status == "asking",
+        row.conflicts,
+        row.failing,
+        row.overlaps,
+        row.untested,
+    )
+    return replace(row, needs=[need for need, sign in zip(get_args(Need), signs, strict=True) if sign])

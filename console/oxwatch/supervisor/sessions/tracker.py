@@ -1,0 +1,188 @@
+"""Who is at work here: the sessions that hooks tell of, and the agents that are connected over MCP."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from oxwatch import limits
+from oxwatch.client.messages import Report
+from oxwatch.supervisor.clock import Clock
+from oxwatch.supervisor.feed import Event, Feed
+from oxwatch.supervisor.journal import history
+from oxwatch.supervisor.journal.writer import Journal
+from oxwatch.supervisor.masking import Excerpt
+from oxwatch.supervisor.records import Call, Caller, Notice, Session, Turn, TurnCheck
+from oxwatch.supervisor.sessions.session import LiveSession
+from oxwatch.supervisor.sessions.steering import Steering
+
+_CONNECTION_SHOWN_SECONDS = 3600
+_SAVED_EVERY_SECONDS = 60
+_UNKNOWN_PROCESS_SECONDS = 600
+
+
+class Sessions:
+    """Keeps each session's state, and writes what must outlive the supervisor to the journal."""
+
+    def __init__(self, journal: Journal, steering: Steering, feed: Feed, clock: Clock) -> None:
+        self.steering = steering
+        self.connections: Counter[Caller] = Counter()
+        self.last_seen: dict[Caller, float] = {}
+        self.last_call: dict[Caller, Call] = {}
+        self._journal = journal
+        self._feed = feed
+        self._clock = clock
+        self.all: dict[str, LiveSession] = {
+            stored.id: LiveSession(stored, stored.seen, turn, turn is not None, last_call=call)
+            for stored, turn, call in history.sessions(journal.path, clock.now() - limits.SESSION_SECONDS)
+        }
+        feed.add(self._note_call)
+
+    @property
+    def live(self) -> list[LiveSession]:
+        return [session for session in self.all.values() if session.stored.ended is None]
+
+    @property
+    def any_at_work(self) -> bool:
+        """A session whose process is not known may have ended without a word."""
+        recent = self._clock.now() - _UNKNOWN_PROCESS_SECONDS
+        return any(session.stored.pid or session.seen > recent for session in self.live)
+
+    @contextmanager
+    def attending(self, caller: Caller, *, quietly: bool = False) -> Iterator[None]:
+        """For as long as an agent is connected. Over HTTP that is each request, which is not news."""
+        self.connections[caller] += 1
+        self.last_seen[caller] = self._clock.now()
+        if self.connections[caller] == 1 and not quietly:
+            self._feed.publish(Notice("agent", f"{caller.agent} connected in {caller.worktree}"))
+        try:
+            yield
+        finally:
+            self.connections[caller] -= 1
+            self.last_seen[caller] = self._clock.now()
+            if not self.connections[caller]:
+                del self.connections[caller]
+                if not quietly:
+                    self._feed.publish(Notice("agent", f"{caller.agent} left {caller.worktree}"))
+
+    def heard(self, report: Report) -> LiveSession:
+        """The session of an event, begun or resumed if need be."""
+        event, now = report.event, report.time
+        if (session := self.all.get(event.session)) is None:
+            stored = Session(event.session, event.client, report.agent, report.worktree, now, now)
+            session = self.all[stored.id] = LiveSession(stored, now)
+            self._journal.save(stored)
+        own, session.seen = session.stored, max(now, session.seen)
+        session.heard_more |= event.kind != "before"
+        if event.kind == "start" or (own.ended and event.kind in ("prompt", "before")):
+            own = replace(own, ended=None, pid=None, pid_started=None)
+        if own.pid is None and report.parent and (client := session.client_behind(report.parent)):
+            own = replace(own, pid=client[0], pid_started=client[1])
+        if (own.worktree, own.agent) != (
+            report.worktree,
+            report.agent,
+        ) or now - own.seen > _SAVED_EVERY_SECONDS:
+            own = replace(own, worktree=report.worktree, agent=report.agent, seen=now)
+        if own is not session.stored:
+            self._store(session, own)
+        return session
+
+    def begin_turn(self, session: LiveSession, prompt: str, now: float) -> None:
+        self.end_turn(session, now)
+        session.failures.clear()
+        task = Excerpt(limits.TASK_CHARACTERS).of(prompt.strip())
+        self._journal.newest_turn += 1
+        self._save_turn(session, Turn(self._journal.newest_turn, session.stored.id, task, now))
+
+    def continue_turn(self, session: LiveSession) -> None:
+        if session.turn and not session.in_turn:
+            self._save_turn(session, replace(session.turn, ended=None))
+
+    def end_turn(self, session: LiveSession, now: float) -> None:
+        session.expected.clear()
+        if session.turn and session.in_turn:
+            self._save_turn(session, replace(session.turn, ended=now))
+
+    def save_check(self, turn: Turn, check: TurnCheck) -> None:
+        self._journal.save_check(turn.id, check)
+        if (session := self.all.get(turn.session)) and session.turn and session.turn.id == turn.id:
+            session.turn = replace(session.turn, check=check)
+        self._feed.nudge()
+
+    def end(self, session: LiveSession, now: float) -> None:
+        self.end_turn(session, now)
+        session.asking = None
+        self._store(session, replace(session.stored, ended=now, seen=session.seen))
+        self.steering.forget(session.stored.id)
+
+    def behind(self, connected: Caller, tool: str) -> Caller:
+        """Whose an MCP call is. A client that borrows another's config connects under that one's name."""
+        here = [session for session in self.live if session.stored.worktree == connected.worktree]
+        own = [session for session in self.live if session.stored.agent == connected.agent]
+        unconnected = [s for s in here if Caller(s.stored.agent, s.stored.worktree) not in self.connections]
+        for session in (*(s for s in own if s in here), *own, *unconnected):
+            if key := next((key for key, name in session.expected.items() if name == tool), None):
+                del session.expected[key]
+                return replace(session.caller, worktree=connected.worktree)
+        match [session for session in own if session in here]:
+            case [only]:
+                return only.caller
+        return connected
+
+    def tell_worktree(self, worktree: str, text: str) -> None:
+        """Each agent that works there hears it at its next call."""
+        names = [session.stored.id for session in self.live if session.stored.worktree == worktree]
+        self.steering.tell([*names, *(c.name for c in self.without_hooks() if c.worktree == worktree)], text)
+
+    def without_hooks(self) -> list[Caller]:
+        """The agents that are known only by their MCP calls."""
+        hooked = {(session.stored.agent, session.stored.worktree) for session in self.live}
+        lent = {session.stored.worktree for session in self.live}
+        return [
+            caller
+            for caller in self.last_seen
+            if (caller.agent, caller.worktree) not in hooked
+            and (caller in self.last_call or (caller in self.connections and caller.worktree not in lent))
+        ]
+
+    def lapsed(self) -> list[LiveSession]:
+        """Those that ended without saying so."""
+        silent = self._clock.now() - limits.SESSION_SECONDS
+        return [session for session in self.live if session.seen < silent or session.client_has_exited()]
+
+    def keep_house(self) -> None:
+        now = self._clock.now()
+        for caller, seen in list(self.last_seen.items()):
+            if caller not in self.connections and now - seen > _CONNECTION_SHOWN_SECONDS:
+                del self.last_seen[caller]
+                self.last_call.pop(caller, None)
+        ended = sorted((s for s in self.all.values() if s.stored.ended), key=lambda session: -session.seen)
+        for rank, session in enumerate(ended):
+            if rank >= limits.ENDED_SESSIONS_SHOWN or now - session.seen > limits.SESSION_SECONDS:
+                del self.all[session.stored.id]
+
+    def close(self) -> None:
+        for session in self.live:
+            self._store(session, replace(session.stored, seen=session.seen))
+
+    def _save_turn(self, session: LiveSession, turn: Turn) -> None:
+        session.turn = turn
+        self._journal.save(turn)
+        self._feed.nudge()
+
+    def _store(self, session: LiveSession, stored: Session) -> None:
+        session.stored = stored
+        self._journal.save(stored)
+        self._feed.nudge()
+
+    def _note_call(self, call: Event) -> None:
+        if not isinstance(call, Call) or call.agent == limits.PERSON:
+            return
+        if session := self.all.get(call.session or ""):
+            if session.last_call is None or call.id >= session.last_call.id:
+                session.last_call = call
+            if call.state in ("succeeded", "failed"):
+                session.count_outcome(call.brief, call.state == "failed")
+        elif call.id == self._journal.newest:
+            caller = Caller(call.agent, call.worktree)
+            self.last_call[caller], self.last_seen[caller] = call, call.started

@@ -145,9 +145,9 @@ def _binary(node: Node, parent: Node) -> Changes:
         if operator(nearest) and operator(nearest) not in _LOGICAL:
             nearest = bare(field(nearest, "right"))
         if nearest.type not in _STRINGS and bare(right).type not in _STRINGS:
-            hint = (
-                f"assert the value of {_quoted(node)} when {_quoted(right)} is not {0 if old in '+-' else 1}"
-            )
+            hint = f"assert the value of {_quoted(node)}"
+            if bare(right).type != "number":
+                hint += f" when {_quoted(right)} is not {0 if old in '+-' else 1}"
             yield Change(node, "ArithmeticOperator", with_token(node, token, _ARITHMETIC[old]), hint)
     if old in _COMPARISON or old in ("&&", "||"):
         yield from _boolean_expression(node, parent)

@@ -13,6 +13,7 @@ from oxmutate.mutants import Case, Mutant, Status, Verdict
 from oxmutate.runners.javascript.dry_run import Baseline, DryRun
 from oxmutate.runners.javascript.judge import Detection, Judge, Target
 from oxmutate.runners.javascript.loop_guards import guard_loops
+from oxmutate.runners.javascript.observation import Observer
 from oxmutate.runners.javascript.probes import Probes
 from oxmutate.runners.javascript.runs import Failing, Result, Run, Trial, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Slot
@@ -31,9 +32,7 @@ class Campaign:
         self._dry_runs: dict[Slot, DryRun] = {}
         self._wants_port: set[Unit] = set()
         self._port = threading.Lock()
-        self._mutants: dict[str, list[Mutant]] = defaultdict(list)
-        for mutant in job.mutants:
-            self._mutants[mutant.source.path].append(mutant)
+        self._mutants = _by_path(job.mutants)
         self._probes: list[Probes] = []
         for mutants in self._mutants.values():
             self._probes.append(
@@ -75,19 +74,24 @@ class Campaign:
             tests = [Unit(it.unit.path).case(name) for it in failing.values() if it for name in it.skip]
             raise Failing(next(iter(failing)), files, tests)
         self._wants_port = {unit for unit, baseline in baselines.items() if "port" in baseline.run.uses}
-        self._baselines = self._repeat(baselines)
-        self._early.update(probe for it in self._baselines for probe in it.run.probes if probe < 0)
-        self._cases = tuple(case for baseline in self._baselines for case in _cases(baseline))
+        self._cases = tuple(case for baseline in baselines.values() for case in baseline.cases)
         if not self._cases and not job.set_aside_failures:
             raise no_tests("JavaScript", "test/index.test.js")
+        self._observer = Observer(job, self._slots[0].command, list(baselines.values()))
+        self._mutants = _by_path(job.recall(self._observer.observation()))
+        self._probes = [probes for probes in self._probes if probes.source.path in self._mutants]
+        self._baselines = self._repeat(baselines)
+        self._early.update(probe for it in self._baselines for probe in it.run.probes if probe < 0)
         return Suite(self._cases, set_aside)
 
     def decide(self) -> None:
+        if not self._mutants:
+            return
         self._job.announce("mutants")
         files_seconds = sum(baseline.run.seconds for baseline in self._baselines) / len(self._slots)
         suite_seconds = min(self._slots[0].startup + files_seconds, _LONGEST_SUITE)
         lingers = any("lingers" in baseline.run.uses for baseline in self._baselines)
-        self._judge = Judge(self._run, suite_seconds, self._reloads, lingers)
+        self._judge = Judge(self._run, suite_seconds, self._reloads, lingers, self._job.last_killers)
         self._reaching: dict[int, list[Baseline]] = defaultdict(list)
         for baseline in self._baselines:
             for probe in baseline.run.probes:
@@ -98,10 +102,11 @@ class Campaign:
             for probes in self._probes
             for mutant, probe in probes.locate(self._mutants[probes.source.path])
         ]
-        # A fresh run ends a slot's warm worker, so those come last.
-        self._unsettled: list[Target] = []
-        self._each(targets, self._try_warm)
-        self._each(self._unsettled, self._try_fresh)
+        for urgent in (True, False):
+            # A fresh run ends a slot's warm worker, so those come last.
+            self._unsettled: list[Target] = []
+            self._each([it for it in targets if (it.mutant.id in self._job.urgent) is urgent], self._try_warm)
+            self._each(self._unsettled, self._try_fresh)
 
     def _repeat(self, baselines: dict[Unit, Baseline]) -> list[Baseline]:
         def redo(units: Iterable[Unit], step: Callable[[DryRun, Baseline], Baseline]) -> None:
@@ -109,7 +114,8 @@ class Campaign:
                 units, lambda slot, it: baselines.update({it: step(self._dry_runs[slot], baselines[it])})
             )
 
-        reaching = [unit for unit, it in baselines.items() if it.run.probes and not it.blind]
+        wanted = {number for probes in self._probes for number in probes.numbers}
+        reaching = [unit for unit, it in baselines.items() if it.run.probes & wanted and not it.blind]
         reaching.sort(key=lambda unit: (unit.project, baselines[unit].run.environment))
         repeatable = [unit for unit in reaching if "context" not in baselines[unit].run.uses]
         # One choice for all files, since a worker cannot change its mind. With a document it gains nothing.
@@ -189,7 +195,7 @@ class Campaign:
         covering = [
             (baseline, name)
             for baseline in files
-            for name in _names(baseline)
+            for name in baseline.names
             if baseline.blind or static or probe in baseline.run.tests[name].probes
         ]
         covered_by = self._cases if static else tuple(it.unit.case(name) for it, name in covering)
@@ -201,16 +207,18 @@ class Campaign:
             failure, baseline = detection.run.failures[0], detection.baseline
             status, reason = Status.KILLED, failure.reason
             # A file that does not load fails each of its tests.
-            killer = baseline.unit.case(failure.test or next(iter(_names(baseline)), ""))
+            killer = baseline.unit.case(failure.test or next(iter(baseline.names), ""))
             flaky = flaky or failure.test in baseline.flaky
-        self._job.report(Verdict(target.mutant, status, covered_by, killer, flaky, static, reason))
+        footprint = self._observer.footprint(
+            [(detection.baseline, detection.run)] if detection else target.passes
+        )
+        self._job.report(
+            Verdict(target.mutant, status, covered_by, killer, flaky, static, reason, footprint=footprint)
+        )
 
 
-def _names(baseline: Baseline) -> Sequence[str]:
-    """A script that asserts without node:test is one test, with the empty name."""
-    is_script = not baseline.run.tests and not baseline.run.environment and not baseline.skip
-    return [""] if is_script and baseline.run.probes else list(baseline.run.tests)
-
-
-def _cases(baseline: Baseline) -> list[Case]:
-    return [baseline.unit.case(name) for name in _names(baseline)]
+def _by_path(mutants: Iterable[Mutant]) -> dict[str, list[Mutant]]:
+    by_path = defaultdict(list)
+    for mutant in mutants:
+        by_path[mutant.source.path].append(mutant)
+    return by_path

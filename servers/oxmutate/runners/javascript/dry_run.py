@@ -1,8 +1,9 @@
 """Run a test file with no mutant, to learn what it reaches and how it can be run again."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from oxmutate.mutants import Case
 from oxmutate.runners.javascript.deadline import Limit
 from oxmutate.runners.javascript.runs import Run, Trial, Unit, Unsupported
 from oxmutate.runners.javascript.slot import Slot
@@ -24,6 +25,16 @@ class Baseline:
     """That worker loaded packages anew for it."""
     blind: bool = False
     """It passes only without probes, so it may notice any mutant."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """A script that asserts without node:test is one test, with the empty name."""
+        is_script = not self.run.tests and not self.run.environment and not self.skip
+        return [""] if is_script and self.run.probes else list(self.run.tests)
+
+    @property
+    def cases(self) -> list[Case]:
+        return [self.unit.case(name) for name in self.names]
 
     @property
     def reloads_badly(self) -> bool:

@@ -32,6 +32,8 @@ def suite_env(
         [*(str(folder) for folder in folders if folder.is_dir()), os.environ.get("PATH", "")]
     )
     env = {"PATH": path, "npm_lifecycle_event": "test", **_WITHOUT_CHECKS, **(variables or {})}
+    # From Node 22 on, this spares each new process the compiling of packages.
+    env["NODE_COMPILE_CACHE"] = str(job.workspace.folder / "compiled")
     options = env.get("NODE_OPTIONS", os.environ.get("NODE_OPTIONS", ""))
     for name in filter(None, ("without_checks.cjs", preload)):
         options += f" --require {json.dumps(str(home / name), ensure_ascii=False)}"

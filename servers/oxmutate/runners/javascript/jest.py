@@ -8,7 +8,7 @@ from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand
 from oxmutate.runners.javascript.deadline import Deadline, Limit
-from oxmutate.runners.javascript.runs import Run, Trial, Unit, Unsupported
+from oxmutate.runners.javascript.runs import Result, Run, Trial, Unit, Unsupported
 from oxmutate.runners.javascript.slot import SECONDS_TO_TEAR_DOWN, Cancelled, Slot, Transcript
 
 
@@ -23,7 +23,8 @@ class JestSlot(Slot):
         """In this worker."""
         self._first_seconds = 0.0
         """What a worker's first file took, which includes loading the compiler."""
-        self._is_idle = self._was_swept = self._sets_up = False
+        self._endings: dict[Unit, bool] = {}
+        self._is_idle = self._was_swept = self._sets_up = self._passed_its_tests = False
 
     def open(self, edits: Mapping[str, str]) -> Sequence[Unit]:
         self._early = edits
@@ -72,7 +73,21 @@ class JestSlot(Slot):
         if trial.fresh and trial.record and (run := self._run_in_worker(replace(trial, fresh=False))).passed:
             # Jest's own workers run one file after another too.
             return run
-        if trial.fresh and (self._has_run or not self._worker):
+        if not trial.fresh:
+            return self._run_in_worker(trial)
+        run = self._run_in_new_worker(trial)
+        if not run.passed and self._passed_its_tests and not self._ends_well(trial):
+            return replace(run, result=Result.PASSED, failures=())
+        return run
+
+    def _ends_well(self, trial: Trial) -> bool:
+        """With no mutant. Among jest's workers, a file gets away with an error after its last test."""
+        if trial.unit not in self._endings:
+            self._endings[trial.unit] = self._run_in_new_worker(replace(trial, edits={})).passed
+        return self._endings[trial.unit]
+
+    def _run_in_new_worker(self, trial: Trial) -> Run:
+        if self._has_run or not self._worker:
             self.renew()
             self.stage.sweep()
         return self._run_in_worker(trial)
@@ -97,7 +112,8 @@ class JestSlot(Slot):
         return run
 
     def _end_fresh(self, trial: Trial, worker: Channel, transcript: Transcript, last: Message) -> Run:
-        if last["event"] == "done" and not (trial.record or trial.lingers or transcript.failures):
+        self._passed_its_tests = last["event"] == "done" and not (transcript.failures or transcript.runaway)
+        if self._passed_its_tests and not (trial.record or trial.lingers):
             last = transcript.follow(worker)
         elif last["event"] == "done" and self._sets_up:
             self._await_exit(worker)

@@ -4,10 +4,10 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from oxmutate.mutants import Mutant
+from oxmutate.mutants import Case, Mutant
 from oxmutate.runners.javascript.deadline import Limit
 from oxmutate.runners.javascript.dry_run import Baseline
 from oxmutate.runners.javascript.loop_guards import guard_loops
@@ -29,6 +29,8 @@ class Target:
     probe: int
     files: Sequence[Baseline]
     """The test files that may notice it, and have not yet been seen to pass with it."""
+    passes: list[tuple[Baseline, Run]] = field(default_factory=list)
+    """The runs that showed the other files to."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,15 @@ class Judge:
     """Shared by every slot's thread."""
 
     def __init__(
-        self, run: Callable[[Slot, Trial], Run], suite_seconds: float, reloads: bool, lingers: bool
+        self,
+        run: Callable[[Slot, Trial], Run],
+        suite_seconds: float,
+        reloads: bool,
+        lingers: bool,
+        last_killers: Mapping[str, Case],
     ) -> None:
         self._run, self._suite_seconds, self._reloads, self._lingers = run, suite_seconds, reloads, lingers
+        self._killed_before = last_killers
         self._slowdown = slowdown()
         """How overloaded the machine was when the clean times were taken."""
         self._stamps = itertools.count(1)
@@ -74,13 +82,13 @@ class Judge:
                 self._last_killer[path] = baseline
                 return Detection(baseline, run)
             # A package or a late timer may hold what an earlier run did, and so hide the mutant.
-            doubts = run.uses & {"packages", "timers", "lingers"}
-            if slot.isolates:
-                # A timer cannot reach the next context, so only one that the mutant left is of interest.
-                doubts -= baseline.run.uses - {"packages"}
-            clean = run.passed and run.loaded == {stamp} and not doubts
+            # No timer reaches another context, but the mutant's own may yet fail or hold up a process.
+            left_timers = run.awaited > baseline.run.awaited if slot.isolates else "timers" in run.uses
+            clean = run.passed and run.loaded == {stamp} and "packages" not in run.uses and not left_timers
             if skip == baseline.skip and not clean:
                 unsettled.append(baseline)
+            elif skip == baseline.skip:
+                target.passes.append((baseline, run))
         return replace(target, files=unsettled)
 
     def fresh(self, slot: Slot, target: Target) -> Detection | None:
@@ -96,6 +104,7 @@ class Judge:
             if not run.passed:
                 self._last_killer[path] = baseline
                 return Detection(baseline, run)
+            target.passes.append((baseline, run))
         return None
 
     def _runs_warm(self, baseline: Baseline) -> bool:
@@ -120,7 +129,11 @@ class Judge:
         path = target.mutant.source.path
         name = PurePosixPath(path).stem
         last = self._last_killer.get(path)
-        return sorted(target.files, key=lambda it: (it is not last, name not in it.unit.path, it.run.seconds))
+        before = self._killed_before.get(target.mutant.id, Case("", "")).file
+        return sorted(
+            target.files,
+            key=lambda it: (it.unit.path != before, it is not last, name not in it.unit.path, it.run.seconds),
+        )
 
     def _irrelevant_tests(self, baseline: Baseline, probe: int) -> frozenset[str]:
         """The tests that never reach the mutant, where leaving them out for a first try saves much."""

@@ -61,7 +61,9 @@ class Probes:
         # A process that a test starts has not loaded the runtime, and may be running either kind of module.
         module = 'globalThis.process.getBuiltinModule?.("module")??globalThis.process.mainModule.constructor'
         probes = f"globalThis.__oxmutate__??({module}).createRequire({path})({path})"
-        hoisted = f"\n;function {name}(n){{return ({probes}).hit({-self.first if early else 'n'})}}\n"
+        # It is kept, since a global is slow to reach from jest's contexts.
+        kept = f"{name}.kept||({name}.kept={probes})"
+        hoisted = f"\n;function {name}(n){{return ({kept}).hit({-self.first if early else 'n'})}}\n"
         return insert(self._code, insertions) + hoisted
 
     def locate(self, mutants: Sequence[Mutant]) -> Iterator[tuple[Mutant, int]]:

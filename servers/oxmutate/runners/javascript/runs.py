@@ -1,6 +1,6 @@
 """An order to run one test file, and what came of it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -81,6 +81,20 @@ class Reach:
 
 
 @dataclass(frozen=True)
+class Reads:
+    """The files that were loaded, read or looked for: from the project's root, or absolute."""
+
+    paths: frozenset[str] = frozenset()
+    hidden: bool = False
+    """There may be more, as when a test started a process."""
+
+    @classmethod
+    def union(cls, parts: Iterable["Reads"]) -> "Reads":
+        parts = list(parts)
+        return cls(frozenset[str]().union(*(it.paths for it in parts)), any(it.hidden for it in parts))
+
+
+@dataclass(frozen=True)
 class Run:
     result: Result
     seconds: float = 0
@@ -96,6 +110,11 @@ class Run:
     environment: str = ""
     loaded: frozenset[int] = frozenset()
     """The stamps of the edited sources that it loaded."""
+    reads: Reads = Reads(hidden=True)
+    shared: Reads = Reads()
+    """What the runner and its compilers read once and keep, for whichever file came first."""
+    awaited: int = 0
+    """How many timers and handles it left that a process would wait for."""
 
     @property
     def passed(self) -> bool:

@@ -1,15 +1,17 @@
 """One worker's place: a copy of the project, and the Node processes that run its test files."""
 
+import os
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand
 from oxmutate.runners.javascript.deadline import Deadline
 from oxmutate.runners.javascript.environment import NODE_FILES, suite_env
-from oxmutate.runners.javascript.runs import Failure, Reach, Result, Run, Trial, Unit
+from oxmutate.runners.javascript.runs import Failure, Reach, Reads, Result, Run, Trial, Unit
 from oxmutate.runners.javascript.stage import Stage
 
 SECONDS_TO_TEAR_DOWN = 30
@@ -62,10 +64,23 @@ class Slot(ABC):
         run = self._run(trial)
         if self.job.cancelled.is_set():
             raise Cancelled
+        run = replace(run, reads=self._located(run.reads), shared=self._located(run.shared))
         ended_well = run.result in (Result.PASSED, Result.FAILED)
         if (trial.fresh or not ended_well or "files" in run.uses) and self.stage.sweep():
             self._swept()
         return run
+
+    def _located(self, reads: Reads) -> Reads:
+        """With paths from the copy's root, and without our temporary files."""
+        inside, ours = f"{self.stage.root}/", f"{self.job.workspace.folder}/"
+        paths = set()
+        for path in reads.paths:
+            if f"{path}/".startswith(inside):
+                paths.add(path[len(inside) :] or ".")
+            # The workspace has links to the repository around a package.
+            elif not (real := os.path.realpath(path) if path.startswith(ours) else path).startswith(ours):
+                paths.add(real)
+        return replace(reads, paths=frozenset(paths))
 
     def _start(self, command: str | Sequence[str], env: Mapping[str, str], preload: str = "") -> Channel:
         channel, root = Channel(self.home), self.stage.root
@@ -108,12 +123,18 @@ class Transcript:
         self.runaway = False
         self.done: Message = {}
         self.last = ""
+        self._reads = Reads(hidden=True)
+        self._shared = Reads()
 
     def follow(self, channel: Channel, *until: str) -> Message:
         """Read up to one of these events, the process's end or the time limit."""
         while True:
             message = channel.receive(self.deadline)
             self.last = message["event"]
+            if "reads" in message:
+                self._reads = _reads(message["reads"])
+            if "shared" in message:
+                self._shared = Reads.union([self._shared, _reads(message["shared"])])
             if self.last == "failed":
                 self.failures.append(Failure(message["test"], message["reason"]))
             elif self.last == "runaway":
@@ -152,4 +173,11 @@ class Transcript:
             frozenset(done.get("uses", ())),
             done.get("environment", ""),
             frozenset(done.get("loaded", ())),
+            self._reads,
+            self._shared,
+            done.get("awaited", 0),
         )
+
+
+def _reads(message: Message) -> Reads:
+    return Reads(frozenset(message["paths"]), message["hidden"])

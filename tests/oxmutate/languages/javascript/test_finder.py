@@ -156,3 +156,8 @@ def test_a_file_that_does_not_parse_is_refused(code):
 
 def test_deep_nesting_needs_no_deep_recursion():
     assert len(mutants("x = " + "f(" * 3000 + "true" + ")" * 3000)) == 1
+
+
+def test_a_hint_asks_for_no_other_value_of_a_literal():
+    hints = [it.hint for it in mutants("x = a + 1; y = a + b") if it.mutator == "ArithmeticOperator"]
+    assert hints == ["assert the value of `a + 1`", "assert the value of `a + b` when `b` is not 0"]

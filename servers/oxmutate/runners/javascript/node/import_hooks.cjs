@@ -1,7 +1,8 @@
 // Node never forgets an ES module, so each run imports its modules under a new query string.
-// Before Node 22.15 these hooks run on a thread of their own, and share only an array with the worker.
+// Before Node 22.15 these hooks run on a thread of their own, and share only an array and a log with the worker.
 'use strict'
 
+const { appendFileSync, readFileSync, rmSync } = require('node:fs')
 const Module = require('node:module')
 const { pathToFileURL } = require('node:url')
 
@@ -9,6 +10,7 @@ const { pathToFileURL } = require('node:url')
 const PURE_BUILTIN = /^(node:)?(assert|buffer|crypto|events|path|querystring|stream|test|timers|url|util)\b/
 const RUNNER = /^vitest\b|\/node_modules\/(vitest[^/]*|@vitest|mocha)\//
 const IMPORTS_FOR_TESTS = /\/(node_test|mocha)_warm\.cjs$|\/vite-node\/dist\/client|\/dist\/module-evaluator/
+const LOG = `${__dirname}/imports`
 const MARK = 'oxmutate-run='
 
 const [RUN, RELOADS, FILES, PACKAGES, RENEWED] = [0, 1, 2, 3, 4]
@@ -29,6 +31,7 @@ function renew(resolved, { parentURL = '', conditions }) {
   if (inPackage(url)) shared[PACKAGES] = 1
   if (inPackage(url) && !shared[RELOADS]) return resolved
   shared[RENEWED]++
+  if (!inPackage(url)) appendFileSync(LOG, `${url}\n`)
   const renewed = new URL(url)
   renewed.search += `${renewed.search && '&'}${MARK}${shared[RUN]}`
   return { ...resolved, url: renewed.href }
@@ -55,6 +58,10 @@ exports.register = () => {
 exports.beginRun = (reloads) => shared.set([shared[RUN] + 1, reloads ? 1 : 0, 0, 0])
 
 exports.endRun = (trial) => {
+  if (registered) {
+    for (const url of readFileSync(LOG, { encoding: 'utf8', flag: 'a+' }).split('\n')) trial.noteRead(url)
+    rmSync(LOG)
+  }
   if (shared[FILES]) trial.uses.add('files')
   if (shared[PACKAGES]) trial.usesPackage(shared[RELOADS] === 1)
 }

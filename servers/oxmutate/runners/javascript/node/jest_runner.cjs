@@ -6,6 +6,7 @@ const { getHeapStatistics } = require('node:v8')
 
 const { receive, send } = require('./channel.cjs')
 const jest = require('./jest_start.cjs')
+const reads = require('./reads.cjs')
 const { Realm } = require('./realm.cjs')
 const { Trial } = require('./trial.cjs')
 
@@ -45,13 +46,23 @@ module.exports = class {
       setsUp: [jest.globalConfig, ...configs].some((it) => it.globalSetup || it.globalTeardown),
     })
     require('./script_cache.cjs').keepCompiled()
+    const Resolver = fromJest('jest-resolve').default
+    for (const name of ['findNodeModule', 'findNodeModuleAsync']) reads.asTool(Resolver, name)
+    reads.noteModules()
+    // The sequencer has looked at the size of each.
+    for (const test of tests) reads.shared.paths.delete(test.path)
     const realm = new Realm()
     for (let job; (job = receive()); ) {
       const trial = new Trial(job)
       const test = tests.find((it) => it.path === job.file && projectName(it.context.config) === job.project)
-      if (job.swept) fromJest('jest-resolve').default.clearDefaultResolverCache()
+      if (job.swept) Resolver.clearDefaultResolverCache()
       process.env.TMPDIR = job.temporary
+      // Jest keeps the environment and the transformers that it now loads. jest_runtime.cjs says when it has.
+      trial.onLoaded = reads.enterTool()
       await this.runner.runTests([test], watcher, { serial: true })
+      trial.onLoaded()
+      reads.shared.paths.delete(test.path)
+      reads.note(test.path)
       trial.uses.add('files')
       // What is left running now decides how the process ends, as under `jest --runInBand`.
       if (job.fresh) return trial.report(true)

@@ -5,23 +5,40 @@ const { createRequire } = require('node:module')
 
 const jest = require('./jest_start.cjs')
 const probes = require('./probes.cjs')
+const reads = require('./reads.cjs')
 const { Trial } = require('./trial.cjs')
 
 const JestRuntime = createRequire(jest.runner)('jest-runtime').default
 const RETRY_TIMES = Symbol.for('RETRY_TIMES')
 
+// Jest loads itself anew into each context. These libraries of its own need not be, as no test can reach them.
+const STATELESS = /^(@babel\/code-frame|ansi-styles|ci-info|graceful-fs|micromatch|picomatch|semver|slash|stack-utils|synckit)$/
+
+const stateless = new Map()
 const packageFiles = new Map()
-let lastFiles = new Map()
 
 module.exports = class extends JestRuntime {
   constructor(config, environment, resolver, transformer, files, ...rest) {
-    for (const [path, text] of lastFiles) if (path.includes('/node_modules/')) packageFiles.set(path, text)
-    for (const [path, text] of packageFiles) files.set(path, text)
-    lastFiles = files
+    keepPackageFiles(files)
+    Trial.current.onLoaded()
+    for (const name of ['transform', 'transformAsync', 'transformJson']) reads.asTool(transformer, name)
     Object.defineProperty(environment.global, '__oxmutate__', { value: probes })
-    follow(environment, Trial.current)
     super(config, environment, resolver, transformer, files, ...rest)
+    follow(environment, this, Trial.current)
   }
+
+  requireInternalModule(from, name) {
+    if (!STATELESS.test(name)) return super.requireInternalModule(from, name)
+    if (!stateless.has(from + name)) stateless.set(from + name, createRequire(from)(name))
+    return stateless.get(from + name)
+  }
+}
+
+/** `files` is jest's cache of their texts, which it empties after each test file. */
+function keepPackageFiles(files) {
+  const { get, set } = Map.prototype
+  files.get = (path) => get.call(files, path) ?? packageFiles.get(path)
+  files.set = (path, text) => set.call(path.includes('/node_modules/') ? packageFiles : files, path, text)
 }
 
 function* tasksIn(block, prefix = '') {
@@ -31,7 +48,7 @@ function* tasksIn(block, prefix = '') {
   }
 }
 
-function follow(environment, trial) {
+function follow(environment, runtime, trial) {
   const { global } = environment
   const OwnError = require('node:vm').runInContext('Error', environment.getVmContext())
   const names = new Map()
@@ -46,8 +63,12 @@ function follow(environment, trial) {
     if (trial.bailed) test.errors.length = 0
   }
 
+  let state
+  const mayRetry = () => global[RETRY_TIMES] || state.describeRetryOptions?.size
+
   const handlers = {
-    run_start(_, { rootDescribeBlock }) {
+    run_start() {
+      const { rootDescribeBlock } = state
       blocks.push(rootDescribeBlock)
       for (const [task, name] of tasksIn(rootDescribeBlock)) {
         if (task.children) blocks.push(task)
@@ -60,11 +81,15 @@ function follow(environment, trial) {
       // A test that is tried again is still one test.
       running.set(test, trial.begin(names.get(test), running.get(test)))
     },
+    test_fn_failure() {
+      // Nobody will read its stack, and to map one is slow.
+      if (trial.job.bail && !mayRetry()) runtime.getSourceMaps().clear()
+    },
     test_skip: ({ test }) => trial.withdraw(running.get(test)),
     test_todo: ({ test }) => trial.withdraw(running.get(test)),
-    test_done({ test }, state) {
+    test_done({ test }) {
       trial.end(running.get(test))
-      if (test.errors.length > 0 && !global[RETRY_TIMES] && !state.describeRetryOptions?.size) fail(test)
+      if (test.errors.length > 0 && !mayRetry()) fail(test)
       if (trial.bailed) for (const block of blocks) block.children.length = 0
     },
     run_finish() {
@@ -76,8 +101,9 @@ function follow(environment, trial) {
   }
 
   const own = environment.handleTestEvent?.bind(environment)
-  environment.handleTestEvent = (event, state) => {
-    const handle = () => void handlers[event.name]?.(event, state)
+  environment.handleTestEvent = (event, current) => {
+    state = current
+    const handle = () => void handlers[event.name]?.(event)
     const pending = own?.(event, state)
     return pending?.then ? pending.then(handle) : handle()
   }

@@ -17,14 +17,15 @@ const { keepTranspiled } = require('./transpile_cache.cjs')
 const { Trial } = require('./trial.cjs')
 
 const MAX_HEAP = 400e6
+// Only these stay loaded. Any other module that mocha is told to require may keep state for the tests.
+const COMPILER = /\/node_modules\/@?(babel|coffeescript|esbuild|esm|jiti|source-map|sucrase|swc|ts-node|tsconfig|tsx)\b/
 const HOOKS = ['beforeAll', 'beforeEach', 'afterAll', 'afterEach']
 
 const fromProject = createRequire(resolve('package.json'))
 const { options, grep, files } = JSON.parse(readFileSync(`${__dirname}/mocha.json`, 'utf8'))
 const isPath = (name) => existsSync(name) || existsSync(`${name}.js`) || name.startsWith('.')
-const isOwn = (name) => isPath(name) && !resolve(name).includes('/node_modules/')
-const required = options.require
-const packages = new Map()
+const required = options.require.map((name) => fromProject.resolve(isPath(name) ? resolve(name) : name))
+const compilers = required.filter((file) => COMPILER.test(file))
 const kinds = new Map()
 let unload, realm
 let seenPackages = false
@@ -41,7 +42,7 @@ async function load(file) {
   if (!kinds.has(file)) {
     const text = readFileSync(file, 'utf8')
     // With no compiler in place, Node takes a file with `import` for an ES module.
-    const isNative = file.endsWith('.js') && required.length === 0 && /^(import|export)\b/m.test(text)
+    const isNative = file.endsWith('.js') && compilers.length === 0 && /^(import|export)\b/m.test(text)
     kinds.set(file, isModule(file) || isNative ? 'module' : 'commonjs')
     if (kinds.get(file) === 'module' || /\bimport\(/.test(text)) imports.register()
   }
@@ -49,15 +50,11 @@ async function load(file) {
   return import(pathToFileURL(file).href)
 }
 
-async function loadPackage(name) {
-  const file = fromProject.resolve(isPath(name) ? resolve(name) : name)
-  return isModule(file) ? import(pathToFileURL(file).href) : fromProject(file)
-}
-
-async function prepare() {
+async function prepare(trial) {
   const plugins = []
-  for (const name of required) {
-    const loaded = packages.has(name) ? packages.get(name) : await load(fromProject.resolve(resolve(name)))
+  for (const file of required.filter((it) => !compilers.includes(it))) {
+    if (file.includes('/node_modules/')) trial.usesPackage(trial.job.reloads)
+    const loaded = await load(file)
     plugins.push(loaded?.default ?? loaded ?? {})
   }
   const all = (list, name) => list.flatMap((it) => it?.[name] ?? [])
@@ -84,7 +81,7 @@ async function prepare() {
 async function runOnce(trial) {
   let mocha
   try {
-    mocha = await prepare()
+    mocha = await prepare(trial)
   } catch (error) {
     return trial.fail(null, error)
   }
@@ -97,7 +94,7 @@ async function runOnce(trial) {
 }
 
 async function serve() {
-  for (const name of required.filter((it) => !isOwn(it))) packages.set(name, await loadPackage(name))
+  for (const file of compilers) await (isModule(file) ? import(pathToFileURL(file).href) : fromProject(file))
   watchMocha(Mocha)
   keepTranspiled()
   unload = watchRequire()

@@ -40,12 +40,21 @@ function follow(runner, trial) {
     }
     prune(runner.suite)
   })
-  runner.on('test', (test) => running.set(original(test), trial.begin(nameOf(test), running.get(original(test)))))
-  runner.on('test end', (test) => {
-    const begun = running.get(original(test))
+  // A test lasts through its `afterEach` hooks, which mocha runs after it has said that the test ended.
+  let current
+  const end = () => {
+    const begun = running.get(current)
     if (begun) trial.end(begun)
-    if (begun && test.isPending() && begun.probes.size === 0) trial.withdraw(begun)
+    if (begun && current.isPending() && begun.probes.size === 0) trial.withdraw(begun)
+    current = undefined
+  }
+  runner.on('test', (test) => {
+    end()
+    current = original(test)
+    running.set(current, trial.begin(nameOf(test), running.get(current)))
   })
+  runner.on('suite', end).on('suite end', end)
+  runner.on('hook', (hook) => hook.title.startsWith('"after all"') && end())
   runner.prependListener('fail', (failed, error) => {
     const test = failed.type === 'test' ? failed : failed.ctx?.currentTest
     trial.fail(test ? nameOf(test) : null, error)

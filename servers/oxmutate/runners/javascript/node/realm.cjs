@@ -8,7 +8,8 @@ const { is } = Object
 
 const LANGUAGE = `Array BigInt Boolean Buffer Date Error Function Intl JSON Map Math Number Object Promise Reflect
   RegExp Set String Symbol URL`.split(/\s+/)
-const BUILTINS = 'assert child_process crypto events fs fs/promises http module net os path stream url util'.split(' ')
+const BUILTINS = `assert child_process crypto dns events fs fs/promises http https module net os path readline stream
+  timers tls url util zlib`.split(/\s+/)
 // These change by themselves.
 const VOLATILE = /^(__vitest|\$\$jest|_eventsCount$|_exiting$|_maxListeners$)/
 const LONG_MS = 1000
@@ -19,7 +20,7 @@ const handles = () => resources(/^(?!Timeout|Immediate|FSReq|CloseReq)/)
 
 class Realm {
   #timers = new Set()
-  #handles = handles()
+  #handles
   /** Set once something could not be put back. */
   #tainted = false
 
@@ -44,6 +45,7 @@ class Realm {
     for (const owner of owners) targets.push(owner, owner?.prototype)
     this.targets = targets.filter((target) => Object(target) === target)
     this.#remember()
+    this.#handles = handles()
   }
 
   /** Lets file operations end, and a rejection that nobody handles come to light, while it is still this run's. */
@@ -53,10 +55,14 @@ class Realm {
     while (resources(/^(FSReq|CloseReq|Immediate)/) > 0 && ++turns < 1000)
   }
 
-  /** A server or a process that a run left open cannot be put back, so the worker must then end. */
-  hasNewHandles(trial) {
-    const hasNew = handles() > this.#handles
+  /**
+   * A server or a process that a run left open cannot be put back, so the worker must then end. Nor can a timer
+   * that `restore` did not know of, which shows where the runner has none of its own.
+   */
+  hasNewHandles(trial, runnerHasTimers = false) {
+    const hasNew = handles() > this.#handles || (!runnerHasTimers && resources(/^Timeout/) > 0)
     if (hasNew) trial.uses.add('timers').add('lingers')
+    if (hasNew) trial.awaited++
     return hasNew
   }
 
@@ -65,6 +71,7 @@ class Realm {
     for (const timer of this.#timers) {
       if (timer._destroyed !== true) {
         trial.uses.add('timers')
+        if (timer.hasRef()) trial.awaited++
         if (timer.hasRef() && (timer._repeat || timer._idleTimeout > LONG_MS)) trial.uses.add('lingers')
       }
       this.clearTimeout(timer)

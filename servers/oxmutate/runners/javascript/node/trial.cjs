@@ -1,12 +1,14 @@
 // One run of one test file: which tests ran, what each reached, and what failed.
 'use strict'
 
+const { flushCompileCache } = require('node:module')
 const { Server } = require('node:net')
 const { stripVTControlCharacters } = require('node:util')
 
 const { send } = require('./channel.cjs')
 const { PURE_BUILTIN } = require('./import_hooks.cjs')
 const probes = require('./probes.cjs')
+const reads = require('./reads.cjs')
 
 const now = performance.now.bind(performance)
 
@@ -28,6 +30,8 @@ class Trial {
     /** Why this run cannot stand for one in a fresh process. */
     this.doubt = null
     this.runaway = false
+    this.awaited = 0
+    this.reads = reads.begin()
     Trial.current = this
     probes.forget()
   }
@@ -75,12 +79,17 @@ class Trial {
     if (this.bailed) return
     const failure = { test, reason: describe(error) }
     this.failures.push(failure)
-    if (this.job.bail) send('failed', failure)
+    // A fresh process is ended at its first failure.
+    if (this.job.bail) send('failed', { ...failure, ...(this.job.fresh && this.describeReads()) })
   }
 
   hit(probe) {
     if (this.running.size === 0) this.outside.add(probe)
     for (const test of this.running) test.probes.add(probe)
+  }
+
+  noteRead(path) {
+    reads.note(path)
   }
 
   usesBuiltin(name) {
@@ -93,6 +102,8 @@ class Trial {
   }
 
   report(retires = false) {
+    // Node would write it on exit, but most of these processes are killed.
+    if (this.job.record) flushCompileCache?.()
     if (this.job.record) this.#takeLogged()
     send('done', {
       tests: [...this.tests].map((test) => [test.name, test.seconds ?? 0, [...test.probes]]),
@@ -103,7 +114,14 @@ class Trial {
       doubt: this.doubt,
       environment: this.environment ?? '',
       retires,
+      awaited: this.awaited,
+      ...this.describeReads(),
     })
+  }
+
+  describeReads() {
+    if (this.job.fresh) reads.noteModules()
+    return { reads: reads.describe(this.reads, this.job.record), shared: reads.describe(reads.shared, this.job.record) }
   }
 
   #takeLogged() {
@@ -123,7 +141,7 @@ function describe(error) {
 probes.onHit = (probe) => Trial.current?.hit(probe)
 probes.onLoad = (stamp) => Trial.current?.loaded.add(stamp)
 probes.onRunaway = () => {
-  if (!Trial.current.bailed) send('runaway')
+  if (!Trial.current.bailed) send('runaway', Trial.current.describeReads())
   Trial.current.runaway = true
   throw new Error('this loop never ends')
 }
@@ -131,6 +149,7 @@ probes.onRunaway = () => {
 const { listen } = Server.prototype
 Server.prototype.listen = function (address, ...rest) {
   if (Number(address?.port ?? address) > 0) Trial.current?.uses.add('port')
+  reads.noteServer(this)
   return listen.call(this, address, ...rest)
 }
 

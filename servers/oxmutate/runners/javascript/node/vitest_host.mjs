@@ -3,9 +3,11 @@ import { createReadStream, statSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 
-import { createVitest, parseCLI } from 'vitest/node'
-
 import { send } from './channel.cjs'
+import reads from './reads.cjs'
+
+let leaveTool = reads.enterTool()
+const { createVitest, parseCLI } = await reads.unwatched(() => import('vitest/node'))
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url))
 
@@ -53,7 +55,9 @@ if (!refusal) {
     config.isolate = true
     for (const settings of Object.values(config.poolOptions ?? {})) settings.isolate &&= true
     config.runner = here('vitest_runner.mjs')
+    leaveTool()
     await (project._initializeGlobalSetup ?? project.initializeGlobalSetup).call(project)
+    leaveTool = reads.enterTool()
   }
   await (vitest.standalone ?? vitest.init)?.call(vitest)
 }
@@ -82,6 +86,18 @@ function invalidateChanged() {
   }
 }
 
+for (const project of projects) (project.vite ?? project.server).config.configFileDependencies.forEach((it) => reads.note(it))
+reads.noteModules()
+// From here on it starts workers, which report for themselves.
+const { hidden, paths: readToStart } = reads.describe(reads.shared, true)
+
+/** Vite reads a script for the worker that asks for it, and that worker notes it. */
+function sharedReads() {
+  const served = new Set(graphs().flatMap((graph) => [...graph.fileToModulesMap.keys()]))
+  const isServed = (path) => served.has(path) && /\.([cm]?[jt]sx?|json)$/.test(path)
+  return { hidden, paths: [...readToStart, ...reads.describe(reads.shared, false).paths.filter((it) => !isServed(it))] }
+}
+
 async function run(spec) {
   const problems = []
   try {
@@ -94,7 +110,8 @@ async function run(spec) {
   } catch (error) {
     problems.push(error)
   }
-  send('ended', { reason: problems.length ? String(problems[0]?.message ?? problems[0]).slice(0, 500) : null })
+  const reason = problems.length ? String(problems[0]?.message ?? problems[0]).slice(0, 500) : null
+  send('ended', { reason, shared: sharedReads() })
 }
 
 send('ready', {

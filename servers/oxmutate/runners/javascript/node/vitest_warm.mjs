@@ -100,7 +100,7 @@ export class WarmWorker {
     this.#realm.restore(trial, this.#loadedPackage)
     this.#loadedPackage = false
     if (this.#page !== undefined && globalThis.document?.body) document.body.innerHTML = this.#page
-    const leftOpen = this.#realm.hasNewHandles(trial)
+    const leftOpen = this.#realm.hasNewHandles(trial, true)
     this.#retired = leftOpen || trial.doubt !== null || getHeapStatistics().used_heap_size > MAX_HEAP
     trial.report(this.#retired)
   }
@@ -128,6 +128,7 @@ export class WarmWorker {
     const load = loader[method].bind(loader)
     loader[method] = (id) => {
       if (isBuiltin(id)) Trial.current.usesBuiltin(id)
+      else Trial.current.noteRead(id)
       return isBuiltin(id) || imports.RUNNER.test(id) ? load(id) : this.#importPackage(id, load)
     }
     for (const name of HOOKS.filter((name) => name in globalThis)) {

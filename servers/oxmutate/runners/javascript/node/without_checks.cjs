@@ -55,8 +55,8 @@ onLoad(/\/config-set$/, ({ ConfigSet }) => {
   ConfigSet.prototype.shouldReportDiagnostics = () => false
   ConfigSet.prototype._setupConfigSet = function (options) {
     setUp.call(this, options)
+    if (env.TS_NODE_TRANSPILE_ONLY === 'true') this.isolatedModules = this.parsedTsConfig.options.isolatedModules = true
     this.parsedTsConfig.options.noEmitOnError = false
-    if (env.TS_NODE_TRANSPILE_ONLY === 'true') this.isolatedModules = true
   }
 })
 

@@ -1,0 +1,44 @@
+"""What is particular to jest. test_verdicts.py has what all runners share."""
+
+import json
+
+from tests.support.javascript import project, verdicts
+from tests.support.mutation import oxmutate
+
+SOURCE = """\
+exports.isServer = () => SIDE === 'server'
+exports.kinds = () => [0]
+exports.ready = () => true
+exports.stop = (timer) => { timer.unref() }
+"""
+TESTS = """
+const { isServer, kinds, ready, stop } = require('./src/app')
+
+test('is a server there', () => { SIDE === 'client' || expect(isServer()).toBe(true) })
+test('has kinds', () => kinds().forEach((kind) => expect(kind).toMatchSnapshot()))
+test('stops', () => stop(setTimeout(() => { throw new Error('too late') }, 1000)))
+describe('at the second try', () => {
+  let tries = 0
+  test('is ready', () => { ready(); expect(++tries).toBe(2) })
+})
+jest.retryTimes(1)
+"""
+SNAPSHOT = "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`has kinds 1`] = `0`;\n"
+
+
+def test_projects_snapshots_retries_and_late_errors_count_as_they_do_in_jest(tmp_path):
+    projects = [{"displayName": it, "globals": {"SIDE": it}, "transform": {}} for it in ("client", "server")]
+    files = {
+        "package.json": json.dumps({"scripts": {"test": "jest"}, "jest": {"projects": projects}}),
+        "src/app.js": SOURCE,
+        "app.test.js": TESTS,
+        "__snapshots__/app.test.js.snap": SNAPSHOT,
+    }
+    root = project(tmp_path, "jest", files)
+    assert not oxmutate(root, "run", "--concurrency", "1")["data"].get("warnings")
+
+    found = verdicts(root)
+    assert found["app.js", "'server'", '""']["killedBy"] == ["is a server there [server]"]
+    assert found["app.js", "[0]", "[]"]["statusReason"] == "a snapshot was never compared"
+    assert found["app.js", "true", "false"]["status"] == "Survived"
+    assert found["app.js", "{ timer.unref() }", "{}"]["status"] == "Killed"

@@ -1,0 +1,109 @@
+"""The hook, with a supervisor that journals every call.
+
+python -m tests.benchmarks.hook speed PATH/TO/cc-safety-net    harmless calls, beside that guard
+python -m tests.benchmarks.hook soak                           20 sessions make 100,000 calls
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from oxwatch.client.events import Event, NativeCall, Outcome
+from oxwatch.client.hook_socket import exchange
+from oxwatch.client.launch import dial
+from oxwatch.client.messages import Finding, Report
+from oxwatch.supervisor.records import CallFilter
+from tests.support.gateway import configure, serving
+from tests.support.programs import commit_file, git
+
+ROUNDS = 40
+LINES = [
+    "ls -la",
+    "git status && git diff",
+    "npm test 2>&1 | tail -20",
+    "git add -A && git commit -m 'Fix the delay'",
+    "git checkout -b topic",
+    "git push -u origin main",
+    "rm -rf build",
+]
+SESSIONS, CALLS = 20, 100_000
+
+
+def timed(command, event, cwd):
+    started = time.perf_counter()
+    done = subprocess.run(command, input=json.dumps(event).encode(), cwd=cwd, capture_output=True, check=True)
+    assert not done.stdout, done.stdout
+    return time.perf_counter() - started
+
+
+async def speed(repo, served, peer):
+    ours = [Path(sys.executable).with_name("oxwatch"), "hook", "claude", "--agent", "claude"]
+    ids, times = itertools.count(), {line: [] for line in LINES}
+    for _, line in itertools.product(range(ROUNDS), LINES):
+        call = {"tool_name": "Bash", "tool_input": {"command": line}, "tool_use_id": str(next(ids))}
+        before = {"hook_event_name": "PreToolUse", "session_id": "s", "cwd": str(repo), **call}
+        after = {**before, "hook_event_name": "PostToolUse", "tool_response": {"stdout": "fine"}}
+        runs = [(ours, before), (ours, after), ([peer, "hook", "--coding-cli"], before)]
+        times[line].append([await asyncio.to_thread(timed, *run, repo) for run in runs])
+    assert await served.states() == ["succeeded"] * ROUNDS * len(LINES)
+    for line, rounds in times.items():
+        before, after, theirs = (1000 * statistics.median(each) for each in zip(*rounds, strict=True))
+        print(
+            f"{before:5.1f} ms before, {after:5.1f} after, peer {theirs:5.1f}: {before / theirs:.2f}  {line}"
+        )
+
+
+async def soak(repo, served):
+    """Each event goes over the socket as a hook sends it, without the cost of 200,000 processes."""
+    repository = served.control.repository
+
+    def work(session):
+        def send(kind, id, finding=None, **fields):
+            event = Event(kind, "claude", f"session-{session}", str(repo), str(id), **fields)
+            report = Report("claude", str(repo), event, finding or Finding(), 600, time.time())
+            assert not exchange(dial(repository), report, str).denial
+
+        for number in range(CALLS // SESSIONS):
+            if number % 50 == 0:
+                send("prompt", number, text=f"Task {number}")
+            call = NativeCall("shell", {"command": f"make step-{number}", "cwd": str(repo)}, str(number))
+            # One call in five may write, and so gets checkpoints.
+            send("before", number, Finding(only_reads=number % 5 > 0), call=call)
+            send("after", number, call=call, outcome=Outcome(True, "a line of output\n" * 20, 0))
+
+    started, supervisor, most = time.monotonic(), psutil.Process(served.process.pid), 0
+    with ThreadPoolExecutor(SESSIONS) as threads:
+        working = asyncio.gather(*(asyncio.wrap_future(threads.submit(work, n)) for n in range(SESSIONS)))
+        while not (await asyncio.wait([working], timeout=1))[0]:
+            most = max(most, supervisor.memory_info().rss)
+        await working
+    kept = (await served.control.calls(CallFilter(states=("succeeded",)), limit=1)).matched
+    print(
+        f"{kept:,} of {CALLS:,} calls kept in {time.monotonic() - started:.0f} s; at most {most / 1e6:.0f} MB"
+    )
+
+
+async def main(name, *arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["HOME"] = folder
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        Path(folder, ".gitconfig").write_text("[user]\nname = Dev\nemail = dev@example.com\n")
+        git(folder, "init", "-q", "repo")
+        commit_file(repo := Path(folder, "repo").resolve(), "a.txt", "a\n")
+        configure(repo, toy=None)
+        async with serving(repo, follow=False) as served:
+            await {"speed": speed, "soak": soak}[name](repo, served, *arguments)
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))

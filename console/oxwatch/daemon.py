@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 
 from watchfiles import awatch
 
-from oxkit import OxError
+from oxkit import Exit, OxError
 from oxkit.errors import explain
 from oxkit.text import literal
 from oxwatch.client import lock, registry
@@ -95,13 +95,17 @@ async def supervise(
         await supervisor.keep_house()
         if gateway and not gateway.has_tokens:
             supervisor.feed.publish(Notice("agent", "no agent has a token yet", "run `oxwatch token NAME`"))
+        for warning in supervisor.rule_warnings:
+            supervisor.feed.publish(Notice("config", warning.message, warning.fix))
         if not automatic:
             supervisor.children.check_configured(str(repository.worktree))
         watching = asyncio.create_task(_watch_config(supervisor))
-        await _keep_house(supervisor, pointer, gateway)
+        lost = await _keep_house(supervisor, pointer, gateway)
         listener.stop_accepting()
         await supervisor.drain()
         await watching
+    if lost:
+        raise lost
 
 
 def _drop_own(repository: Repository, pointer: Pointer) -> None:
@@ -119,8 +123,10 @@ def _socket_folder(repository: Repository) -> str:
     return tempfile.mkdtemp(prefix="oxwatch-", dir="/tmp" if os.access("/tmp", os.W_OK) else None)
 
 
-async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGateway | None") -> None:
-    """Until it is time to stop."""
+async def _keep_house(
+    supervisor: Supervisor, pointer: Pointer, gateway: "HttpGateway | None"
+) -> OxError | None:
+    """Until it is time to stop. Returns why, if nobody asked it to."""
     started = supervisor.last_busy
     while not supervisor.stopping.is_set():
         with suppress(TimeoutError):
@@ -130,10 +136,22 @@ async def _keep_house(supervisor: Supervisor, pointer: Pointer, gateway: "HttpGa
             await gateway.keep_house()
         patience = _FIRST_CLIENT_SECONDS if supervisor.last_busy == started else _LINGER_SECONDS
         idle = supervisor.automatic and supervisor.clock.steady() - supervisor.last_busy > patience
-        # Its repository or its sockets were deleted, so that nobody can reach it or stop it.
-        lost = not (supervisor.repository.state.exists() and os.path.exists(pointer.agent_socket))
-        if (idle or lost) and not supervisor.stopping.is_set():
-            supervisor.stop()
+        if (lost := _why_unreachable(supervisor.repository, pointer)) or idle:
+            if not supervisor.stopping.is_set():
+                supervisor.stop()
+            return lost
+    return None
+
+
+def _why_unreachable(repository: Repository, pointer: Pointer) -> OxError | None:
+    if not repository.common.exists():
+        return repository.moved()
+    if gone := next(
+        (path for path in (repository.state, pointer.agent_socket) if not os.path.exists(path)), None
+    ):
+        message = f"{gone} has been deleted, so nobody can reach this supervisor"
+        return OxError("moved", message, fix="start it again", code=Exit.PROJECT)
+    return None
 
 
 async def _watch_config(supervisor: Supervisor) -> None:

@@ -2,6 +2,7 @@
 
 `mark` appends its `name` to the file in TOY_MARKS, which is how a test sees that a call ran.
 With `--modern` it speaks only the 2026-07-28 protocol; with `--stubborn` it outlives its stdin.
+`--odd` adds tools with awkward names, and `--paged` lists them behind an empty cursor.
 """
 
 import json
@@ -108,6 +109,10 @@ def grow(request):
     return said("grew")
 
 
+for odd in ("shelf.list", "shelf/list", "shelf_list", "x" * 70) if "--odd" in sys.argv else ():
+    TOOLS[odd] = lambda request, odd=odd: said(odd), {**TOOLS["fail"][1], "name": odd}
+
+
 def call(request):
     function, _ = TOOLS[request["params"]["name"]]
     reply(request["id"], function(request, **request["params"].get("arguments", {})))
@@ -123,7 +128,11 @@ def handle(request):
         else:
             call(request)
     elif method == "tools/list":
-        reply(id, {"tools": [definition for _, definition in TOOLS.values()], **cached})
+        tools = [definition for _, definition in TOOLS.values()]
+        if "--paged" in sys.argv and "cursor" not in request.get("params", {}):
+            reply(id, {"tools": tools[:1], "nextCursor": ""})
+        else:
+            reply(id, {"tools": tools["--paged" in sys.argv :], **cached})
     elif method == "initialize" and not MODERN:
         info = {"name": "toy", "version": "1"}
         reply(

@@ -13,7 +13,6 @@ from contextlib import suppress
 from typing import Any
 
 from oxkit.errors import OxError, explain
-from oxwatch.client.environment import HANDED_OVER
 from oxwatch.client.launch import START_SECONDS, no_supervisor, reach
 from oxwatch.client.lines import TOO_LONG, Lines, Overlong, id_of_unreadable
 from oxwatch.client.messages import BRIDGE_PROTOCOL
@@ -76,13 +75,14 @@ class Bridge:
         self._handshake: Message | None = None
         self._subscriptions: dict[int | str, Message] = {}
         self._renewed: set[int | str] = set()
+        self._discovering = False
 
     def connect(self) -> None:
         greeting = {
             "protocol": BRIDGE_PROTOCOL,
             "agent": self._agent,
             "worktree": self._repository.root,
-            "environment": {name: os.environ[name] for name in HANDED_OVER if name in os.environ},
+            "environment": dict(os.environ),
         }
         # One that is just leaving may accept the connection and then hang up.
         for _ in range(5):
@@ -117,13 +117,16 @@ class Bridge:
             )
         message = _decode(line)
         id, method = _id(message.get("id")), message.get("method")
+        if method == "initialize" and self._discovering:
+            self._start_over()
+        self._discovering = method == "server/discover" or (self._discovering and id is None)
         while not self._deliver(line, message):
             if id is None or not isinstance(method, str):
                 return None
             try:
                 self.connect()
             except Exception as failure:
-                return self._fail(id, method, f"{failure}\nThe call was not executed.")
+                return self._fail(id, method, f"{explain(failure)}\nThe call was not executed.")
         return None
 
     def finish(self) -> None:
@@ -134,6 +137,15 @@ class Bridge:
             self._changed.wait_for(lambda: not self._in_flight, START_SECONDS)
         # The last answer may be half written.
         self._printing.acquire(timeout=5)
+
+    def _start_over(self) -> None:
+        """A client that gives up on the newer protocol tries the older, but a connection speaks only one."""
+        with self._changed:
+            self._in_flight.clear()
+            if self._connection:
+                with suppress(OSError):
+                    self._connection.shutdown(socket.SHUT_RDWR)
+            self._changed.wait_for(lambda: self._connection is None)
 
     def _deliver(self, line: bytes, message: Message) -> bool:
         """False if no supervisor got the whole line, which makes it safe to send again."""

@@ -1,4 +1,6 @@
-"""The variables that MCP clients strip, and that a supervisor needs for pushing and for notifications."""
+"""The variables that pass from an agent or a console to a supervisor that someone else started."""
+
+from collections.abc import Mapping
 
 HANDED_OVER = (
     "SSH_AUTH_SOCK",
@@ -7,3 +9,21 @@ HANDED_OVER = (
     "DBUS_SESSION_BUS_ADDRESS",
     "XDG_RUNTIME_DIR",
 )
+"""MCP clients strip these, and a supervisor needs them for pushing and for notifications."""
+
+TOOLCHAIN = ("PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NODE_PATH")
+"""These say which interpreter and packages run a project's tests and git hooks."""
+
+
+def is_usable(value: str) -> bool:
+    # A client that cannot expand `${NAME}` in its config passes that on, or nothing.
+    return bool(value) and "\0" not in value and not value.startswith("${")
+
+
+def usable_by_children(variables: Mapping[str, str]) -> dict[str, str]:
+    """Less what would change whose keys they use or which repository they work in."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if is_usable(value) and name not in (*HANDED_OVER, "HOME") and not name.startswith(("GIT_", "OXY_"))
+    }

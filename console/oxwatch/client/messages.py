@@ -53,6 +53,8 @@ class Report(Record):
     """Its session is another repository's, which will hear how the call ended."""
     probe: bool = False
     """It is `doctor`'s, and leaves no trace."""
+    toolchain: dict[str, str] | None = None
+    """At a stop, the variables that say which interpreter runs the project's tests."""
 
 
 class Question(Record):

@@ -85,9 +85,17 @@ class Repository(Record):
         return _path(os.path.expanduser("~/.config/oxwatch/config.toml")), self.state / "config.toml"
 
     def make_state(self) -> Path:
+        if not os.path.isdir(self.common_dir):
+            raise self.moved()
         self.state.mkdir(mode=0o700, exist_ok=True)
         self.state.chmod(0o700)
         return self.state
+
+    def moved(self) -> OxError:
+        fix = "start the agent and oxwatch again where it is now, after `oxwatch init` there"
+        return OxError(
+            "moved", f"the repository at {self.root} has been moved or deleted", fix=fix, code=Exit.PROJECT
+        )
 
     def pointer(self) -> Pointer | None:
         def ours(written: dict[str, str]) -> Pointer | None:

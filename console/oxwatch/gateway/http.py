@@ -1,14 +1,17 @@
 """Streamable HTTP on loopback. Each token has sessions of its own, which end when it is revoked."""
 
 import asyncio
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 import mcp_types as types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from pydantic_core import from_json
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from oxkit import OxError
 from oxwatch.gateway.endpoint import Context, Endpoint
@@ -72,6 +75,8 @@ class HttpGateway:
 
 
 class TokenSessions(Endpoint):
+    """The MCP sessions that one token has opened."""
+
     def __init__(self, supervisor: Supervisor, caller: Caller) -> None:
         super().__init__(supervisor, caller)
         self._sessions = StreamableHTTPSessionManager(
@@ -82,11 +87,27 @@ class TokenSessions(Endpoint):
             session_idle_timeout=HTTP_SESSION_IDLE_SECONDS,
         )
         self._requests: set[asyncio.Task[None]] = set()
+        self._in_flight: set[tuple[str | None, str]] = set()
         self._opened, self._closing = asyncio.Event(), asyncio.Event()
         self._running = asyncio.create_task(self._run())
 
     async def serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._opened.wait()
+        session = Request(scope).headers.get("mcp-session-id")
+        id, receive = await _request_id(receive) if session and scope["method"] == "POST" else (None, receive)
+        if id is None:
+            return await self._serve(scope, receive, send)
+        # The library files answers by the id's text, so a second request would get the first one's answer.
+        if (key := (session, str(id))) in self._in_flight:
+            error = {"code": types.INVALID_REQUEST, "message": "this id is in use; the call was not executed"}
+            return await JSONResponse({"jsonrpc": "2.0", "id": id, "error": error}, 409)(scope, receive, send)
+        self._in_flight.add(key)
+        try:
+            return await self._serve(scope, receive, send)
+        finally:
+            self._in_flight.remove(key)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         calls: list[asyncio.Task[Any]] = []
         scope[_CALLS] = calls
         request = asyncio.create_task(self._sessions.handle_request(scope, receive, send))
@@ -127,3 +148,21 @@ class TokenSessions(Endpoint):
         async with self._sessions.run():
             self._opened.set()
             await self._closing.wait()
+
+
+async def _request_id(receive: Receive) -> tuple[int | str | None, Receive]:
+    """Of the JSON-RPC request in a body, with a way to read that body again."""
+    read: deque[Message] = deque()
+    size = 0
+    while size <= MESSAGE_BYTES and (not read or read[-1].get("more_body")):
+        read.append(await receive())
+        size += len(read[-1].get("body", b""))
+
+    async def again() -> Message:
+        return read.popleft() if read else await receive()
+
+    with suppress(ValueError):
+        match from_json(b"".join(part.get("body", b"") for part in read)):
+            case {"id": int(id) | str(id), "method": str()}:
+                return id, again
+    return None, again

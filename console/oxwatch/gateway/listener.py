@@ -66,6 +66,7 @@ class Listener:
                         raise _foreign()
                     caller = Caller(check_agent_name(agent), worktree)
                     self._supervisor.adopt_environment(opening.get("environment", {}), replace=False)
+                    self._supervisor.children.adopt_variables(caller, opening.get("environment", {}))
                 case _ if isinstance(report := decode(opening), Report):
                     check_agent_name(report.agent)
                     return await HookConnection(reader, writer).serve(self._supervisor, report)

@@ -7,6 +7,7 @@ import time
 
 from oxkit import OxError
 from oxwatch import limits
+from oxwatch.client.environment import TOOLCHAIN
 from oxwatch.client.events import SHELL, Answer, Event
 from oxwatch.client.hook_socket import exchange
 from oxwatch.client.launch import dial, reach
@@ -90,6 +91,9 @@ class Reporter:
             self._parent,
             visiting,
             self.probe,
+            {name: os.environ[name] for name in TOOLCHAIN if name in os.environ}
+            if self.event.kind == "stop"
+            else None,
         )
 
     def _timed(self, report: Report) -> Report:

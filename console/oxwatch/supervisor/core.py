@@ -10,7 +10,7 @@ from oxkit import git
 from oxkit.declare import VERSION
 from oxkit.text import count
 from oxwatch.client import spool
-from oxwatch.client.environment import HANDED_OVER
+from oxwatch.client.environment import HANDED_OVER, is_usable
 from oxwatch.client.events import NATIVE_TOOLS
 from oxwatch.client.repository import Repository
 from oxwatch.limits import DRAIN_SECONDS
@@ -24,6 +24,7 @@ from oxwatch.supervisor.gate.grants import Grants
 from oxwatch.supervisor.gate.native_calls import NativeCalls
 from oxwatch.supervisor.gate.tool_calls import ToolCalls
 from oxwatch.supervisor.hook_events import HookEvents
+from oxwatch.supervisor.idle_rules import idle_settings
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.notify import Notifier
 from oxwatch.supervisor.recording.recorder import Recorder
@@ -82,12 +83,15 @@ class Supervisor:
             self.recorder,
             self.finish,
             self._notifier,
+            self.children,
             feed,
             clock,
         )
         self._gap: Problem | None = None
         self._looking: asyncio.Task[None] | None = None
-        config.on_change = self.children.reconfigure
+        self.rule_warnings = idle_settings(config.current, {})
+        config.on_change = self._reconfigure
+        self.children.on_new_tools.add(self._check_rules)
 
     @contextmanager
     def busy(self) -> Iterator[None]:
@@ -103,9 +107,7 @@ class Supervisor:
         """The console's variables replace ours; an agent's only fill gaps."""
         for name in HANDED_OVER:
             value, present = variables.get(name, ""), self.environment.get(name)
-            # A client that cannot expand `${NAME}` in its config passes that on, or nothing.
-            usable = "\0" not in value and not value.startswith("${")
-            if value and usable and value != present and (replace or not present):
+            if is_usable(value) and value != present and (replace or not present):
                 self.environment[name] = value
                 if name == "SSH_AUTH_SOCK":
                     self.children.restart_oxy()
@@ -141,7 +143,8 @@ class Supervisor:
             stopping=self.stopping.is_set(),
             sessions=self.rows(),
             checkpoint_problem=self.recorder.problem,
-            gap=self._gap,
+            gap=self.journal.loss or self._gap,
+            rule_warnings=self.rule_warnings,
         )
 
     def rows(self) -> list[AgentRow]:
@@ -195,6 +198,22 @@ class Supervisor:
         until = self.clock.after(DRAIN_SECONDS)
         while self._own_calls() and not self.impatient and self.clock.left(until) > 0:
             await asyncio.sleep(0.02)
+
+    def _reconfigure(self) -> None:
+        self.children.reconfigure()
+        if self.config.current.rules and (self.watchers or not self.automatic):
+            self.children.check_configured(self.repository.root)
+        self._check_rules()
+
+    def _check_rules(self) -> None:
+        known, self.rule_warnings = (
+            self.rule_warnings,
+            idle_settings(self.config.current, self.children.listed),
+        )
+        for warning in self.rule_warnings:
+            if warning not in known:
+                self.feed.publish(Notice("config", warning.message, warning.fix))
+        self.feed.nudge()
 
     def _own_calls(self) -> list[Call]:
         """A native call goes on without us."""

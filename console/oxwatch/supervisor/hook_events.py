@@ -12,6 +12,7 @@ from oxwatch.client import spool
 from oxwatch.client.events import Answer
 from oxwatch.client.messages import Report
 from oxwatch.client.repository import Repository
+from oxwatch.supervisor.children.pool import Children
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.gate.grants import Grants
@@ -42,6 +43,7 @@ class HookEvents:
         recorder: Recorder,
         finish: FinishCheck,
         notifier: Notifier,
+        children: Children,
         feed: Feed,
         clock: Clock,
     ) -> None:
@@ -52,6 +54,7 @@ class HookEvents:
         self._recorder = recorder
         self._finish = finish
         self._notifier = notifier
+        self._children = children
         self._feed = feed
         self._clock = clock
         self._denials: OrderedDict[tuple[str, ...], asyncio.Future[str]] = OrderedDict()
@@ -170,6 +173,8 @@ class HookEvents:
     async def _stop(self, session: LiveSession, report: Report, hears: bool) -> str:
         steering, was_working = self._sessions.steering, session.in_turn
         go_on = steering.deliver(session.caller) if hears else ""
+        if report.toolchain:
+            self._children.adopt_variables(session.caller, report.toolchain, unless_known=True)
         if was_working and not go_on:
             survivors = await self._finish.at_stop(session, report.seconds if hears else 0)
             go_on = _joined(survivors, steering.deliver(session.caller) if hears else "")

@@ -43,6 +43,8 @@ class Facts:
     commands: Sequence[str] | None = None
     """A shell line's simple commands. None if it could not be parsed."""
     worktree: str = ""
+    aliases: Sequence[str] = ()
+    """The tool's other names."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Rule:
         named = self.command or self.path or "command" in self.arguments or self.tool in (EDIT, READ, NATIVE)
         return bool(
             (facts.gated or named)
-            and fnmatchcase(tool, self.tool)
+            and any(fnmatchcase(name, self.tool) for name in (tool, *facts.aliases))
             and fnmatchcase(agent, self.agent)
             and all(name in arguments and _same(arguments[name], v) for name, v in self.arguments.items())
             and (self.command is None or (tool == SHELL and self._runs(arguments["command"], facts.commands)))

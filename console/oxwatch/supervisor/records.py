@@ -371,7 +371,7 @@ class ServerHealth:
     name: str
     worktree: str
     agent: str | None
-    """Set for oxy, which runs once for each agent."""
+    """Set for oxy and oxmutate, which run once for each agent."""
     pid: int | None
     """None while it is not running."""
     starts: int

@@ -140,3 +140,24 @@ def test_tokens_are_stored_hashed_listed_replaced_and_revoked(repo):
     assert run("oxwatch", "token", cwd=repo).returncode == 2
     stored.write_text(json.dumps({"version": 2}))
     assert "upgrade oxwatch" in run("oxwatch", "token", "--list", cwd=repo).stderr
+
+
+async def test_a_second_call_with_the_id_of_one_in_flight_is_refused(repo, tmp_path):
+    def call(**arguments):
+        params = {"name": "toy_echo", "arguments": arguments}
+        return http.post(url, json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+
+    headers = {**ACCEPT, **bearer(repo, "a")}
+    async with (
+        serving(repo, "--http", 0) as served,
+        httpx.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
+    ):
+        url = served.events[0]["url"]
+        http.headers["mcp-session-id"] = (await http.post(url, json=INITIALIZE)).headers["mcp-session-id"]
+        await http.post(url, json={"jsonrpc": "2.0", "method": "notifications/initialized"})
+        first = asyncio.create_task(call(text="first", until=str(tmp_path / "go")))
+        await served.reaches("running")
+        assert (await call(text="second")).status_code == 409
+        (tmp_path / "go").touch()
+        assert "first" in (await first).text
+        assert await served.states() == ["succeeded"]

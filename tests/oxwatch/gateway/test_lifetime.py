@@ -16,6 +16,8 @@ from oxwatch.client import lock
 from oxwatch.client.repository import find_repository
 from oxwatch.limits import MESSAGE_BYTES
 from tests.support.gateway import (
+    OXWATCH,
+    PlainAgent,
     agent,
     configure,
     is_alive,
@@ -273,3 +275,35 @@ def test_connect_says_what_to_do_when_it_cannot_start(repo, tmp_path):
             True,
             True,
         )
+
+
+async def test_a_repository_that_is_renamed_is_named_as_the_cause(tmp_path):
+    git(tmp_path, "init", "-q", "before")
+    configure(before := tmp_path / "before")
+    serve = await asyncio.create_subprocess_exec(
+        *OXWATCH, "serve", cwd=before, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    await serve.stdout.readline()
+    async with plain_agent(before) as claude:
+        before.rename(tmp_path / "after")
+        _, said = await serve.communicate()
+        assert (serve.returncode, b"has been moved" in said, b"fix:" in said) == (3, True, True)
+        assert "has been moved" in text_of(await claude.call("toy_echo"))
+
+
+async def test_a_client_that_gives_up_on_discovery_can_still_shake_hands(repo):
+    async with serving(repo):
+        process = await asyncio.create_subprocess_exec(
+            *OXWATCH, "connect", cwd=repo, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        client, info = PlainAgent(process), {"name": "plain", "version": "1"}
+        envelope = {"protocolVersion": "2026-07-28", "clientInfo": info, "clientCapabilities": {}}
+        meta = {f"io.modelcontextprotocol/{key}": value for key, value in envelope.items()}
+        assert "result" in await client.request("server/discover", _meta=meta)
+        greeting = client.request(
+            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=info
+        )
+        assert "result" in await greeting
+        client.send(method="notifications/initialized")
+        assert text_of(await client.call("toy_echo", text="x")) == "x"
+        await client.close()

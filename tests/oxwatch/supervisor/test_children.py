@@ -1,5 +1,7 @@
 import asyncio
 import os
+import re
+import shutil
 import signal
 import sys
 
@@ -7,7 +9,7 @@ import pytest
 
 from oxwatch import limits
 from oxwatch.supervisor.records import Caller
-from tests.support.gateway import configure, is_alive, marks, until
+from tests.support.gateway import configure, is_alive, marks, text_of, until
 from tests.support.supervisor import driven
 
 
@@ -134,3 +136,38 @@ async def test_the_consoles_environment_replaces_ours_and_an_agents_only_fills_g
     gate.adopt_environment({"SSH_AUTH_SOCK": "second"}, replace=True)
     values = [(await about(gate, variable=name))["value"] for name in ("DISPLAY", "SSH_AUTH_SOCK", "HOME")]
     assert values == [":1", "second", os.environ["HOME"]]
+
+
+async def test_every_page_of_tools_gets_names_that_clients_take_and_the_old_names_still_work(gate, repo):
+    configure(repo, '[[rules]]\ntool = "toy_shelf/list"\naction = "deny"\n', toy=["--odd", "--paged"])
+    gate.config.refresh()
+    names = [tool["name"] for tool in await gate.children.tools(Caller("claude", str(repo)))]
+    assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
+    dotted, slashed, plain, long = names[-4:]
+    assert (len(set(names)), plain) == (len(names), "toy_shelf_list")
+    said = [text_of(await gate.call(name)) for name in (dotted, "toy_shelf.list", plain, long)]
+    assert said == ["shelf.list", "shelf.list", "shelf_list", "x" * 70]
+    assert (await gate.call(slashed)).kind == "policy"
+
+
+async def test_an_agents_own_servers_get_its_environment(gate, repo):
+    gate.environment |= {"VIRTUAL_ENV": "/first", "PATH": "/first/bin"}
+    sent = {
+        "stripped": {"PATH": "/first/bin"},
+        "plain": {"PATH": "/bin"},
+        "other": {"PATH": "/other/bin", "VIRTUAL_ENV": "/other"},
+    }
+    for name, variables in sent.items():
+        gate.children.adopt_variables(Caller(name, str(repo)), variables)
+    found = [gate.children.mutation_environment(Caller(name, str(repo))).get("VIRTUAL_ENV") for name in sent]
+    assert found == ["/first", None, "/other"]
+
+
+async def test_a_journal_that_is_removed_begins_again_with_a_warning(gate):
+    await gate.call("toy_echo", text="before")
+    shutil.rmtree(gate.journal.path.parent)
+    await gate.call("toy_echo", text="after")
+    assert [(call.id, call.arguments["text"], call.state) for call in gate.calls()] == [
+        (2, "after", "succeeded")
+    ]
+    assert "was removed" in gate.status().problems[0].message

@@ -34,3 +34,19 @@ def test_a_schema_that_cannot_be_checked_refuses(tmp_path):
     (tmp_path / "other.json").write_text("{}")
     for broken in ({"$ref": (tmp_path / "other.json").as_uri()}, {"type": "text"}):
         assert accepts({"properties": {"path": broken}}, {"path": "a"}) == "schema"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "good", "bad"),
+    [
+        (r"^[\p{L} ]+$", "Zoë K", "Z0e"),
+        (r"^(?<year>\d{4})$", "2026", "2026\n"),
+        (r"^[\w\_]+$", "a_b", "é"),
+        (r"^(?P<year>\d{4})$", "2026", "26"),
+    ],
+)
+def test_patterns_are_ecmascript(pattern, good, bad):
+    value = {"properties": {"a": {"type": "string", "pattern": pattern}}}
+    key = {"properties": {}, "patternProperties": {pattern: {"type": "integer"}}}
+    assert [accepts(value, {"a": good}), accepts(value, {"a": bad})] == [True, "usage"]
+    assert [accepts(key, given) for given in ({good: 1}, {good: "1"}, {bad: 1})] == [True, "usage", "usage"]

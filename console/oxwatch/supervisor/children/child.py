@@ -1,6 +1,7 @@
 """One child server: started when it is needed, and again, with back-off, after it ends."""
 
 import asyncio
+import os
 import shlex
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -12,7 +13,7 @@ from oxkit import OxError
 from oxwatch.limits import SERVER_START_SECONDS, STDERR_BYTES
 from oxwatch.supervisor.children import slow_imports
 from oxwatch.supervisor.children.process import Process, Reaper
-from oxwatch.supervisor.children.tools import Tool
+from oxwatch.supervisor.children.tools import Tool, tools_of
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.masking import mask
 from oxwatch.supervisor.records import Json, Notice, Problem, ServerHealth
@@ -89,6 +90,11 @@ class Child:
     def broken(self) -> bool:
         return self._problem is not None
 
+    def tool(self, name: str) -> Tool | None:
+        return self.tools.get(name) or next(
+            (tool for tool in self.tools.values() if name in tool.names), None
+        )
+
     def health(self) -> ServerHealth:
         pid = self._link.process.pid if self._link and self.running else None
         slot, stderr = self.slot, mask(self._stderr.decode(errors="replace"))
@@ -152,7 +158,11 @@ class Child:
             self._starts += 1
             await process.start(self._command, self.slot.worktree, self._environment())
         except OSError as failure:
-            self._fail(f"could not start: {failure.strerror}: {failure.filename or self._command[0]}")
+            moved = not os.path.isdir(self.slot.worktree)
+            cause = f"{failure.strerror}: {failure.filename or self._command[0]}"
+            self._fail(
+                f"could not start: {f'{self.slot.worktree} has been moved or deleted' if moved else cause}"
+            )
         else:
             # A task of its own, so that closing cancels the talk and never the clearing up.
             talk = self._spawn(self._talk(process, started))
@@ -195,7 +205,7 @@ class Child:
             started.set_result(None)
 
     def _adopt(self, definitions: list[Json]) -> None:
-        tools = {tool.name: tool for tool in (Tool(self.slot.server, each) for each in definitions)}
+        tools = tools_of(self.slot.server, definitions)
         if [tool.definition for tool in tools.values()] != [tool.definition for tool in self.tools.values()]:
             self.tools = tools
             self._on_new_tools()

@@ -71,12 +71,19 @@ class Link:
 
     async def tools(self) -> list[Json]:
         found: list[Json] = []
-        cursor = None
-        for _ in range(_PAGES):
-            page = await self._session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+        cursors: list[str | None] = [None]
+        while len(cursors) <= _PAGES:
+            try:
+                page = await self._session.list_tools(params=types.PaginatedRequestParams(cursor=cursors[-1]))
+            except MCPError:
+                # An empty cursor is a real one, though some servers mean the end by it.
+                if cursors[-1] == "":
+                    break
+                raise
             found += [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in page.tools]
-            if not (cursor := page.next_cursor):
+            if page.next_cursor in cursors:
                 break
+            cursors.append(page.next_cursor)
         return found
 
     async def call(self, tool: str, arguments: Json, on_progress: "OnProgress") -> Json:

@@ -1,4 +1,4 @@
-"""The child servers that the configuration asks for: oxy for each agent and worktree, others per worktree."""
+"""The child servers that the configuration asks for: ours for each agent, others for each worktree."""
 
 import asyncio
 import os
@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from oxkit import OxError
+from oxwatch.client.environment import TOOLCHAIN, usable_by_children
 from oxwatch.client.repository import agent_home
 from oxwatch.limits import SERVER_IDLE_SECONDS
 from oxwatch.programs import command_line
@@ -37,6 +38,9 @@ class Children:
         self._children: dict[Slot, Child] = {}
         self._servers = config.current.servers
         self._identities: dict[Slot, float] = {}
+        self._agents_variables: dict[tuple[str, str], Mapping[str, str]] = {}
+        self.listed: dict[str, list[Tool]] = {}
+        """The tools that each server last listed."""
         self._retired: set[Child] = set()
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -45,10 +49,10 @@ class Children:
             if name.startswith(f"{server}_"):
                 child = self._child(server, caller)
                 await child.ready()
-                if name not in child.tools:
+                if child.tool(name) is None:
                     await child.list_again()
-                if name in child.tools:
-                    return child, child.tools[name]
+                if tool := child.tool(name):
+                    return child, tool
                 break
         raise Refusal(
             "no-tool", f"there is no tool {name!r:.200}", "list the tools again, and call one of those"
@@ -84,8 +88,9 @@ class Children:
         return line if line.endswith(f" via {caller.agent}") else None
 
     def check_configured(self, worktree: str) -> None:
-        """Start the user's own servers ahead of any agent, so that a broken one shows at once."""
-        for server in self._servers.keys() - _BUILT_IN.keys():
+        """Start servers ahead of any agent, so that a broken one, or a misspelt rule, shows at once."""
+        ours = _BUILT_IN.keys() & self.listed.keys() if self._config.current.rules else _BUILT_IN.keys()
+        for server in self._servers.keys() - ours:
             self._child(server, Caller("", worktree)).wake()
 
     def health(self) -> list[ServerHealth]:
@@ -95,7 +100,20 @@ class Children:
         before, self._servers = self._servers, self._config.current.servers
         if before != self._servers:
             self._retire(lambda slot: before.get(slot.server) != self._servers.get(slot.server))
+            self.listed = {
+                name: each for name, each in self.listed.items() if before[name] == self._servers.get(name)
+            }
             self._tell_of_new_tools()
+
+    def adopt_variables(
+        self, caller: Caller, variables: Mapping[str, str], *, unless_known: bool = False
+    ) -> None:
+        """An agent's own, for the servers that run for it alone. Others' stay the supervisor's."""
+        key, usable = (caller.agent, caller.worktree), usable_by_children(variables)
+        before = self._agents_variables.get(key)
+        if before is None or (not unless_known and any(before.get(n) != usable.get(n) for n in TOOLCHAIN)):
+            self._agents_variables[key] = usable
+            self._retire(lambda slot: (slot.agent, slot.worktree) == key)
 
     def restart_oxy(self) -> None:
         """For a new environment. It keeps no state, which cannot be said of other servers."""
@@ -110,6 +128,8 @@ class Children:
                 child.last_used = now
                 child.wake()
         self._retire(lambda slot: now - self._children[slot].last_used > SERVER_IDLE_SECONDS)
+        # Those that ran only to list their tools.
+        self._retire(lambda slot: slot.agent == "" and slot.server in self.listed)
         self._close_retired()
 
     async def close(self) -> None:
@@ -129,7 +149,7 @@ class Children:
             await child.list_again()
 
     def _child(self, server: str, caller: Caller) -> Child:
-        slot = Slot(server, caller.worktree, caller.agent if server == OXY else None)
+        slot = Slot(server, caller.worktree, caller.agent if server in _BUILT_IN else None)
         if (child := self._children.get(slot)) is None:
             declared = self._servers[server]
             child = self._children[slot] = Child(
@@ -145,12 +165,20 @@ class Children:
     def mutation_environment(self, caller: Caller) -> dict[str, str]:
         """What oxmutate would have in that worktree."""
         return self._environment_for(
-            Slot(OXMUTATE, caller.worktree, None), self._servers.get(OXMUTATE, Server())
+            Slot(OXMUTATE, caller.worktree, caller.agent), self._servers.get(OXMUTATE, Server())
         )
 
     def _environment_for(self, slot: Slot, declared: Server) -> dict[str, str]:
-        environment = {**self._environment, **declared.env}
-        if slot.agent:
+        environment = dict(self._environment)
+        if agents := self._agents_variables.get((slot.agent or "", slot.worktree)):
+            # Activating an environment changes PATH, and a client that strips variables keeps PATH.
+            if agents.get("PATH") != environment.get("PATH"):
+                environment = {
+                    name: value for name, value in environment.items() if name not in TOOLCHAIN[1:]
+                }
+            environment |= agents
+        environment |= declared.env
+        if slot.agent and slot.server == OXY:
             # Set even where that folder is missing: an agent never falls back to the human's identity.
             environment["OXY_HOME"] = str(agent_home(slot.agent))
         return environment
@@ -169,6 +197,7 @@ class Children:
             closing.add_done_callback(self._closing.discard)
 
     def _tell_of_new_tools(self) -> None:
+        self.listed |= {slot.server: [*c.tools.values()] for slot, c in self._children.items() if c.tools}
         for listener in self.on_new_tools:
             listener()
 

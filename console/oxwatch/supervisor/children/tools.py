@@ -1,6 +1,9 @@
 """A child server's tool, what its calls need, and the strict check of their arguments."""
 
+import hashlib
 import json
+import re
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
@@ -11,16 +14,38 @@ from oxwatch.supervisor.records import Json
 from oxwatch.supervisor.refusals import Refusal
 
 _COMPOSITION = ("allOf", "anyOf", "oneOf", "if", "$ref", "dependentSchemas")
+_LONGEST_NAME = 64
 _finite = json.JSONEncoder(allow_nan=False).encode
+
+
+def tools_of(server: str, definitions: list[Json]) -> dict[str, "Tool"]:
+    taken, tools = {f"{server}_{definition['name']}" for definition in definitions}, {}
+    for definition in {each["name"]: each for each in definitions}.values():
+        tool = Tool(server, definition, taken)
+        taken.add(tool.name)
+        tools[tool.name] = tool
+    return tools
+
+
+def _acceptable(name: str, taken: Collection[str]) -> str:
+    """Clients refuse a whole list over one name that is not like this."""
+    cleaned = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    if len(name) <= _LONGEST_NAME and (cleaned == name or cleaned not in taken):
+        return cleaned
+    return f"{cleaned[: _LONGEST_NAME - 9]}_{hashlib.sha256(ascii(name).encode()).hexdigest():.8}"
 
 
 class Tool:
     """As agents see it, under its server's name."""
 
-    def __init__(self, server: str, definition: Json) -> None:
+    def __init__(self, server: str, definition: Json, taken: Collection[str] = ()) -> None:
+        """`taken` are the names of the server's other tools."""
         self.server = server
         self.own_name: str = definition["name"]
-        self.name = f"{server}_{self.own_name}"
+        plain = f"{server}_{self.own_name}"
+        self.name = _acceptable(plain, taken)
+        self.names = tuple(dict.fromkeys((self.name, plain)))
+        """Calls and rules may use either."""
         self.definition = {**definition, "name": self.name}
         self._hints: Json = definition.get("annotations") or {}
         # Only our own servers are believed when they say that a call is safe.
@@ -62,6 +87,14 @@ class Tool:
             name: each["default"] for name, each in declared if isinstance(each, dict) and "default" in each
         }
 
+    @property
+    def closed_properties(self) -> Json | None:
+        """None if it may take other arguments too."""
+        open_ended = (
+            self._schema.keys() & {*_COMPOSITION, "patternProperties"} or "properties" not in self._schema
+        )
+        return None if open_ended or self._schema.get("additionalProperties") else self._properties
+
     def check(self, arguments: Json) -> None:
         try:
             error = next(self._validator.iter_errors(arguments), None)
@@ -90,8 +123,10 @@ class Tool:
     @cached_property
     def _validator(self) -> Any:
         from jsonschema import Draft202012Validator
-        from jsonschema.validators import validator_for
+        from jsonschema.validators import extend, validator_for
         from referencing import Registry
+
+        from oxwatch.supervisor.children import patterns
 
         schema = dict(self._schema)
         # A schema that lists its keys and is silent on others is taken to allow no others.
@@ -100,5 +135,8 @@ class Tool:
                 schema["unevaluatedProperties"] = False
             elif "properties" in schema:
                 schema["additionalProperties"] = False
+        stock = validator_for(schema, Draft202012Validator)
+        # Left in, it would make a `$ref` to the root go back to the stock validator.
+        schema.pop("$schema", None)
         # With a registry of its own, the validator fetches no remote `$ref`.
-        return validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+        return extend(stock, patterns.keywords(stock.VALIDATORS))(schema, registry=Registry())  # type: ignore[no-untyped-call]

@@ -67,11 +67,11 @@ class ToolCalls:
             raise self._gate.refuse(caller, name, arguments, error) from None
         proposal = Proposal(
             caller,
-            name,
+            tool.name,
             arguments,
             tool.ruling(arguments),
             tool.only_reads(arguments),
-            Facts(defaults=tool.defaults),
+            Facts(defaults=tool.defaults, aliases=tool.names),
             partial(self._preview, caller, tool, arguments) if tool.traits.previewed else no_preview,
             tool.kind(arguments),
         )

@@ -4,9 +4,11 @@ A move toward running must be on disk first, or it raises. Any other move takes 
 disk, and is written when there is room again.
 """
 
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -60,7 +62,10 @@ class Journal:
         self._feed = feed
         self._clock = clock
         self._unwritten: list[Statement] = []
+        self.loss: Problem | None = None
+        """Set once the file has been removed from under us."""
         self._database = open_for_writing(path)
+        self._file = os.stat(path).st_ino
         try:
             self._recover()
         except OxError:
@@ -89,6 +94,7 @@ class Journal:
     ) -> Call:
         """A call that is judged at once is never written as received. `at` is for one heard of late."""
         assert state is CallState.RECEIVED or CallState.RECEIVED.may_become(state)
+        self._follow_file()
         now = at or self._clock.now()
         call = Call(
             self.newest + 1,
@@ -107,8 +113,7 @@ class Journal:
             turn=caller.turn,
             checkpoint=checkpoint,
         )
-        row = {**vars(call), "arguments": encode(call.arguments)}
-        self._write([_insert("calls", {k: v for k, v in row.items() if v is not None})], required=True)
+        self._write([_inserted(call)], required=True)
         self.newest = call.id
         self.total += 1
         if state.is_open:
@@ -235,6 +240,28 @@ class Journal:
             # The next call's write meets the same fault, and reports it.
             return
 
+    def _follow_file(self) -> None:
+        """SQLite would go on writing to a file that has been removed, where nobody can read it."""
+        with suppress(FileNotFoundError):
+            if os.stat(self.path).st_ino == self._file:
+                return
+        try:
+            if not self.path.exists():
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+            database = open_for_writing(self.path)
+        except OSError as failure:
+            message = f"the journal has been removed, and cannot be made again: {failure.strerror}"
+            raise OxError("journal", message, fix="run `oxwatch doctor`") from None
+        self._database.close()
+        self._database, self._file = database, os.stat(self.path).st_ino
+        self._write([_inserted(call, "OR IGNORE") for call in self.open_calls.values()])
+        self.total, newest = database.execute("SELECT count(*), max(id) FROM calls").fetchone()
+        self.newest = max(self.newest, newest or 0)
+        message = "the journal was removed while in use, and a new one has begun"
+        self.loss = Problem(message, "run `oxwatch stop` before you move or remove it")
+        self._feed.publish(Notice("journal", message, self.loss.fix))
+
     def _recover(self) -> None:
         end = "UPDATE calls SET state = ?, reason = ?, ended = ? WHERE state = ?"
         statements: list[Statement] = [
@@ -322,6 +349,11 @@ class Journal:
 
 def _insert(table: str, row: Json, how: str = "") -> Statement:
     return f"INSERT {how} INTO {table} ({','.join(row)}) VALUES ({','.join('?' * len(row))})", [*row.values()]
+
+
+def _inserted(call: Call, how: str = "") -> Statement:
+    row = {**vars(call), "arguments": encode(call.arguments), "progress": None}
+    return _insert("calls", {name: value for name, value in row.items() if value is not None}, how)
 
 
 def _last_call(request: int, call: int) -> Statement:

@@ -22,8 +22,9 @@ def home(tmp_path_factory, monkeypatch):
         "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n"
     )
     desktop = ("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
+    agents = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "COPILOT_AGENT")
     for name in list(os.environ):
-        if name.startswith(("GIT_", "OXY_", "OXMUTATE_", "OXWATCH_", "XDG_")) or name in desktop:
+        if name.startswith(("GIT_", "OXY_", "OXMUTATE_", "OXWATCH_", "XDG_")) or name in (*desktop, *agents):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

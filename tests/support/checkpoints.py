@@ -2,8 +2,12 @@
 
 import itertools
 import os
+import signal
 import stat
 import subprocess
+import sys
+import traceback
+import warnings
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +19,10 @@ from oxwatch.checkpoints.calls import CallFacts
 from oxwatch.checkpoints.capture import Capturer
 from oxwatch.checkpoints.records import Target
 from oxwatch.client.repository import find_repository
+from oxwatch.supervisor.recording.recorder import interrupt_open_calls
 from tests.support.programs import git
+
+KILL_STEPS = ("execute", "executemany", "waitpid", "link", "mkdir", "rmdir", "unlink", "chmod", "fchmod")
 
 _numbers = itertools.count(1000)
 
@@ -71,12 +78,10 @@ class Recording:
     def state(self):
         return state_of(self.root)
 
-    def facts(self, session="a", named=(), started=None, **more):
+    def facts(self, session="a", named=(), **more):
         number = next(_numbers)
         named = [str(self.root / path) for path in named]
-        return CallFacts(
-            number, started or float(number), "claude", "a command", session, named=named, **more
-        )
+        return CallFacts(number, float(number), "claude", "a command", session, named=named, **more)
 
     @contextmanager
     def calling(self, *arguments, **options):
@@ -100,16 +105,48 @@ class Recording:
     def plan(self, action, *calls, **more):
         return restoring.plan(self.repository, Target(action, calls, **more), {}, {})
 
-    def apply(self, plan, started=None):
-        return restoring.apply(
-            self.repository, plan.target, {}, {}, plan.expect, self.facts(None, started=started)
-        )
+    def apply(self, plan, call=None):
+        return restoring.apply(self.repository, plan.target, {}, {}, plan.expect, call or self.facts(None))
 
     def rewind(self, call, *paths):
         return self.apply(self.plan("rewind", call, paths=paths))
 
     def revert(self, *calls, **more):
         return self.apply(self.plan("revert", *calls, **more))
+
+    def in_child(self, action):
+        """Whether it ran to its end in a process of its own, and was not killed."""
+        # A database's connection must not cross a fork.
+        self.close()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            child = os.fork()
+        if not child:
+            try:
+                action()
+                os._exit(0)
+            finally:
+                traceback.print_exc()
+                os._exit(1)
+        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert code in (0, -signal.SIGKILL)
+        return code == 0
+
+    def killed(self, step, action, steps=KILL_STEPS):
+        """Runs it until that step. Whatever calls it leaves open end unseen, as when a supervisor dies."""
+
+        def dying():
+            count = itertools.count(1)
+
+            def watch(frame, event, function):
+                if event == "c_call" and function.__name__ in steps and next(count) == step:
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+            sys.setprofile(watch)
+            action()
+
+        finished = self.in_child(dying)
+        interrupt_open_calls(self.repository)
+        return not finished
 
     def refused(self, kind, action):
         """Checks that it fails that way, and changes nothing."""
@@ -125,7 +162,7 @@ def start_project(root):
     """A repository with an edit, a staged file, untracked and ignored files, a stash and another branch."""
     root.mkdir()
     script = r"""
-        git init -q . && mkdir src data empty && printf '.env\ndata/\nbuild/\n' > .gitignore
+        git init -q --template= . && mkdir src data empty && printf '.env\ndata/\nbuild/\n' > .gitignore
         seq 1 30 > src/app.py && echo hello > README.md && ln -s README.md link
         printf '#!/bin/sh\r\n' > run.sh && chmod 755 run.sh && git add . && git commit -qm Start
         git switch -qc idea && echo idea > idea.txt && git add . && git commit -qm Idea && git switch -q main

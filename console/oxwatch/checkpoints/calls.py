@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from oxwatch.checkpoints.changes import ANYONE
-from oxwatch.checkpoints.entries import folders_above
+from oxwatch.checkpoints.entries import NAMED, folders_above
 from oxwatch.checkpoints.store import Store
 
 
@@ -117,6 +117,15 @@ def interrupt(store: Store, number: int, started: float) -> None:
     )
 
 
+def doubt(store: Store, span: Span) -> None:
+    """Nobody knows when it ended, so what was put down to it alone may be anyone's."""
+    alone = "NOT EXISTS (SELECT 1 FROM authors WHERE change = own.change AND call != own.call)"
+    store.sql(
+        f"INSERT INTO authors SELECT change, ? FROM authors AS own WHERE call = ? AND {alone}",
+        [ANYONE, span.id],
+    )
+
+
 def interrupt_all(store: Store) -> None:
     """For a new supervisor, or where there is none. Each open call ends at its worktree's next checkpoint."""
     store.sql("UPDATE calls SET interrupted = 1 WHERE after IS NULL")
@@ -125,5 +134,6 @@ def interrupt_all(store: Store) -> None:
 def authors_of(key: str, running: Sequence[Span]) -> list[int]:
     """Those that name it, or else all that could have changed it. None means that the person did."""
     naming = [span for span in running if span.names(key)]
-    authors = naming or [span for span in running if not span.facts.exact]
+    # Nobody watches a file that is held only when named, so it may have changed long ago.
+    authors = naming or [span for span in running if not (span.facts.exact or key.startswith(NAMED))]
     return [span.id for span in authors] + [ANYONE] * any(span.interrupted for span in authors)

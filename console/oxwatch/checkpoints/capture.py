@@ -16,7 +16,7 @@ from oxwatch.checkpoints.entries import ABSENT, FOLDER, HEAD, INDEX, NAMED, REFS
 from oxwatch.checkpoints.objects import Objects
 from oxwatch.checkpoints.refs import Refs, RefStamps, branch_of, read_refs
 from oxwatch.checkpoints.scanning import UNSEEN, Scan, Sighting
-from oxwatch.checkpoints.store import Store, checksum, explained, folder_of
+from oxwatch.checkpoints.store import PRUNING_LOCK, Store, checksum, explained, folder_of
 from oxwatch.checkpoints.watching import Watcher, watcher_for
 from oxwatch.checkpoints.worktree import Worktree, find_worktree
 from oxwatch.client.repository import Repository
@@ -65,7 +65,7 @@ class Capturer:
             if not self._locked:
                 name = sha256(self._store.name_of(self.root)).hexdigest()[:16]
                 held.enter_context(lock(f"{self._folder}/{name}.lock"))
-                held.enter_context(lock(self._folder, shared=True))
+                held.enter_context(lock(f"{self._folder}/{PRUNING_LOCK}", shared=True))
                 held.callback(setattr, self, "_locked", False)
                 self._locked = True
             yield self._store

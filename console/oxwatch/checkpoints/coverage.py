@@ -18,7 +18,7 @@ from oxwatch.checkpoints.entries import (
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
+    from collections.abc import Collection
 
     StrPath = str | os.PathLike[str]
 
@@ -41,6 +41,7 @@ _UNLESS_TRACKED = frozenset(
 _IF_IGNORED = frozenset(
     {"build", "_build", ".build", "dist", "target", "out", "obj", "coverage", "htmlcov", ".cache", "Pods"}
 )
+_MUTATION_REPORTS = "/reports/mutation"
 _CACHE_MARKS = ("pyvenv.cfg", "CACHEDIR.TAG")
 MARKS = (".git", *_CACHE_MARKS)
 """A folder with one of these in it may be left out."""
@@ -49,9 +50,21 @@ MARKS = (".git", *_CACHE_MARKS)
 def may_be_left_out(root: str, folder: str) -> bool:
     """Without asking git. `left_out_folders` decides."""
     name = os.path.basename(folder)
-    if name in _CACHES or name in _UNLESS_TRACKED or name in _IF_IGNORED:
-        return True
-    return any(os.access(f"{root}/{folder}/{mark}", os.F_OK) for mark in MARKS)
+    return (
+        name in _CACHES
+        or name in _IF_IGNORED
+        or _is_made_by_a_tool(root, folder)
+        or _has(root, folder, ".git")
+    )
+
+
+def _is_made_by_a_tool(root: str, folder: str) -> bool:
+    named = os.path.basename(folder) in _UNLESS_TRACKED or f"/{folder}".endswith(_MUTATION_REPORTS)
+    return named or any(_has(root, folder, mark) for mark in _CACHE_MARKS)
+
+
+def _has(root: str, folder: str, name: str) -> bool:
+    return os.access(f"{root}/{folder}/{name}", os.F_OK)
 
 
 def left_out_folders(root: str, folders: Collection[str]) -> dict[str, int]:
@@ -59,11 +72,11 @@ def left_out_folders(root: str, folders: Collection[str]) -> dict[str, int]:
     kinds, unless_tracked, if_ignored = {}, [], []
     for folder in folders:
         name = os.path.basename(folder)
-        if name == ".git" or os.path.exists(f"{root}/{folder}/.git"):
+        if name == ".git" or _has(root, folder, ".git"):
             kinds[folder] = REPOSITORY
         elif name in _CACHES:
             kinds[folder] = REBUILDABLE
-        elif name in _UNLESS_TRACKED or any(os.path.exists(f"{root}/{folder}/{m}") for m in _CACHE_MARKS):
+        elif _is_made_by_a_tool(root, folder):
             unless_tracked.append(folder)
         elif name in _IF_IGNORED:
             if_ignored.append(folder)
@@ -94,29 +107,6 @@ def why_not_held(worktree: StrPath, path: StrPath) -> str | None:
 def is_rebuildable(worktree: StrPath, path: StrPath) -> bool:
     """Whether it is such a folder, or in one."""
     return why_not_held(worktree, path) == REASONS[REBUILDABLE]
-
-
-def not_held_below(worktree: StrPath, folder: StrPath) -> Iterator[tuple[str, str]]:
-    """Each path in it that no checkpoint holds and no build brings back, from the root, and why."""
-    root, key = _locate(worktree, folder)
-    level = ["" if key == "." else key]
-    while level:
-        folders = []
-        for parent in level:
-            try:
-                with os.scandir(f"{root}/{parent}") as listing:
-                    items = list(listing)
-            except OSError:
-                items = []
-            for item in items:
-                path = os.path.join(parent, item.name)
-                if kind := _kind_of_file(item.path):
-                    yield path, REASONS[kind]
-                elif item.is_dir(follow_symlinks=False):
-                    folders.append(path)
-        kinds = left_out_folders(root, folders)
-        yield from ((path, REASONS[kind]) for path, kind in kinds.items() if kind != REBUILDABLE)
-        level = [path for path in folders if path not in kinds]
 
 
 def _locate(worktree: StrPath, path: StrPath) -> tuple[str, str]:

@@ -31,6 +31,8 @@ from oxwatch.checkpoints.store import Store
 LISTED_FILES = 1_000
 _TEXT_BYTES = 4 * 1024 * 1024
 _COMPARED_BYTES = 32 * 1024 * 1024
+_COUNTED_BYTES = 4 * 1024 * 1024
+"""Without patches it is an agent that waits."""
 _FILE_PATCH_BYTES = 200_000
 _PATCH_BYTES = 2_000_000
 
@@ -97,11 +99,12 @@ def of_files(differences: Iterable[Difference]) -> list[Difference]:
 def describe(texts: Texts, root: str, files: Sequence[Difference], *, patches: bool = True) -> Diff:
     """Past a bound on its work, files are listed without their lines."""
     described, compared, patched = [], 0, 0
+    most = _COMPARED_BYTES if patches else _COUNTED_BYTES
     for number, each in enumerate(files):
         # Opening a file costs as much as comparing some kilobytes.
         compared += 4096 + sum(entry.size for entry in (each.old, each.new) if entry.size <= _TEXT_BYTES)
         room = min(_FILE_PATCH_BYTES, _PATCH_BYTES - patched) if patches and number < LISTED_FILES else 0
-        described.append(describe_file(texts, each, room) if compared <= _COMPARED_BYTES else _outline(each))
+        described.append(describe_file(texts, each, room) if compared <= most else _outline(each))
         patched += len(described[-1].patch)
     return Diff(
         root,
@@ -109,7 +112,7 @@ def describe(texts: Texts, root: str, files: Sequence[Difference], *, patches: b
         len(described),
         sum(file.insertions for file in described),
         sum(file.deletions for file in described),
-        missing="There is too much to count every line." if compared > _COMPARED_BYTES else None,
+        missing="There is too much to count every line." if compared > most else None,
     )
 
 

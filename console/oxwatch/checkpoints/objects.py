@@ -19,7 +19,7 @@ from oxwatch.checkpoints.worktree import run_git
 
 # Packs come last: an object that git moves into one meanwhile is then met at least once.
 _FOLDERS = (*(f"{number:02x}" for number in range(256)), "pack")
-_OBJECT_FILE = re.compile(r"[0-9a-f]{38,62}|(?!\.|tmp_).*\.(pack|idx)")
+_OBJECT_FILE = re.compile(r"[0-9a-f]{38,62}|(?!\.|tmp_).*\.(pack|idx|rev)")
 
 
 def _files(folder: str) -> set[str]:

@@ -2,12 +2,14 @@
 
 import errno
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from oxkit.errors import Exit, OxError
 from oxwatch.checkpoints import contents
 from oxwatch.checkpoints.diffs import Difference
-from oxwatch.checkpoints.entries import ABSENT, FOLDER, GIT, LINK, NAMED
+from oxwatch.checkpoints.entries import ABSENT, FOLDER, GIT, LINK, NAMED, shown
 from oxwatch.checkpoints.scanning import read_entry
 from oxwatch.checkpoints.steps import Steps
 
@@ -16,6 +18,30 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 class _Changed(Exception):
     """The file is no longer the one that the checkpoint holds."""
+
+
+def _write_draft(draft: str, content: bytes, mode: int, name: str) -> None:
+    try:
+        with open(draft, "xb") as file:
+            file.write(content)
+        os.chmod(draft, mode)
+    except OSError as error:
+        message = f"nothing was changed, since {name} cannot be written: {error.strerror}"
+        raise OxError("system", message, fix="check that the disk has room", code=Exit.PROJECT) from None
+
+
+@contextmanager
+def _writable(folder: int) -> Iterator[None]:
+    """A read-only folder of the user's own is opened for the moment."""
+    status = os.fstat(folder)
+    closed = status.st_uid == os.getuid() and not status.st_mode & stat.S_IWUSR
+    if closed:
+        os.fchmod(folder, status.st_mode | stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        if closed:
+            os.fchmod(folder, status.st_mode)
 
 
 class Placing:
@@ -33,9 +59,7 @@ class Placing:
             if wanted.kind == LINK:
                 os.symlink(wanted.value, draft)
             elif wanted.has_content:
-                with open(draft, "xb") as file:
-                    file.write(steps.texts.content(key, wanted))
-                os.chmod(draft, wanted.mode)
+                _write_draft(draft, steps.texts.content(key, wanted), wanted.mode, shown(key))
 
     def place(self) -> None:
         """A file that cannot be placed goes into `failures`, and the others go on."""
@@ -48,7 +72,7 @@ class Placing:
             and (each.new == ABSENT or (each.old.kind == FOLDER) != (each.new.kind == FOLDER))
         ]
         for each in reversed(removing):
-            with self._noting(each.key), self._beside(each.key) as (folder, name):
+            with self._noting(each.key), self._beside(each.key) as (folder, name), _writable(folder):
                 if each.old.kind == FOLDER:
                     os.rmdir(name, dir_fd=folder)
                 else:
@@ -57,7 +81,7 @@ class Placing:
         removed = {each.key for each in removing}
         for each in files:
             if each.new != ABSENT and each.key not in self.failures:
-                with self._noting(each.key), self._beside(each.key) as (folder, name):
+                with self._noting(each.key), self._beside(each.key) as (folder, name), _writable(folder):
                     self._put(folder, name, each._replace(old=ABSENT) if each.key in removed else each)
         for each in reversed(files):
             if each.new.kind == FOLDER and each.key not in self.failures:

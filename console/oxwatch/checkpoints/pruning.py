@@ -9,7 +9,7 @@ from oxwatch.checkpoints import contents
 from oxwatch.checkpoints.entries import unpack
 from oxwatch.checkpoints.objects import Objects
 from oxwatch.checkpoints.settings import CheckpointSettings
-from oxwatch.checkpoints.store import Store, opened
+from oxwatch.checkpoints.store import PRUNING_LOCK, Store, opened
 from oxwatch.client.repository import Repository
 
 _LOG_BYTES = 4 * 1024 * 1024
@@ -28,10 +28,12 @@ def prune(repository: Repository, settings: CheckpointSettings, now: float, need
         objects.rescue(store.number("SELECT checkpoint FROM counter"))
         size, cutoff = objects.size(), now - settings.keep
         crowded = store.used_bytes() > database_room(settings, size) * 0.9
-        expired = store.number("SELECT EXISTS (SELECT 1 FROM calls WHERE started < ?)", cutoff)
-        unused = store.number("SELECT EXISTS (SELECT 1 FROM trees WHERE seen < ?)", cutoff)
+        # Calls expire all day long, and each sweep reads every record.
+        overdue = cutoff - settings.keep / 100
+        expired = store.number("SELECT EXISTS (SELECT 1 FROM calls WHERE started < ?)", overdue)
+        unused = store.number("SELECT EXISTS (SELECT 1 FROM trees WHERE seen < ?)", overdue)
         wanted = os.listdir(store.scratch()) or crowded or expired or unused or needed is not None
-        if not (wanted and (held := try_lock(store.folder, patience=_PATIENCE_SECONDS))):
+        if not (wanted and (held := try_lock(f"{store.folder}/{PRUNING_LOCK}", patience=_PATIENCE_SECONDS))):
             return size
         with held:
             shutil.rmtree(store.scratch())

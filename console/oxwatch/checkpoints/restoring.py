@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from oxkit.errors import OxError, explain, usage_error
-from oxkit.shapes import to_json
 from oxwatch.checkpoints import calls, refs, remotes, reverting, rewinding, staging, store, work
 from oxwatch.checkpoints.calls import CallFacts, Span
 from oxwatch.checkpoints.capture import Capturer
@@ -146,13 +145,17 @@ def _spans(opened: Store, target: Target, starts: Starts) -> list[Span]:
     return spans
 
 
-def _whole(opened: Store, start: str) -> str:
-    """A session's id, from its start."""
-    query = "SELECT DISTINCT session FROM calls WHERE substr(session, 1, ?) = ?"
-    found: list[str] = [session for (session,) in opened.sql(query, [len(start), to_json(start)])]
-    if len(found) > 1 and start not in found:
-        raise usage_error(f"{len(found)} sessions start with {start}", fix="give more of the id")
-    return found[0] if len(found) == 1 else str(to_json(start))
+def _whole(opened: Store, part: str) -> str:
+    """A session's id, from either of its ends."""
+    known: list[str] = [
+        id for (id,) in opened.sql("SELECT DISTINCT session FROM calls WHERE session NOT NULL")
+    ]
+    found = [part] if part in known else [id for id in known if id.startswith(part) or id.endswith(part)]
+    if not found:
+        raise OxError("no-checkpoint", f"no checkpoint is of a session {part}", fix="see `oxwatch agents`")
+    if len(found) > 1:
+        raise usage_error(f"{len(found)} sessions match {part}", fix="give more of the id")
+    return found[0]
 
 
 def _notes_on_session(opened: Store, target: Target, steps: Steps) -> Iterator[str]:

@@ -1,11 +1,12 @@
 """The steps that take back some calls' changes, and keep everyone else's."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 from oxkit.errors import OxError
 from oxwatch.checkpoints import remotes
 from oxwatch.checkpoints.calls import Push
-from oxwatch.checkpoints.changes import Change, by_key, changes_by
+from oxwatch.checkpoints.changes import ANYONE, Change, by_key, changes_by
 from oxwatch.checkpoints.diffs import Difference
 from oxwatch.checkpoints.entries import (
     ABSENT,
@@ -23,10 +24,18 @@ from oxwatch.checkpoints.refs import branch_of, take_back_stash
 from oxwatch.checkpoints.steps import Steps
 from oxwatch.checkpoints.work import runs
 
+_BY_PRODUCTS = (".coverage", ".DS_Store", ".eslintcache", ".tsbuildinfo", ".pyc", ".log")
+"""Every run of the tests rewrites such a file, and that is no reason to refuse a revert."""
+
 
 def gather(steps: Steps, env: Mapping[str, str]) -> None:
     own = {span.id for span in steps.spans}
     changes = changes_by(steps.store, own)
+    # Whoever names a call whose end was not seen means what changed after it began, and is warned.
+    if not steps.target.session and (doubtful := {c.key for c in changes if ANYONE in c.authors}):
+        own.add(ANYONE)
+        steps.yours |= doubtful
+        steps.notes.append("A call's end was not seen, so some of these changes may be your own.")
     # Files come into view, or go out of it, as their folder is left out. That is nobody's edit.
     unknown = {(c.checkpoint, c.key) for c in changes if c.old.left_out or c.new.left_out}
     changes = [c for c in changes if not any((c.checkpoint, key) in unknown for key in folders_above(c.key))]
@@ -66,6 +75,9 @@ def _gather_file(steps: Steps, key: str, edits: Sequence[Difference]) -> None:
         if (earlier := steps.texts.take_back(key, old, new, wanted)) is not None:
             wanted = earlier
         elif key.startswith(GIT) or {old.kind, new.kind} <= {FOLDER, NOTHING}:
+            return
+        elif os.path.basename(key).endswith(_BY_PRODUCTS):
+            steps.leave(key, "a tool has written it again since")
             return
         elif old.left_out or (new.left_out and (old == ABSENT or wanted == ABSENT)):
             wanted = old

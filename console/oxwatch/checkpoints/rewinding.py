@@ -1,6 +1,7 @@
 """The steps that put a worktree back to just before a call."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 
 from oxkit.errors import OxError, usage_error
 from oxwatch.checkpoints import calls
@@ -35,9 +36,7 @@ def gather(steps: Steps) -> None:
             continue
         on_the_way = changes[-1].new == ABSENT and any(is_within(path, key) for path in steps.paths)
         if steps.concerns(key) or on_the_way:
-            steps.put_file(key, changes[0].old)
-            if any(not change.authors or ANYONE in change.authors for change in changes):
-                steps.yours.add(key)
+            _gather_file(steps, key, changes)
     if steps.concerns(HEAD):
         _gather_refs(steps, {key: changes for key, changes in since.items() if key.startswith(REFS)})
     steps.settle()
@@ -51,6 +50,16 @@ def gather(steps: Steps) -> None:
             steps.notes.append(
                 f"Call {number}'s push to {remote} stays: `oxwatch revert {number}` takes it back."
             )
+
+
+def _gather_file(steps: Steps, key: str, changes: list[Change]) -> None:
+    if key.startswith(NAMED):
+        # Its state is known only from the first call that changed it.
+        changes = list(dropwhile(lambda change: not change.authors, changes))
+    if changes:
+        steps.put_file(key, changes[0].old)
+    if any(not change.authors or ANYONE in change.authors for change in changes):
+        steps.yours.add(key)
 
 
 def _check_paths(steps: Steps, since: dict[str, list[Change]]) -> None:

@@ -7,6 +7,7 @@ drops the oldest changes without rewriting anything.
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import struct
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from oxwatch.client.repository import Repository
 
 VERSION = 1
+PRUNING_LOCK = "pruning.lock"
+"""Shared by all who rely on contents staying."""
 
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -88,7 +91,9 @@ def explained(folder: str) -> Iterator[None]:
         fix = f"check that the disk has room, and that you may write to {folder}"
         message = f"the checkpoint store cannot be used: {error}"
         raise OxError("store", message, fix=fix, code=Exit.PROJECT) from None
-    except (sqlite3.DatabaseError, struct.error, zlib.error) as error:
+    except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        raise
+    except (sqlite3.DatabaseError, struct.error, json.JSONDecodeError) as error:
         raise damaged(folder, error) from None
 
 

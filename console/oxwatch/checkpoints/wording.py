@@ -81,7 +81,7 @@ def news(done: Plan) -> str:
 
 def diff_lines(diff: Diff) -> Iterator[str]:
     for file in diff.files:
-        remarks = [file.status, file.note, "shared with another call" * file.shared]
+        remarks = [file.status, file.note, "may be another's work" * file.shared]
         counted = f"+{file.insertions} -{file.deletions}" * bool(file.insertions or file.deletions)
         yield literal(f"=== {file.path}  {', '.join(filter(None, [*remarks, counted]))}")
         yield from literal_block(file.patch).split("\n")[:-1]

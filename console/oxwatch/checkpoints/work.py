@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from oxwatch.checkpoints.entries import FILE, GIT, NAMED, REFS, STASH, shown
 from oxwatch.checkpoints.records import Diff, LineRange, Overlap, Recorded, SessionSummary, Summaries
 from oxwatch.checkpoints.refs import commits_in
 from oxwatch.checkpoints.scanning import read_entry
-from oxwatch.checkpoints.store import Store, reading
+from oxwatch.checkpoints.store import Store, exists, reading
 from oxwatch.checkpoints.worktree import run_git
 from oxwatch.client.repository import Repository
 
@@ -82,6 +83,8 @@ def spans_of_session(store: Store, session: str, turn: int | None, worktree: str
 
 
 def has_called(repository: Repository, session: str | None) -> bool:
+    if not (session and exists(repository)):
+        return False
     with reading(repository) as store:
         return bool(store.number("SELECT count(*) FROM calls WHERE session = ?", session))
 
@@ -124,6 +127,13 @@ def recorded(store: Store, span: Span) -> Recorded:
     diff = diffs.describe(texts, "", files, patches=False)
     commits = _new_commits(store, span.tree, [each for each in differences if each.key.startswith(REFS)])
     return Recorded([shown(each.key) for each in files], diff.insertions, diff.deletions, commits)
+
+
+def recorded_of(repository: Repository, number: int, started: float) -> Recorded | None:
+    with suppress(OxError, OSError), reading(repository) as store:
+        if span := calls.span_of(store, number, started):
+            return recorded(store, span)
+    return None
 
 
 def _new_commits(store: Store, tree: int, moved: Sequence[Difference]) -> list[str]:

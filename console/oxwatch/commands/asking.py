@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID")
+_AGENT_VARIABLES = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "COPILOT_AGENT")
+
 Everywhere = Annotated[bool, Option("In every repository whose supervisor runs.")]
 
 
@@ -47,8 +50,17 @@ def ask_here(ctx: Context, question: Callable[["Control"], Awaitable[T]]) -> T:
     return answer
 
 
-def refuse_agents(what: str) -> None:
-    """The hook denies these commands on a line. This also stops them in a script."""
-    if Path(os.environ.get("OXY_HOME", "")).parent == agent_home("any").parent:
-        fix = "ask the user; if you are the user, unset OXY_HOME"
+def refuse_agents(what: str, repository: Repository | None = None) -> None:
+    """The hook denies these commands on a line. This also stops them in a script.
+
+    With a repository the clients' own variables count too, which a person's script may well run under.
+    """
+    signs = ["OXY_HOME"] * (Path(os.environ.get("OXY_HOME", "")).parent == agent_home("any").parent)
+    if repository:
+        from oxwatch.checkpoints.work import has_called
+
+        signs += [name for name in _AGENT_VARIABLES if os.environ.get(name)]
+        signs += [name for name in _SESSION_VARIABLES if has_called(repository, os.environ.get(name))]
+    if signs:
+        fix = f"ask the user; if you are the user, unset {signs[0]}"
         raise OxError("agent", f"this is an agent's shell, and only the user may {what}", fix=fix)

@@ -11,7 +11,8 @@ from oxkit.errors import usage_error
 from oxkit.output import display
 from oxwatch.app import app
 from oxwatch.checkpoints.records import Plan, Target
-from oxwatch.client.repository import Repository, find_repository
+from oxwatch.client.repository import find_repository
+from oxwatch.commands.asking import refuse_agents
 from oxwatch.commands.show import CallId, coloured
 from oxwatch.control.blocking import ask
 
@@ -24,9 +25,6 @@ Expect = Annotated[
     str | None, Option("Go ahead only if the preview is still the one with this `expect`.", metavar="TEXT")
 ]
 Skip = Annotated[Sequence[str], Option("Leave this file or folder as it is.", metavar="PATH")]
-
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID")
-_AGENT_VARIABLES = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "COPILOT_AGENT")
 
 
 def _show(plan: Plan) -> str:
@@ -72,7 +70,7 @@ def revert(
     ctx: Context,
     calls: Annotated[Sequence[str], Option("From `oxwatch calls`.", positional=True, metavar="CALL")] = (),
     session: Annotated[
-        str | None, Option("All of this session's calls. Its start will do.", metavar="ID")
+        str | None, Option("All of this session's calls. Either end of it will do.", metavar="ID")
     ] = None,
     path: Annotated[Sequence[str], Option("Only this file or folder.", metavar="PATH")] = (),
     skip: Skip = (),
@@ -95,11 +93,11 @@ def revert(
 
 def _restore(ctx: Context, target: Target, dry_run: bool, yes: bool, expect: str | None) -> Plan:
     from oxwatch.checkpoints import restoring, wording
-    from oxwatch.supervisor.recording import restores
+    from oxwatch.supervisor import restores
 
     repository = find_repository(ctx.cwd)
     if not dry_run:
-        _refuse_agents(repository, target.action)
+        refuse_agents(target.action, repository)
     paths, skip = (
         tuple(p and os.path.join(ctx.cwd, p) for p in each) for each in (target.paths, target.skip)
     )
@@ -139,15 +137,3 @@ def _confirm(ctx: Context, plan: Plan) -> bool:
             return answer.startswith("y")
     fix = "run it in a terminal, or pass --yes; --dry-run only previews"
     raise usage_error(f"nobody is there to confirm the {plan.target.action}", fix=fix)
-
-
-def _refuse_agents(repository: Repository, action: str) -> None:
-    """The hook denies the command line. This also meets a script that an agent runs."""
-    from oxwatch.checkpoints.work import has_called
-
-    signs = [name for name in _AGENT_VARIABLES if os.environ.get(name)]
-    signs += [name for name in _SESSION_VARIABLES if has_called(repository, os.environ.get(name))]
-    signs += ["OXY_HOME"] * ("/.oxy-agents/" in os.environ.get("OXY_HOME", ""))
-    if signs:
-        message = f"`{action}` is the user's to run, and {signs[0]} says that this is an agent's shell"
-        raise OxError("agent", message, fix="ask the user to run it in a terminal of their own")

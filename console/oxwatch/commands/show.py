@@ -41,10 +41,10 @@ def _show(shown: Shown) -> object:
     call, result, request = shown.call, shown.result, shown.request
     rows = {
         "agent": f"{call.agent}, in {call.worktree}",
-        "session": getattr(call, "session", None),
+        "session": call.session,
         "started": time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(call.started)),
         "took": call.ended and f"{call.ended - call.started:.1f}s",
-        "exit": getattr(call, "exit", None),
+        "exit": call.exit,
         "reason": call.reason,
         "request": request and f"{request.id}, {request.state}: {request.summary}",
     }

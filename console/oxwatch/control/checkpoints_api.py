@@ -8,8 +8,8 @@ from starlette.requests import Request
 from oxkit.shapes import decode
 from oxwatch.checkpoints import work
 from oxwatch.checkpoints.records import Target
+from oxwatch.supervisor import restores
 from oxwatch.supervisor.core import Supervisor
-from oxwatch.supervisor.recording import restores
 
 
 class CheckpointRoutes:
@@ -50,5 +50,10 @@ class CheckpointRoutes:
         asked, supervisor = await request.json(), self._supervisor
         target = decode(Target, asked["target"])
         return await restores.apply(
-            self._repository, supervisor.journal, target, asked["expect"], supervisor.environment
+            self._repository,
+            supervisor.journal,
+            supervisor.sessions,
+            target,
+            asked["expect"],
+            supervisor.environment,
         )

@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
@@ -12,5 +13,8 @@ def record():
 
 
 @pytest.fixture
-def tree(tmp_path, record):
-    return record(start_project(tmp_path / "a: projéct"))
+def tree(tmp_path, tmp_path_factory, record):
+    template = tmp_path_factory.getbasetemp() / "checkpoints' project"
+    if not template.exists():
+        start_project(template)
+    return record(shutil.copytree(template, tmp_path / "a: projéct", symlinks=True))

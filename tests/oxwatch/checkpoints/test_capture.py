@@ -78,7 +78,7 @@ def test_a_file_is_a_sessions_own_only_if_nobody_elses_work_is_in_it(tree):
 
 def test_only_folders_that_a_build_brings_back_are_left_out(tree):
     held = ["src/out/a", "vendor/node_modules/a", "tools/build/a"]
-    left = ["node_modules/a/b", "build/a", "src/__pycache__/a", "env/pyvenv.cfg", "env/lib/a"]
+    left = ["node_modules/a/b", "build/a", "reports/mutation/a", "env/pyvenv.cfg", "env/lib/a"]
     for path in held + left:
         tree.write(path, "x")
     tree.git("add", "-f", "vendor", "tools")
@@ -88,15 +88,16 @@ def test_only_folders_that_a_build_brings_back_are_left_out(tree):
 
 def test_coverage_names_what_no_checkpoint_holds(tree):
     tree.sh("git init -q data/nested; mkfifo data/pipe; truncate -s 60M data/dump; ln -s /etc out")
-    assert dict(coverage.not_held_below(tree.root, "data")) == {
-        "data/nested": "a repository of its own",
+    reasons = {
+        "data/dev.db": None,
+        "out": None,
+        "out/hosts": "outside the worktree",
+        ".git/config": "git's own data",
+        "data/nested/a": "a repository of its own",
         "data/pipe": "a pipe, socket or device",
         "data/dump": "over the size limit of 50 MiB",
     }
-    paths = ["data/dev.db", "out", "out/hosts", ".git/config", "data/nested/a"]
-    assert [coverage.why_not_held(tree.root, path) for path in paths] == [
-        *(None, None, "outside the worktree", "git's own data", "a repository of its own")
-    ]
+    assert {path: coverage.why_not_held(tree.root, path) for path in reasons} == reasons
 
 
 def watches():

@@ -67,7 +67,7 @@ async def test_a_calls_files_lines_and_commits_are_recorded(recorder, tree):
 async def test_a_slow_checkpoint_does_not_stall_the_call_which_then_counts_as_having_none(recorder, tree):
     await recorder.run("true")
     recorder.patience = 0.05
-    with lock(store.folder_of(tree.repository)):
+    with lock(f"{store.folder_of(tree.repository)}/{store.PRUNING_LOCK}"):
         call = recorder.call()
         assert not await recorder.before(call)
         assert not recorder.ready(str(tree.root))
@@ -94,8 +94,17 @@ async def test_a_call_whose_supervisor_died_can_be_rewound_but_its_changes_are_n
     await recorder.close()
     tree.sh("rm README.md")
     await Driven(tree).close()
-    assert tree.plan("revert", call.id).not_restored[0].path == "README.md"
+    assert tree.plan("revert", call.id).yours == 1
     assert tree.rewind(call.id).restores == 1
+
+
+async def test_reverting_a_session_keeps_what_changed_after_a_call_whose_end_was_not_seen(recorder, tree):
+    await recorder.before(call := replace(recorder.call(), session="a"))
+    tree.write("mine", "typed meanwhile")
+    await recorder.run("true")
+    await recorder.after(call, seen=False)
+    plan = tree.plan("revert", session="a")
+    assert (plan.empty, plan.not_restored[0].path) == (True, "mine")
 
 
 async def test_old_calls_are_pruned_with_their_contents_and_the_commits_that_git_let_go(recorder, tree):

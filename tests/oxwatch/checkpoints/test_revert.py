@@ -6,11 +6,11 @@ from tests.support.programs import clone_with_remote, commit_file, git
 
 def test_a_session_goes_and_the_lines_of_another_and_of_the_person_stay(tree):
     tree.write("list", "one\ntwo\nthree\n")
-    tree.run("echo a1 >> list; sed -i s/two/TWO/ list; echo a > made.txt", "a")
+    tree.run("echo a1 >> list; sed -i s/two/TWO/ list; echo a | tee made.txt test.log", "a")
     tree.run("echo b1 >> list; sed -i s/one/ONE/ list", "b")
     tree.sh("echo mine >> list")
     tree.run("echo a2 >> list; sed -i /three/d list; chmod +x list", "a")
-    tree.run("echo b2 >> list", "b")
+    tree.run("echo b2 | tee test.log >> list", "b")
     before = tree.state()
 
     done = tree.revert(session="a")

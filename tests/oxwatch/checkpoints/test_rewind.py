@@ -126,6 +126,13 @@ def test_a_named_file_outside_or_behind_a_link_comes_back(tree, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+def test_your_own_edit_to_a_file_that_an_earlier_call_named_stays(tree, tmp_path):
+    tree.run(f"echo agent > {tmp_path}/rc", named=[tmp_path / "rc"])
+    (tmp_path / "rc").write_text("mine\n")
+    tree.rewind(tree.run("rm README.md"))
+    assert (tmp_path / "rc").read_text() == "mine\n"
+
+
 def test_a_sparse_checkout_stays_sparse(tree):
     tree.sh("git commit -qam More; git sparse-checkout set --sparse-index docs")
     before = tree.state()

@@ -128,12 +128,13 @@ class Gate:
         change: str | None = None,
         exit: int | None = None,
         at: float | None = None,
+        seen: bool = True,
     ) -> None:
-        """Journal its outcome, with what it changed."""
+        """Journal its outcome, with what it changed. One whose end was not `seen` may have ended long ago."""
         call, recorded = self._journal.open_calls[id], None
         try:
             if call.checkpoint is not None:
-                recorded = await self._recorder.after(call)
+                recorded = await self._recorder.after(call, seen=seen)
         finally:
             self._journal.move(
                 id, state, reason=reason, change=change, result=result, exit=exit, recorded=recorded, at=at

@@ -108,7 +108,7 @@ class NativeCalls:
                     waiting.remove(id)
                     if not waiting:
                         session.open_calls.pop(key, None)
-                    await self._gate.end(id, CallState.UNKNOWN, reason=_UNSEEN)
+                    await self._gate.end(id, CallState.UNKNOWN, reason=_UNSEEN, seen=False)
 
     def _age(self, id: int) -> float:
         return self._clock.now() - self._journal.open_calls[id].started
@@ -117,7 +117,7 @@ class NativeCalls:
         session.open_calls.setdefault(call.key, []).append(id)
         if len(session.open_calls) > limits.OPEN_CALLS_PER_SESSION:
             for oldest in session.open_calls.pop(next(iter(session.open_calls))):
-                await self._gate.end(oldest, CallState.UNKNOWN, reason=_UNSEEN)
+                await self._gate.end(oldest, CallState.UNKNOWN, reason=_UNSEEN, seen=False)
 
     def _refuse(self, session: LiveSession, call: NativeCall, finding: Finding) -> None:
         self._gate.refuse(session.caller, call.tool, call.arguments, _doubt(finding), "the shell hook")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from oxkit.errors import OxError, explain
+from oxkit.preview import Preview
 from oxwatch.checkpoints import calls, pruning, store, work
 from oxwatch.checkpoints.capture import Capturer
 from oxwatch.checkpoints.contents import NoRoom
@@ -82,7 +83,9 @@ class Recorder:
         self._keeper = ThreadPoolExecutor(1, "pruning")
         self._upkeep: Future[None] | None = None
         self._upkeep_failure: OxError | None = None
-        self._kept = self._used = self._clock.steady()
+        self._used = self._clock.steady()
+        # Soon, since a supervisor may be short-lived.
+        self._kept = self._used - _UPKEEP_SECONDS + 10
         interrupt_open_calls(repository)
 
     def warm(self, worktree: str) -> None:
@@ -94,7 +97,7 @@ class Recorder:
         lane = self._lanes.get(os.fspath(worktree))
         return bool(self._settings().enabled and lane and lane.ready and not lane.behind)
 
-    async def before(self, call: Call, named: Sequence[str] = (), preview: object = None) -> bool:
+    async def before(self, call: Call, named: Sequence[str] = (), preview: Preview | None = None) -> bool:
         """False if it got no checkpoint in time. Ahead of a call with a preview, every file is looked at."""
         if not (lane := self._lane(call.worktree)):
             return False
@@ -114,7 +117,8 @@ class Recorder:
             lane.thread.submit(uncover)
         return False
 
-    async def after(self, call: Call) -> Recorded | None:
+    async def after(self, call: Call, *, seen: bool = True) -> Recorded | None:
+        """None if it is not known. Where its end was not `seen`, the person may have made its changes."""
         if (call.id, call.started) not in self._open:
             return None
         self._open.remove((call.id, call.started))
@@ -124,6 +128,8 @@ class Recorder:
         def take() -> Recorded | None:
             with lane.capturer.locked() as opened:
                 span = lane.capturer.after(call.id, call.started)
+                if span and not seen:
+                    calls.doubt(opened, span)
                 return work.recorded(opened, span) if span and span.covered else None
 
         def give_up() -> None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 
 from oxkit.errors import OxError, explain
 from oxkit.shapes import to_json
-from oxwatch.checkpoints import restoring, wording
+from oxwatch.checkpoints import restoring, wording, work
 from oxwatch.checkpoints.calls import CallFacts
 from oxwatch.checkpoints.records import Plan, Target
 from oxwatch.client import lock
@@ -19,6 +19,8 @@ from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.recording.recorder import interrupt_open_calls
 from oxwatch.supervisor.records import Call, Caller, CallFilter, Result
+from oxwatch.supervisor.sessions.steering import Steering
+from oxwatch.supervisor.sessions.tracker import Sessions
 from oxwatch.supervisor.states import CallState
 
 
@@ -36,30 +38,62 @@ def plan(repository: Repository, target: Target, env: Mapping[str, str]) -> Plan
 
 
 async def apply(
-    repository: Repository, journal: Journal | None, target: Target, expect: str, env: Mapping[str, str]
+    repository: Repository,
+    journal: Journal | None,
+    sessions: Sessions | None,
+    target: Target,
+    expect: str,
+    env: Mapping[str, str],
 ) -> Plan:
     """A journal that cannot be written does not keep anyone from their files."""
     starts = await asyncio.to_thread(starts_of, repository, target.calls)
     worktree = await asyncio.to_thread(restoring.worktree_of, repository, target, starts)
-    arguments = {name: value for name, value in to_json(target).items() if value and name != "action"}
-    arguments.pop("worktree", None)
-    call: Call | None = None
-    with suppress(OxError):
-        if journal:
-            call = journal.begin(Caller(PERSON, worktree), target.action, arguments, CallState.RUNNING)
+    call = _begin(journal, worktree, target) if journal else None
     # The time in seconds is a number that the journal will not reach.
-    facts = (
-        CallFacts(call.id, call.started, PERSON) if call else CallFacts(int(time.time()), time.time(), PERSON)
-    )
+    number, started = (call.id, call.started) if call else (int(time.time()), time.time())
+
+    def run() -> tuple[Plan, OxError | None]:
+        try:
+            return restoring.apply(
+                repository, target, starts, env, expect, CallFacts(number, started, PERSON)
+            ), None
+        except OxError as error:
+            if error.kind == "incomplete" and isinstance(error.data, Plan):
+                return error.data, error
+            raise
+
     try:
-        done = await asyncio.to_thread(restoring.apply, repository, target, starts, env, expect, facts)
+        done, error = await asyncio.to_thread(run)
     except Exception as failure:
         if journal and call:
             journal.move(call.id, CallState.FAILED, reason=explain(failure).message)
         raise
     if journal and call:
-        journal.move(call.id, CallState.SUCCEEDED, result=Result(None, wording.outcome(done), cut=False))
+        recorded = await asyncio.to_thread(work.recorded_of, repository, number, started)
+        state, result = (
+            CallState.FAILED if error else CallState.SUCCEEDED,
+            Result(None, wording.outcome(done), False),
+        )
+        journal.move(
+            call.id, state, reason=error.message if error else None, result=result, recorded=recorded
+        )
+    if sessions and done.call:
+        with suppress(OxError):
+            sessions.tell_worktree(worktree, wording.news(done))
+    if error:
+        raise error
     return done
+
+
+def _begin(journal: Journal, worktree: str, target: Target) -> Call | None:
+    arguments = {
+        name: value for name, value in to_json(target).items() if value and name not in ("action", "worktree")
+    }
+    with suppress(OxError):
+        return journal.begin(
+            Caller(PERSON, worktree), target.action, arguments, CallState.RUNNING, checkpoint=True
+        )
+    return None
 
 
 def settle_after_crash(repository: Repository) -> None:
@@ -74,8 +108,9 @@ def apply_alone(repository: Repository, planned: Plan) -> Plan | None:
     if not (held := lock.take(repository, lock.RUNNING, patience=0.1)):
         return None
     with held, ExitStack() as closing:
-        journal = None
+        journal, sessions, feed, clock = None, None, Feed(), Clock()
         with suppress(OxError):
-            journal = Journal(repository.journal, Feed(), Clock())
+            journal = Journal(repository.journal, feed, clock)
             closing.callback(journal.close)
-        return asyncio.run(apply(repository, journal, planned.target, planned.expect, {}))
+            sessions = Sessions(journal, Steering(repository, feed, clock), feed, clock)
+        return asyncio.run(apply(repository, journal, sessions, planned.target, planned.expect, {}))

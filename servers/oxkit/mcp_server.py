@@ -12,8 +12,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from oxkit.declare import VERSION, App, Command, Context, Effect, Outcome
-from oxkit.errors import ERROR_META as ERROR_META
-from oxkit.errors import OxError, usage_error
+from oxkit.errors import ERROR_META, OxError, usage_error
 from oxkit.schema import input_schema, output_schema, tool_parameters
 from oxkit.shapes import dumps, to_json
 from oxkit.traits import TRAITS_META, Traits

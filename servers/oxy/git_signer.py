@@ -26,7 +26,7 @@ def main() -> int:
     except Exception as failure:
         error = explain(failure)
         # git puts `error:` before it.
-        print(literal_block(f"oxy cannot seal this: {error.message}\nfix: {error.fix}"), file=sys.stderr)
+        print(literal_block(f"oxy gave no seal: {error.message}\nfix: {error.fix}"), file=sys.stderr)
         return error.code
     return 0
 

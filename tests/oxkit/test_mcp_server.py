@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from mcp import Client, StdioServerParameters
 
-from oxkit.mcp_server import ERROR_META
+from oxkit.errors import ERROR_META
 
 GREETER = StdioServerParameters(
     command=sys.executable, args=[str(Path(__file__).with_name("greeter.py")), "--mcp"]

@@ -203,3 +203,10 @@ def test_static_variables_work_from_a_first_commit_in_a_sha256_repository(tmp_pa
     Shell(agent, "").run("cd ..; git --git-dir new/.git --work-tree new commit -qm A", **env)
     assert seals(agent, "@") == [("good", "codex")] and logged(agent) == {agent.git("rev-parse", "HEAD")}
     assert dev.error("identity", "environment")["kind"] == "usage"
+
+
+def test_an_agent_is_told_how_to_seal_what_it_committed_without_a_seal(dev, shell):
+    fix = "git commit --amend --only --no-edit"
+    assert fix in shell.refused("edit src/a; git commit -q --no-gpg-sign -m A; oxy seal @")
+    shell.run(fix)
+    assert seals(dev) == [("good", "claude")]

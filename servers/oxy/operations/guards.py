@@ -11,6 +11,7 @@ from oxy.changes import seals_of
 from oxy.git import Head, RawCommit, Repository, history
 from oxy.git.refs import HEADS, TAGS, short_name
 from oxy.git.worktrees import used_elsewhere
+from oxy.seals.git_config import signing_folder
 from oxy.seals.signer import Signer
 from oxy.seals.verifier import is_sealed, sealed_by
 
@@ -62,7 +63,10 @@ def check_own(repo: Repository, signer: Signer, tip: str, commits: Sequence[RawC
         (seal,) = seals_of(repo, others[:1])
         whose = f"{seal.signer} via {seal.via}" if seal.via else seal.signer or "nobody"
         message = f"{label(others[0])} is someone else's change: {whose} sealed it, not {signer.agent}"
-        raise OxError("not-yours", message, fix="make a new change on top instead, with `oxy commit`")
+        fix = "make a new change on top instead, with `oxy commit`"
+        if seal.status == "unsealed" and others[0].id == tip and signing_folder(repo, signer.home).exists():
+            fix = f"if you made it, seal it with `git commit --amend --only --no-edit`; if not, {fix}"
+        raise OxError("not-yours", message, fix=fix)
 
 
 def expectation(*situation: object) -> str:

@@ -8,7 +8,7 @@ import pytest
 from oxkit import OxError
 from oxwatch.checkpoints.records import Target
 from oxwatch.supervisor.sessions.steering import stored_steering
-from tests.support.gateway import configure, delegate, serving
+from tests.support.gateway import configure, delegate, serving, until
 from tests.support.programs import clone_with_remote, commit_file, git, run, run_json
 from tests.support.sessions import Hooked
 from tests.support.supervisor import driven
@@ -101,7 +101,8 @@ async def test_reverting_an_approved_forced_push_restores_the_teammates_commit(t
             delegate(clone, "claude")
             (clone / "ours.txt").write_text("ours\n")
             await supervisor.call("oxy_commit", message="Ours", all=True)
-            push, request = await supervisor.held("oxy_push", force=True)
+            push = supervisor.call("oxy_push", force=True)
+            (request,) = await until(supervisor.approvals.open_requests)
         await supervisor.approve(request)
         await push
     assert git(remote, "rev-parse", "main") == git(clone, "rev-parse", "main")

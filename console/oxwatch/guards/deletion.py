@@ -47,7 +47,8 @@ def _doubts(scene: Scene, call: Invocation, word: str, recursive: bool) -> list[
         if any(is_within(root, place) for root in (scene.home, scene.worktree or scene.home)):
             message = f"if its variable is empty, `{word}` deletes everything in {place}"
             return [Objection(message, fix="write the path out, and run that")]
-    if is_output(os.path.basename(word.rstrip("/"))):
+    names = word.rpartition(UNKNOWN)[2].split("/")
+    if any(map(is_output, names)) and ".." not in names:
         return []
     doubt = not_literal("a path that it deletes")
     if word.startswith(UNKNOWN):

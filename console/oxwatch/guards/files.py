@@ -70,6 +70,7 @@ def _removed(call: Invocation, scene: Scene) -> Harm | None:
         for each in call.fed_by[1:]:
             filtered = None if filtered is None else listings.filtered(filtered, each)
         if filtered is not None:
+            call = call._replace(cwd=call.cwd or call.fed_by[0].cwd)
             operands = [w.replace(UNKNOWN, p) for w in operands for p in (filtered if UNKNOWN in w else [""])]
         elif listed is not None:
             _check_recoverable(_delete(scene, call, listed, recursive))

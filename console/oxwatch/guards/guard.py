@@ -62,7 +62,8 @@ class Step(NamedTuple):
     """What it may put out of harm's way, as a commit does with edits."""
     brings_work: bool = False
     """It may move in files that no checkpoint has seen."""
-    makes_worktree: bool = False
+    makes: str = ""
+    """`repository` or `worktree`, if it starts one."""
 
 
 class Guard(NamedTuple):

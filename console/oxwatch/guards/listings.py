@@ -101,6 +101,9 @@ def _find(cwd: str, words: list[str]) -> list[str] | None:
     for word in rest:
         if word in ("-delete", "-print", "-print0", "-ls"):
             kept.append("-print0" if word == "-delete" or not deletes else "-true")
+        elif word == "-printf" and deletes:
+            next(rest, "")
+            kept.append("-true")
         elif re.fullmatch(_FIND_WITH_VALUE, word):
             kept += [word, next(rest, "")]
         elif re.fullmatch(_FIND_ALONE, word) or not word.startswith("-"):

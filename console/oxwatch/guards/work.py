@@ -14,7 +14,7 @@ MAX_FILES = 200_000
 
 # A checkpoint holds these like any file. They are only not worth a question.
 _OUTPUT_FOLDER = re.compile(
-    r"__pycache__|node_modules|\.?venv|_?build|dist|target|coverage|htmlcov|.+\.egg-info|CMakeFiles|"
+    r"__pycache__|node_modules|site-packages|\.?venv|_?build|dist|target|coverage|htmlcov|.+\.egg-info|CMakeFiles|"
     r"cmake-build-.+|test-results|playwright-report|storybook-static|_site|"
     r"\.(\w+[_-])?cache|\.(eggs|hypothesis|nyc_output|terraform|tox|next|vite|dart_tool|ipynb_checkpoints)"
 )

@@ -5,13 +5,13 @@ import re
 _CONDITION = r"\(((?:[^()]|\([^()]*\))*)\)"
 _JOINT = re.compile(
     r"""'[^']*'|"[^"]*"|\$\{\w+\}|@\{\w+\}"""
-    rf"|(?P<branch>(?:\}}\s*else|\b)if\s*{_CONDITION}\s*\{{)|(?P<otherwise>\}}\s*else\s*\{{)|(?P<end>\}})"
+    rf"|(?P<branch>(?:\}}\s*elseif|\b(?:if|foreach|while))\s*{_CONDITION}\s*\{{)|(?P<otherwise>\}}\s*else\s*\{{)|(?P<end>\}})"
     r"|(?P<call>(?:^|(?<=[;\n{]))[ \t]*& )|(?P<continued>`\r?\n)"
 )
 
 
 def as_bash(text: str) -> str:
-    """For a line that is no bash as it stands. Every command in it stays."""
+    """For a line that is no bash as it stands. Every command in it stays, though a loop runs once."""
 
     def rewrite(found: re.Match[str]) -> str:
         if found["branch"]:

@@ -15,6 +15,8 @@ from oxwatch.shell.wrappers import Invocation, Script, unwrap
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _MAX_FEEDERS = 16
+# The agent's shell has these from the client, as we do.
+_INHERITED = ("TMPDIR", "XDG_CACHE_HOME")
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _PLAIN_WORDS = rb"[\w ./,:@%+-]+"
@@ -72,8 +74,8 @@ def simple_commands(line: str, cwd: str) -> list[str]:
 
 
 def _started(shell: Invocation) -> State:
-    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN}
-    variables |= {"TMPDIR": os.environ.get("TMPDIR", ""), **shell.env}
+    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN, "TMPDIR": ""}
+    variables |= {**{name: os.environ[name] for name in _INHERITED if name in os.environ}, **shell.env}
     return State(shell.cwd, variables, frozenset(shell.env), shell.repeats)
 
 

@@ -24,6 +24,7 @@ def test_in_a_clean_clone_only_the_remote_is_at_stake(clone):
         "git clone x ../y && cd ../y && git reset --hard v1": "runs",
         "git worktree add ../y && cd ../y && git branch -D main": "denied",
         "git worktree add ../y && make -C ../y; git worktree remove -f ../y": "runs",
+        "cd $(mktemp -d) && git init && git commit -m x && git branch -D x": "runs",
         "mv ../notes . && git clean -fd": "denied",
         "git commit --amend -m x && git push -f": "denied",
     }

@@ -38,7 +38,8 @@ def test_the_files_listed_are_the_work_that_goes(busy, tmp_path):
         "for f in notes data; do rm -r $f; done",
         "rm $(find notes -type f)",
         "find . -name '*.py' -not -path '*/build/*' -print -delete",
-        "find src -type d -delete",
+        "find src -type d -printf %p -delete",
+        "find data -name '*.db' -execdir rm {} \\;",
         "find . -name .git -prune -o -name '*.txt' -exec rm {} +",
         "find . -type d -name data -exec echo {} \\; -exec rm -r {} \\;",
         "find src -name '*.py' -print0 | xargs -0 rm",
@@ -106,7 +107,7 @@ def test_what_is_nobodys_work_just_goes(busy, tmp_path, monkeypatch, home):
     lines = [
         'rm -rf "$TMPDIR/x" "${TMPDIR:-/tmp}"/run.$$ ~/.cache/pip .git/index.lock reference',
         'd=$(mktemp -d); trap \'rm -rf "$d"\' EXIT; cd "$d" && rm -rf ./*',
-        'rm -rf "$PACKAGE/node_modules"',
+        'rm -rf "$PACKAGE/node_modules" "$VIRTUAL_ENV/lib/site-packages/x"',
     ]
     assert [line for line in lines if preview(line, busy)] == []
 

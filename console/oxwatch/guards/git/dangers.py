@@ -100,7 +100,7 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
     for script in _scripts(command, rest):
         yield Script(script, git.call._replace(cwd=None, repeats=True))
     saves = _saves(command, rest)
-    makes_worktree = command == "clone" or words[:2] == ["worktree", "add"]
+    makes = "repository" if command in ("clone", "init") else "worktree" * (words[:2] == ["worktree", "add"])
     if command in _GUARDED:
         options = parse_options(command, rest)
         changes, depends_on = map(frozenset, _GUARDED[command])
@@ -118,7 +118,7 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
             changes,
             danger if held else None,
             saves=NOTHING if held else saves,
-            makes_worktree=makes_worktree,
+            makes=makes,
         )
     elif command == "symbolic-ref" and re.fullmatch(r"((--short|-q|--quiet) )*\w\S*", " ".join(rest)):
         return
@@ -130,7 +130,7 @@ def _git(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
                 frozenset(_CHANGE_LESS.get(command, EVERYTHING)),
                 quiet=quiet,
                 saves=saves,
-                makes_worktree=makes_worktree,
+                makes=makes,
             )
     elif command not in READS:
         alias = dict(git.settings()).get(f"alias.{command.lower()}")

@@ -22,21 +22,25 @@ def risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequen
     if any(step.brings_work for step in earlier):
         return Risk.OPEN
     git.check_followed()
-    if command == "worktree" and any(step.makes_worktree for step in earlier):
+    made = {step.makes for step in earlier if step.makes}
+    if command == "worktree" and "worktree" in made:
         # The one that it removes is the line's own, if removing it now would lose nothing.
         return Risk.OPEN if loss_of(git, command, words).files else Risk.NONE
     if command not in (*_IN_ONE_WORKTREE, "branch", "stash"):
         return Risk.OPEN
     if not os.path.exists(git.cwd):
-        # An earlier command makes it, so it holds nothing that exists now.
-        fresh = any(step.makes_worktree for step in earlier) and not options.has("B", "force-create")
-        return Risk.NONE if fresh and command in _IN_ONE_WORKTREE else Risk.OPEN
+        # An earlier command makes it, so it holds nothing that exists now. But worktrees share their refs.
+        shared = "worktree" in made and (command not in _IN_ONE_WORKTREE or options.has("B", "force-create"))
+        return Risk.NONE if made and not shared else Risk.OPEN
+    root = os.path.realpath(git.root())
+    if scene.is_disposable(root) and os.path.isdir(f"{root}/.git") and root not in scene.other_worktrees:
+        return Risk.NONE
     at_stake = _at_stake(git, command, options)
     if not at_stake and _finds_no_other_work(git, command, options, earlier):
         return Risk.NONE
     if _surely_loses(git, command, words, earlier) or options.has("remotes"):
         return Risk.OPEN
-    return Risk.COVERED if are_held(scene, os.path.realpath(git.root()), at_stake) else Risk.OPEN
+    return Risk.COVERED if are_held(scene, root, at_stake) else Risk.OPEN
 
 
 def _at_stake(git: Git, command: str, options: Options) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
 from oxkit.preview import LostFile, Preview
@@ -24,11 +25,13 @@ def deletion(
     scene: Scene, call: Invocation, action: str, words: Sequence[str], recursive: bool
 ) -> Harm | None:
     """`words` are paths as `call` has them. Raises an Objection for those that are not known yet."""
-    paths, doubts = [], []
+    paths, doubts, resolve = [], [], cache(os.path.realpath)
     for word in filter(None, words):
         if UNKNOWN in word or (call.cwd is None and not os.path.isabs(word)):
             doubts += _doubts(scene, call, word, recursive)
-        elif os.path.lexists(path := located(call.cwd or "/", word)) and (recursive or not _is_folder(path)):
+        elif os.path.lexists(path := located(call.cwd or "/", word, resolve)) and (
+            recursive or not _is_folder(path)
+        ):
             paths.append(path)
     harm = _Deletion(scene, action).harm(paths) if paths else None
     if doubts:
@@ -141,9 +144,7 @@ class _Deletion:
 
     def _harm(self, root: str) -> Harm:
         doomed = [
-            Doomed(
-                LostFile(os.path.relpath(path, root) if is_within(path, root) else path, status), stamp(path)
-            )
+            Doomed(LostFile(path.removeprefix(f"{root}/"), status), stamp(path))
             for path, status in sorted(self._files.items())
         ]
         wholes = " and ".join(dict.fromkeys(self._wholes))
@@ -154,7 +155,14 @@ class _Deletion:
 
 def are_held(scene: Scene, root: str, paths: Iterable[str]) -> bool:
     """Whether the checkpoint before this call would hold them. A path is absolute, or from `root`."""
-    return root == scene.worktree and not any(coverage.why_not_held(root, path) for path in paths)
+    # A folder's verdict is costly, and stands for each ordinary file in it.
+    files = [os.path.join(root, path) for path in paths]
+    asked = {os.path.dirname(path) if _is_ordinary(path) else path for path in files}
+    return root == scene.worktree and not any(coverage.why_not_held(root, path) for path in asked)
+
+
+def _is_ordinary(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) <= coverage.FILE_BYTES and os.access(path, os.R_OK)
 
 
 def _is_folder(path: str) -> bool:

@@ -17,19 +17,8 @@ DELETERS = ("rm", "unlink", "shred", "rimraf", "remove-item")
 _END = r"(?:\.exe)?(?![\w/.-])"
 # It looks behind only after the word, which lets the search skip through a long line.
 _GIT = rf"git(?<![\w.-]git){_END}(?=[ \t]*([^\s;&|)]*))"
-_NAMED = ("oxy", "oxwatch", "git-filter-repo", *DELETERS)
-_VERBS = (
-    "delete",
-    "--del",
-    "destroy",
-    "uninstall",
-    "unpublish",
-    "terminate-",
-    "pg:reset",
-    " rb ",
-    "pr close",
-    "pr merge",
-)
+_NAMED = ("oxy", "oxwatch", "git-filter-repo", "gh", *DELETERS)
+_VERBS = ("delete", "--del", "destroy", "uninstall", "unpublish", "terminate-", "pg:reset", " rb ")
 _UNQUOTE = str.maketrans("", "", "'\"\\")
 
 _READERS = frozenset(

@@ -1,6 +1,7 @@
 """Where a line runs: whose worktree a path is in, and which folders are nobody's."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/dev/shm")
@@ -65,9 +66,9 @@ def worktree_of(path: str) -> str | None:
     return path
 
 
-def located(cwd: str, word: str) -> str:
+def located(cwd: str, word: str, resolve: Callable[[str], str] = os.path.realpath) -> str:
     """The path that a program would remove: a link itself, unless a slash follows it."""
     folder, name = os.path.split(os.path.join(cwd, word))
     if name in ("", ".", ".."):
-        return os.path.realpath(os.path.join(folder, name))
-    return os.path.join(os.path.realpath(folder), name)
+        return resolve(os.path.join(folder, name))
+    return os.path.join(resolve(folder), name)

@@ -42,7 +42,7 @@ def is_output(name: str) -> bool:
 
 def work_in(root: str, paths: Collection[str], *, output: bool = False) -> Work:
     """At and below these absolute paths of the worktree `root`. With `output`, stray build output counts."""
-    keys = {os.path.relpath(path, root) for path in paths}
+    keys = {path[len(root) + 1 :] or "." for path in paths}
     left_out = coverage.left_out_folders(root, {above for key in keys for above in folders_above(key)})
     nested: dict[str, list[str]] = {}
     own = []

@@ -9,35 +9,18 @@ from tree_sitter import Node
 
 from oxwatch.shell.grammar import INLINE_INPUT, is_inert, parse
 from oxwatch.shell.objection import Objection
+from oxwatch.shell.state import After, State, assign, change_directory, either, started
 from oxwatch.shell.words import SOME_NAME, SOME_PATH, UNKNOWN, Expander, readable, source
 from oxwatch.shell.wrappers import Invocation, Script, unwrap
 
 _MAX_STEPS = 50_000
 _MAX_UNROLLED = 32
 _MAX_FEEDERS = 16
-# The agent's shell has these from the client, as we do.
-_INHERITED = ("TMPDIR", "XDG_CACHE_HOME")
 _LOOPS = ("while_statement", "for_statement", "c_style_for_statement")
 _SUBSHELLS = ("subshell", "command_substitution", "process_substitution")
 _PLAIN_WORDS = rb"[\w ./,:@%+-]+"
 # These leave a plain name plain. With a `:` or a `+`, an editor may not.
 _FILTER = r"(head|tail|sort|uniq|grep)\b.*|(sed|cut|tr|awk) [^:+$]*"
-
-
-class State(NamedTuple):
-    cwd: str | None
-    """None where it depends on how the line runs."""
-    variables: Mapping[str, str]
-    exported: frozenset[str] = frozenset()
-    """Of the variables that this line sets, those that programs inherit."""
-    repeats: bool = False
-
-
-class After(NamedTuple):
-    """The shell's state after a statement succeeds and after it fails; None for what cannot happen."""
-
-    ok: State | None
-    failed: State | None
 
 
 class Hints(NamedTuple):
@@ -54,14 +37,14 @@ class Hints(NamedTuple):
 def invocations(shell: Invocation, line: str, hints: Hints) -> list[Invocation]:
     """In the order that they run."""
     walk = _Walk(hints)
-    walk.script(line, _started(shell))
+    walk.script(line, started(shell))
     return walk.found
 
 
 def redirect_targets(line: str, cwd: str) -> list[str]:
     """The files that the shell itself would write, where they are known. Each path is absolute."""
     walk = _Walk(Hints())
-    walk.script(line, _started(Invocation((), cwd, {})))
+    walk.script(line, started(Invocation((), cwd, {})))
     return walk.written
 
 
@@ -71,30 +54,6 @@ def simple_commands(line: str, cwd: str) -> list[str]:
     return [
         readable(" ".join((os.path.basename(call.words[0]), *call.words[1:]))) for call in calls if call.words
     ]
-
-
-def _started(shell: Invocation) -> State:
-    variables = {"HOME": os.path.expanduser("~"), "PWD": shell.cwd or UNKNOWN, "TMPDIR": ""}
-    variables |= {**{name: os.environ[name] for name in _INHERITED if name in os.environ}, **shell.env}
-    return State(shell.cwd, variables, frozenset(shell.env), shell.repeats)
-
-
-def _either(first: State | None, second: State | None) -> State | None:
-    """What holds whichever way the line went."""
-    if first is None or second is None or first == second:
-        return first or second
-    variables = {
-        name: first.variables[name] if first.variables.get(name) == second.variables.get(name) else UNKNOWN
-        for name in {*first.variables, *second.variables}
-    }
-    cwd = first.cwd if first.cwd == second.cwd else None
-    return State(cwd, variables, first.exported | second.exported, first.repeats)
-
-
-def _assign(state: State, values: Mapping[str, str], export: bool = False) -> State:
-    # A variable from the environment stays exported.
-    names = {name for name in values if export or name in os.environ}
-    return state._replace(variables={**state.variables, **values}, exported=state.exported | names)
 
 
 class _Walk:
@@ -111,7 +70,7 @@ class _Walk:
         after = After(state, None)
         for node in nodes:
             # What follows an `exit` is still read: better one question too many.
-            state = _either(*after) or state
+            state = either(*after) or state
             after = self._statement(node, state)
             if (following := node.next_sibling) and following.type == "&":
                 after = After(state, None)
@@ -174,9 +133,7 @@ class _Walk:
         ok, failed = self._statement(node, state, redirects)
         if taken is None:
             return after
-        return (
-            After(ok, _either(failed, skipped)) if operator == "&&" else After(_either(ok, skipped), failed)
-        )
+        return After(ok, either(failed, skipped)) if operator == "&&" else After(either(ok, skipped), failed)
 
     def _compound(self, node: Node, state: State) -> After:
         children = node.named_children
@@ -187,7 +144,7 @@ class _Walk:
             self._sequence(children, state)
         elif node.type == "variable_assignment":
             self._sequence(children, state)
-            end = _assign(state, self._assignments([node], state))
+            end = assign(state, self._assignments([node], state))
         elif node.type == "variable_assignments":
             return self._sequence(children, state)
         elif node.type == "declaration_command":
@@ -198,13 +155,13 @@ class _Walk:
                 if c.type == "variable_name"
             }
             export = node.children[0].type == "export" or "-x" in map(source, children)
-            end = _assign(state, {**named, **self._assignments(children, state)}, export)
+            end = assign(state, {**named, **self._assignments(children, state)}, export)
         elif node.type == "unset_command":
-            end = _assign(state, dict.fromkeys(map(source, children), UNKNOWN))
+            end = assign(state, dict.fromkeys(map(source, children), UNKNOWN))
         elif node.type == "function_definition":
             # It may be called anywhere, any number of times.
             unknown = State(None, {"HOME": state.variables["HOME"]}, repeats=True)
-            inside = _either(*self._sequence(children, unknown))
+            inside = either(*self._sequence(children, unknown))
             if inside and "PWD" in inside.variables:
                 end = state._replace(cwd=None)
         elif node.type in _LOOPS:
@@ -212,7 +169,7 @@ class _Walk:
         else:
             # Each branch of an `if` or a `case` may or may not have run.
             for child in children:
-                end = _either(end, _either(*self._statement(child, end or state)))
+                end = either(end, either(*self._statement(child, end or state)))
         return After(end, end)
 
     def _loop(self, node: Node, state: State) -> State | None:
@@ -224,13 +181,11 @@ class _Walk:
             if 0 < len(values) <= _MAX_UNROLLED and UNKNOWN not in "".join(values):
                 self._sequence(listed, state)
                 for value in values:
-                    state = (
-                        _either(*self._statement(body, _assign(state, {source(variable): value}))) or state
-                    )
+                    state = either(*self._statement(body, assign(state, {source(variable): value}))) or state
                 return state
             kind = values[0] if values in ([SOME_NAME], [SOME_PATH]) else UNKNOWN
-            inside = _assign(inside, {source(variable): kind})
-        return _either(state, _either(*self._sequence(node.named_children, inside)))
+            inside = assign(inside, {source(variable): kind})
+        return either(state, either(*self._sequence(node.named_children, inside)))
 
     def _command(self, node: Node, state: State, redirects: Sequence[Node], piped: str) -> After:
         if not redirects and re.fullmatch(_PLAIN_WORDS, node.text or b""):
@@ -257,21 +212,21 @@ class _Walk:
                 return After(state, state)
             case ["cd" | "pushd" | "popd" | "Set-Location", *_]:
                 self.found.append(self._invocation(words, state, assigned))
-                return _change_directory(words, state)
+                return change_directory(words, state)
             case ["exit" | "return", *_]:
                 return After(None, None)
             case ["trap", text, _, *_]:
                 self.script(text, state._replace(repeats=True))
                 return After(state, state)
             case ["eval" | "iex" | "Invoke-Expression", *rest]:
-                return self.script(" ".join(rest), _assign(state, assigned, export=True))
+                return self.script(" ".join(rest), assign(state, assigned, export=True))
             case ["read", *names]:
-                state = _assign(state, dict.fromkeys(names, UNKNOWN))
+                state = assign(state, dict.fromkeys(names, UNKNOWN))
                 return After(state, state)
         for target in unwrap(self._invocation(words, state, assigned), stdin, self._hints.sought):
             if isinstance(target, Script):
                 start = len(self.found)
-                self.script(target.text, _started(target.shell))
+                self.script(target.text, started(target.shell))
                 self._feed(start, target.shell.fed_by)
             else:
                 self.found.append(target)
@@ -363,18 +318,6 @@ class _Walk:
 
         expander = Expander(state.cwd, state.variables, output_of, self._hints.name_variables)
         return expander
-
-
-def _change_directory(words: Sequence[str], state: State) -> After:
-    operands = [word for word in words[1:] if word not in ("-L", "-P", "--")]
-    target = operands[0] if operands else state.variables["HOME"] if words[0] == "cd" else UNKNOWN
-    if target == "-":
-        target = state.variables.get("OLDPWD", UNKNOWN)
-    path = os.path.normpath(os.path.join(state.cwd or UNKNOWN, target))
-    known = UNKNOWN not in target and (state.cwd is not None or os.path.isabs(target))
-    places = {"PWD": path if known else UNKNOWN, "OLDPWD": state.cwd or UNKNOWN}
-    moved = _assign(state, places)._replace(cwd=path if known else None)
-    return After(moved, None if known and os.path.isdir(path) else state)
 
 
 def _word_nodes(command: Node, redirects: Sequence[Node]) -> Iterator[Node]:

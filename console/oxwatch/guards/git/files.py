@@ -68,7 +68,7 @@ def cleaned(git: Git, arguments: Sequence[str], *, output: bool = True) -> list[
     work = work_in(root, paths, output=output)
     doomed = [*work.files, *(f"{repository}/.git" for repository in work.histories)]
     return [
-        Doomed(LostFile(os.path.relpath(path, root), "untracked"), stamp(path)) for path in sorted(doomed)
+        Doomed(LostFile(path.removeprefix(f"{root}/"), "untracked"), stamp(path)) for path in sorted(doomed)
     ]
 
 

@@ -21,6 +21,11 @@ from oxwatch.checkpoints.watching import Watcher, watcher_for
 from oxwatch.checkpoints.worktree import Worktree, find_worktree
 from oxwatch.client.repository import Repository
 
+_QUICK_SCAN_SECONDS = 1.5
+_MUCH_BYTES = 150_000_000
+_FILE_COST = 8_000
+"""Opening a file takes as long as storing this many bytes."""
+
 
 class Capturer:
     """Takes the checkpoints of one worktree, from one thread. Others may do so too, in any process."""
@@ -40,6 +45,9 @@ class Capturer:
         self.objects = Objects(os.fspath(repository.common), self._folder)
         self.tree = 0
         self._give_up = math.inf
+        self._scan_seconds = 0.0
+        self.has_much_to_read = False
+        """While a first checkpoint is under way that will take a good while yet."""
         self.limits: tuple[int, int] | None = None
         """The most that one checkpoint may read, and that the database may grow to."""
 
@@ -84,6 +92,8 @@ class Capturer:
             if calls.span_of(store, call.number, call.started):
                 self.forget(call.number, call.started)
             paths = self._resolve(call.named)
+            # In a huge tree, the watcher's word is better than no checkpoint in time.
+            thorough = thorough and self._scan_seconds < _QUICK_SCAN_SECONDS
             with self._checkpoint(store, paths, (), thorough) as (checkpoint, keys):
                 calls.begin(store, self.tree, checkpoint, replace(call, named=keys))
 
@@ -129,7 +139,9 @@ class Capturer:
         scan = Scan(store, tree, worktree, self._watcher)
         # What git ignores decides which folders are left out.
         if not trusted or changed is None or any(key.endswith(".gitignore") for key in changed):
+            started = time.thread_time()
             scan.everything()
+            self._scan_seconds = time.thread_time() - started
         else:
             scan.only(changed | {key for key in (*paths, *keys) if self._is_plain_file(store, key)})
         named = [self._key_of(store, scan, tree, path) for path in paths]
@@ -148,7 +160,11 @@ class Capturer:
                 raise InterruptedError("the supervisor is stopping")
             return writer.add(content)
 
-        scan.read(keep)
+        self.has_much_to_read = not tree and scan.unread_bytes + scan.unread_files * _FILE_COST > _MUCH_BYTES
+        try:
+            scan.read(keep)
+        finally:
+            self.has_much_to_read = False
         if not trusted:
             self._ref_stamps, self.objects = RefStamps(), Objects(worktree.common, self._folder)
         refs = self._see_refs(store, tree, worktree, scan.sightings)

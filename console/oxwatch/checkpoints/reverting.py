@@ -123,6 +123,8 @@ def _gather_index(steps: Steps, edits: Sequence[Difference]) -> None:
 
 
 def _gather_pushes(steps: Steps, env: Mapping[str, str]) -> None:
+    # A session has often pushed again after forcing, and its files can go back all the same.
+    obstruct = steps.leave if steps.target.session else steps.refuse
     pushes = [push for span in steps.spans for push in span.facts.pushes]
     for remote, ref in sorted({(push.remote, push.ref) for push in pushes}):
         name = f"{remote}/{shown(ref).removeprefix('refs/heads/')}"
@@ -130,13 +132,13 @@ def _gather_pushes(steps: Steps, env: Mapping[str, str]) -> None:
         try:
             wanted = now = remotes.tip(steps.worktree, remote, ref, env)
         except OxError as error:
-            steps.refuse(name, error.message)
+            obstruct(name, error.message)
             continue
         for push in reversed(own):
             wanted = push.before if wanted == push.after else wanted
         if wanted != own[0].before:
-            steps.refuse(name, f"it has been pushed to since; before the forced push it was {own[0].before}")
+            obstruct(name, f"it has been pushed to since; before the forced push it was {own[0].before}")
         elif wanted and steps.objects.missing([wanted], steps.objects.environment()):
-            steps.refuse(name, f"this clone never had {wanted}; whoever has it can push it again")
+            obstruct(name, f"this clone never had {wanted}; whoever has it can push it again")
         elif wanted != now:
             steps.pushes.append(Push(remote, ref, now, wanted))

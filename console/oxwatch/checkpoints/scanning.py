@@ -100,7 +100,7 @@ class Scan:
     def __init__(self, store: Store, tree: int, worktree: Worktree, watcher: Watcher) -> None:
         self._store, self._tree, self._worktree, self._watcher = store, tree, worktree, watcher
         self.sightings: dict[str, Sighting] = {}
-        self.unread_bytes = 0
+        self.unread_bytes = self.unread_files = 0
         self._unread: dict[str, Entry] = {}
         self._folders: list[tuple[str, Entry, Entry]] = []
         self._closed: list[str] = []
@@ -169,6 +169,7 @@ class Scan:
         if new is None:
             self._unread[key] = unpack(packed)
             self.unread_bytes += status.st_size
+            self.unread_files += 1
         elif path == self._worktree.common or key.endswith("/.git"):
             self._note(key, unpack(packed), ABSENT if new == ABSENT else Entry(REPOSITORY))
         elif new.kind == FOLDER:

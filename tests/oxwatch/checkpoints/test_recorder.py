@@ -2,6 +2,7 @@ import asyncio
 import itertools
 import os
 import shutil
+import threading
 import time
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import pytest
 from oxkit.files import lock
 from oxwatch.checkpoints import store
 from oxwatch.checkpoints.records import Recorded
+from oxwatch.checkpoints.scanning import Scan
 from oxwatch.checkpoints.settings import CheckpointSettings
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.recording.recorder import Recorder
@@ -77,6 +79,16 @@ async def test_a_slow_checkpoint_does_not_stall_the_call_which_then_counts_as_ha
     assert await recorder.after(call) is None
     assert "no checkpoint in time" in tree.diff(call.id).missing
     tree.refused("no-checkpoint", lambda: tree.rewind(call.id))
+
+
+async def test_nobody_waits_for_a_big_first_checkpoint(recorder, tree, monkeypatch):
+    go_on, read = threading.Event(), Scan.read
+    monkeypatch.setattr("oxwatch.checkpoints.capture._MUCH_BYTES", 0)
+    monkeypatch.setattr(Scan, "read", lambda *arguments: (go_on.wait(60), read(*arguments)))
+    assert not await recorder.before(recorder.call())
+    go_on.set()
+    await until(lambda: recorder.ready(str(tree.root)))
+    assert await recorder.before(recorder.call())
 
 
 async def test_a_call_that_did_not_run_shares_nothing(recorder, tree):

@@ -103,6 +103,7 @@ def test_a_push_is_not_reverted_over_a_later_one(forced):
     later = commit_file(tree.root, "later.txt", "later\n")
     tree.git("push", "-q")
     assert theirs in tree.refused("conflict", lambda: tree.apply(plan)).message
+    assert [each.path for each in tree.revert(session="a").not_restored] == ["origin/main"]
     assert git(remote, "rev-parse", "main") == later
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -216,7 +217,9 @@ class Recorder:
     async def _wait(self, lane: _Lane, job: Future[T | None]) -> T | None:
         if lane.behind:
             return None
-        await asyncio.wait([asyncio.wrap_future(job)], timeout=self.patience)
+        waited, until = asyncio.wrap_future(job), time.monotonic() + self.patience
+        while not (job.done() or lane.capturer.has_much_to_read) and (left := until - time.monotonic()) > 0:
+            await asyncio.wait([waited], timeout=min(left, 0.1))
         self._report()
         if job.done():
             return job.result()

@@ -4,7 +4,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 
 from oxkit.errors import OxError, explain, usage_error
@@ -67,13 +67,22 @@ def apply(
                     error.kind, f"the {target.action} stopped: {error.message}", fix=fix, code=error.code
                 ) from None
             finally:
-                capturer.after(call.number, call.started)
+                _end(capturer, steps.store, call)
         failed = [Obstacle(shown(key), reason) for key, reason in sorted(placing.failures.items())]
         done = replace(planned, call=call.number, not_restored=[*failed, *planned.not_restored])
         if failed:
             message = f"the {target.action} is done but for {_named(failed)}"
             raise OxError("incomplete", message, fix="mend that, and run it again", data=done)
         return done
+
+
+def _end(capturer: Capturer, opened: Store, call: CallFacts) -> None:
+    """The files are back, even if the disk now has no room to record that."""
+    try:
+        capturer.after(call.number, call.started)
+    except (OxError, OSError):
+        with suppress(OxError), store.explained(opened.folder):
+            calls.interrupt(opened, call.number, call.started)
 
 
 def worktree_of(repository: Repository, target: Target, starts: Starts) -> str:

@@ -46,6 +46,7 @@ class Capturer:
         self.tree = 0
         self._give_up = math.inf
         self._scan_seconds = 0.0
+        self._rebuildable: set[str] = set()
         self.has_much_to_read = False
         """While a first checkpoint is under way that will take a good while yet."""
         self.limits: tuple[int, int] | None = None
@@ -123,9 +124,10 @@ class Capturer:
         for path in (os.path.join(self.root, path) for path in paths if "\0" not in path):
             folder, name = os.path.split(path)
             for real in (os.path.normpath(f"{os.path.realpath(folder)}/{name}"), os.path.realpath(path)):
-                private = f"{real}/".startswith((f"{self._repository.common}/", "/dev/", "/proc/", "/sys/"))
-                if not (private or real == self.root or ".git" in real.split("/")):
-                    found.add(real.removeprefix(f"{self.root}/"))
+                key = real.removeprefix(f"{self.root}/")
+                private = f"{key}/".startswith((f"{self._repository.common}/", "/dev/", "/proc/", "/sys/"))
+                if not (private or real == self.root or ".git" in key.split("/")):
+                    found.add(key)
         return sorted(found)
 
     @contextmanager
@@ -135,20 +137,11 @@ class Capturer:
         """Gives its number and the keys of `paths`, within the transaction that records it."""
         worktree, tree = self.worktree(), store.tree_at(self.root)
         trusted, self._trusted = self._trusted and tree == self.tree and not thorough, False
-        changed = self._watcher.changed()
         scan = Scan(store, tree, worktree, self._watcher)
-        # What git ignores decides which folders are left out.
-        if not trusted or changed is None or any(key.endswith(".gitignore") for key in changed):
-            started = time.thread_time()
-            scan.everything()
-            self._scan_seconds = time.thread_time() - started
-        else:
-            scan.only(changed | {key for key in (*paths, *keys) if self._is_plain_file(store, key)})
+        self._look(scan, trusted, {key for key in (*paths, *keys) if self._is_plain_file(store, key)})
         named = [self._key_of(store, scan, tree, path) for path in paths]
         others = store.named_files(tree) if thorough else ()
         scan.named({key for key in (*named, *keys, *others) if key.startswith(NAMED)})
-        if worktree.git_directory:
-            scan.git_files()
         most, room = self.limits or (None, None)
         if most is not None and scan.unread_bytes > most:
             raise contents.NoRoom(scan.unread_bytes)
@@ -174,6 +167,21 @@ class Capturer:
             writer.flush()
             yield self._record(store, tree, scan.sightings, refs), named
         self._trusted = True
+
+    def _look(self, scan: Scan, trusted: bool, named: set[str]) -> None:
+        changed = self._watcher.changed()
+        # What git ignores and what it tracks decide which folders are left out.
+        index_changed = scan.git_files()
+        if not trusted or changed is None or any(key.endswith(".gitignore") for key in changed):
+            started = time.thread_time()
+            scan.everything()
+            self._scan_seconds, self._rebuildable = time.thread_time() - started, set()
+        elif index_changed:
+            scan.only(changed | named | self._rebuildable)
+            self._rebuildable = set()
+        else:
+            scan.only(changed | named)
+        self._rebuildable |= scan.rebuildable
 
     def _is_plain_file(self, store: Store, key: str) -> bool:
         """A named file is looked at in any case, since no watcher sees a write through a hard link."""

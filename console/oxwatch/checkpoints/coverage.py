@@ -58,6 +58,10 @@ def may_be_left_out(root: str, folder: str) -> bool:
     )
 
 
+def is_cache(folder: str) -> bool:
+    return os.path.basename(folder) in _CACHES
+
+
 def _is_made_by_a_tool(root: str, folder: str) -> bool:
     named = os.path.basename(folder) in _UNLESS_TRACKED or f"/{folder}".endswith(_MUTATION_REPORTS)
     return named or any(_has(root, folder, mark) for mark in _CACHE_MARKS)

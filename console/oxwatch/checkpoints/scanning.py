@@ -13,8 +13,10 @@ from oxwatch.checkpoints.entries import (
     FILE,
     FOLDER,
     GIT,
+    INDEX,
     LINK,
     OVERSIZED,
+    REBUILDABLE,
     REPOSITORY,
     SPECIAL,
     TORN,
@@ -101,6 +103,8 @@ class Scan:
         self._store, self._tree, self._worktree, self._watcher = store, tree, worktree, watcher
         self.sightings: dict[str, Sighting] = {}
         self.unread_bytes = self.unread_files = 0
+        self.rebuildable: set[str] = set()
+        """The folders left out that would be held if git tracked a file in them."""
         self._unread: dict[str, Entry] = {}
         self._folders: list[tuple[str, Entry, Entry]] = []
         self._closed: list[str] = []
@@ -137,11 +141,15 @@ class Scan:
             else:
                 self._note(key, old, Entry(UNREADABLE))
 
-    def git_files(self) -> None:
+    def git_files(self) -> bool:
+        """True if the index may have changed."""
+        if self._worktree.git_directory is None:
+            return False
         known = self._store.files_in(self._tree, GIT.rstrip("/"))
         for name in _GIT_FILES:
             self._look(f"{GIT}{name}", *known.get(name, (ABSENT.pack(), b"")))
         self._descend()
+        return INDEX in self._unread
 
     def read(self, keep: Callable[[bytes], bytes]) -> None:
         for key, old in self._unread.items():
@@ -189,6 +197,9 @@ class Scan:
                 else:
                     self._note(key, old, self._list(key) or new)
             kinds = coverage.left_out_folders(root, [key for key, _, _ in doubtful])
+            self.rebuildable |= {
+                key for key, kind in kinds.items() if kind == REBUILDABLE and not coverage.is_cache(key)
+            }
             for key, old, new in doubtful:
                 self._note(key, old, Entry(kinds[key]) if key in kinds else self._list(key) or new)
 

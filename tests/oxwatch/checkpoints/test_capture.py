@@ -86,6 +86,13 @@ def test_only_folders_that_a_build_brings_back_are_left_out(tree):
     assert tree.changed(tree.run(f"rm {' '.join(held + left[:3] + left[4:])}")) == sorted(held)
 
 
+def test_a_folder_is_held_from_when_git_tracks_a_file_in_it(tree):
+    tree.write("build/rules", "by hand\n")
+    tree.run("git add -f build")
+    tree.rewind(tree.run("rm build/rules"))
+    assert tree.read("build/rules") == "by hand\n"
+
+
 def test_coverage_names_what_no_checkpoint_holds(tree):
     tree.sh("git init -q data/nested; mkfifo data/pipe; truncate -s 60M data/dump; ln -s /etc out")
     reasons = {

@@ -34,7 +34,10 @@ class Layout:
 
 @dataclass(frozen=True)
 class Outline:
-    """A file in the parts that change on their own, so that an edit costs only the tests that ran it."""
+    """A file in the parts that change on their own, so that an edit costs only the tests that ran it.
+
+    Only Python has one: JavaScript's runners observe whole files.
+    """
 
     top: str
     """All that matters to a test which loads the file and calls nothing in it."""
@@ -104,9 +107,6 @@ class Finder(Protocol):
 
     def find_mutants(self, source: Source) -> Sequence[Mutant]:
         """Raises SyntaxError for a file that does not parse, which the engine skips with a warning."""
-
-    def outline(self, source: Source) -> Outline:
-        """May raise SyntaxError, and the file then counts whole."""
 
     def find_noise(self, source: Source) -> Sequence[NoiseSpan]:
         """May raise SyntaxError."""

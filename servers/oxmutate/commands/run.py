@@ -61,7 +61,7 @@ def run(
     test_command: Annotated[
         str | None,
         Option(
-            "A shell command that runs the whole suite, once a mutant.",
+            "A shell command that runs the whole suite.",
             metavar="CMD",
             setting=True,
             risky=True,

@@ -114,7 +114,7 @@ def test_break_fails_on_verdicts_kept_from_before_a_test_was_deleted(tmp_path):
 def test_a_run_that_is_out_of_time_reports_the_rest_as_pending_and_changed_lines_first(tmp_path):
     project = commit_all(age_project(tmp_path / "project"))
     write(project, {"price.py": PRICE.replace("price + tax", "tax + price")})
-    failed = call(project, "run", max_time="0s", **{"break": 0})
+    failed = call(project, "run", test_command="sleep 600", max_time="1s", **{"break": 0})
     assert (failed["error"]["kind"], failed["data"]["complete"], failed["data"]["ran"]) == (
         "incomplete",
         False,

@@ -1,6 +1,7 @@
 import pytest
 
-from oxmutate.language import find_noise, language_of
+from oxmutate.language import find_noise
+from oxmutate.languages.python import outline
 from oxmutate.source import Source
 
 MODULE = """\
@@ -14,11 +15,6 @@ class Cart:
         return tax + 2
 """
 TESTS = "import shop\n\ndef test_a():\n    assert shop.a()\n"
-SCRIPT = "const é = 3;\nexport function total(tax = 1) {\n  return tax + 2;\n}\n"
-
-
-def outline(path, text):
-    return language_of(path).finder.outline(Source(path, text))
 
 
 @pytest.mark.parametrize(
@@ -33,14 +29,12 @@ def outline(path, text):
         ("test_m.py", TESTS, TESTS + "\n@pytest.mark.slow\ndef test_b(): ...\nCASES = [1]\n", False),
         ("test_m.py", TESTS, TESTS + "\nshop.LIMIT = 4\n", True),
         ("test_m.py", TESTS, TESTS + "\n@pytest.fixture(autouse=True)\ndef f(): ...\n", True),
-        ("m.ts", SCRIPT, SCRIPT.replace("+ 2", "+ 20"), False),
-        ("m.ts", SCRIPT, SCRIPT.replace("tax = 1", "tax = 2"), True),
     ],
 )
 def test_only_an_edit_outside_the_functions_matters_to_all_that_load_a_file(
     path, before, after, matters_to_all
 ):
-    old, new = outline(path, before), outline(path, after)
+    old, new = outline(Source(path, before)), outline(Source(path, after))
     assert (old.top != new.top) is matters_to_all
     assert old != new
 

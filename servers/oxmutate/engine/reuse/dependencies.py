@@ -1,6 +1,6 @@
 """Which steps of today's dry run could decide a mutant, as one digest of all that they ran and read."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,10 +26,11 @@ class _Process:
     def __init__(self, steps: Sequence[Step], inputs: Inputs, folder: str) -> None:
         self.digests: list[bytes] = []
         """Each covers its step, and the earlier ones that leave state."""
-        self.unseen = [place for place, step in enumerate(steps) if step.footprint is None]
+        self._unseen = [place for place, step in enumerate(steps) if step.footprint is None]
+        self._reaching: dict[frozenset[str], list[int]] = {}
         self.by_input: dict[str, list[int]] = defaultdict(list)
         self._unseen_before = [0, *accumulate(step.footprint is None for step in steps)]
-        self._blind_from = next((place for place in self.unseen if steps[place].leaves_state), len(steps))
+        self._blind_from = next((place for place in self._unseen if steps[place].leaves_state), len(steps))
         state = b""
         for place, step in enumerate(steps):
             names = inputs.names_in(step.footprint, folder) if step.footprint else set()
@@ -43,6 +44,13 @@ class _Process:
             if step.leaves_state:
                 state = self.digests[-1]
 
+    def reaching(self, names: frozenset[str]) -> list[int]:
+        """The steps that use one of these inputs, or may."""
+        if names not in self._reaching:
+            users = (self.by_input.get(name, ()) for name in names)
+            self._reaching[names] = sorted({*self._unseen}.union(*users))
+        return self._reaching[names]
+
     def digest_of(self, places: Sequence[int], between: bool) -> bytes | None:
         """Of these steps, in order, and perhaps of those between them. None if one was not observed."""
         first, last = places[0], places[-1]
@@ -53,7 +61,7 @@ class _Process:
             return (
                 None if unseen[last + 1] > unseen[first] else digest(b"".join(self.digests[first : last + 1]))
             )
-        if self.unseen and not set(self.unseen).isdisjoint(places):
+        if self._unseen and not set(self._unseen).isdisjoint(places):
             return None
         return digest(b"".join([self.digests[place] for place in places]))
 
@@ -87,21 +95,18 @@ class Dependencies:
     def _answer(self, question: Question) -> bytes | None:
         spreads = question.leaves_state or question.static
         path = _file_of(question.home)
-        names = self._by_file.get(path, set())
+        names = frozenset(self._by_file.get(path, ()))
         if question.home.startswith("function ") and not question.static:
             names = names & {question.home, f"file {path}"}
-
-        def reaching(process: _Process) -> list[int]:
-            return sorted({*process.unseen}.union(*(process.by_input.get(name, ()) for name in names)))
 
         if question.killer and len(killers := self._places.get(question.killer, [])) == 1:
             # Nothing that runs later, or elsewhere, can take a failure back.
             process, last = self._processes[killers[0][0]], killers[0][1]
-            places = reaching(process)
-            return process.digest_of([*places[: bisect_right(places, last - 1)], last], spreads)
+            places = process.reaching(names)
+            return process.digest_of([*places[: bisect_left(places, last)], last], spreads)
         found = []
         for process in self._processes:
-            if places := reaching(process):
+            if places := process.reaching(names):
                 end = [len(process.digests) - 1] if spreads else []
                 if (own := process.digest_of([*places, *end], spreads)) is None:
                     return None

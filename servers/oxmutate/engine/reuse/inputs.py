@@ -14,7 +14,7 @@ from hashlib import blake2b, file_digest
 
 from oxmutate.copies import Tree
 from oxmutate.engine.ignoring import IGNORE_FILE
-from oxmutate.language import Function, language_of
+from oxmutate.language import PYTHON, Function
 from oxmutate.mutants import Footprint, Mutant
 from oxmutate.reports.folder import HISTORY, PAGE, REPORT, STORE
 from oxmutate.source import Source
@@ -138,7 +138,6 @@ class Inputs:
         elif kind == "private":
             value = code.private
         else:
-            # Code outside a body may still be part of a function, as a decorator is, or hold one.
             value = code.top + code.private
         self._digests[name] = digest(name, value)
         return self._digests[name]
@@ -212,11 +211,12 @@ class Inputs:
         return self._code[path]
 
     def _read_code(self, path: str) -> _Code | None:
-        language, content = language_of(path), self.tree.contents.get(path)
-        if language is None or content is None:
+        if not PYTHON.owns(path) or (content := self.tree.contents.get(path)) is None:
             return None
+        from oxmutate.languages import python
+
         try:
-            outline = language.finder.outline(Source(path, content.decode("utf-8-sig")))
+            outline = python.outline(Source(path, content.decode("utf-8-sig")))
         except (SyntaxError, UnicodeDecodeError, RecursionError):
             return None
         top = outline.top

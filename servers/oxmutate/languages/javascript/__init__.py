@@ -3,6 +3,5 @@
 from oxmutate.languages.javascript.finder import find_mutants
 from oxmutate.languages.javascript.layout import discover
 from oxmutate.languages.javascript.noise import find_noise
-from oxmutate.languages.javascript.outline import outline
 
-__all__ = ["discover", "find_mutants", "find_noise", "outline"]
+__all__ = ["discover", "find_mutants", "find_noise"]

@@ -177,7 +177,7 @@ async def test_a_copy_of_a_repository_does_not_reach_the_originals_supervisor_wh
         shutil.copytree(repo, tmp_path / "copy")
         assert find_repository(tmp_path / "copy").pointer() is None
         shutil.rmtree(repo / ".git/oxwatch")
-        assert await served.process.wait() == 0
+        assert await served.process.wait() == 3
 
 
 @linux_only
@@ -195,7 +195,7 @@ async def test_a_full_disk_runs_nothing_and_loses_nothing(repo, tmp_path):
             await served.control.approve(request.id, request.digest)
         for tool in ("toy_echo", "toy_mark"):
             assert "not executed" in text_of(await claude.call(tool))
-        assert "every call is refused" in (await served.control.status()).journal_problem.message
+        assert "every gated call is refused" in (await served.control.status()).journal_problem.message
         await served.control.deny(request.id, "no room")
         assert "no room" in text_of(await held)
         (tmp_path / "release").touch()

@@ -120,7 +120,7 @@ async def test_of_two_deciders_one_wins_and_the_other_is_told(gate, repo):
     with pytest.raises(OxError, match="not the one that you were shown"):
         await gate.approvals.approve(request.id, "another preview", "Dev")
     outcomes = await asyncio.gather(gate.approve(request), gate.approve(request), return_exceptions=True)
-    assert [getattr(outcome, "kind", "won") for outcome in outcomes] == ["won", "decided"]
+    assert [each.kind if isinstance(each, OxError) else "won" for each in outcomes] == ["won", "decided"]
     await call
     with pytest.raises(OxError, match=r"has run \(decided by Dev\)"):
         gate.deny(request)
@@ -268,4 +268,5 @@ async def test_the_console_cannot_approve_a_loss_on_a_remote_without_its_name(ga
             await gate.approvals.approve(request.id, request.digest, "Dev", typed)
     assert gate.state_of(request) == "pending"
     await gate.approvals.approve(request.id, request.digest, "Dev", "retry")
-    assert (await waiting)[0].approved
+    await waiting
+    assert gate.states() == ["running"]

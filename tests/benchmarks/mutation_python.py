@@ -2,7 +2,7 @@
 
     python tests/benchmarks/mutation_python.py speed [--keep FOLDER] [--only TOOL] [PROJECT ...]
     python tests/benchmarks/mutation_python.py reuse [--keep FOLDER] [PROJECT ...]
-    python tests/benchmarks/mutation_python.py django FOLDER PYTHON
+    python tests/benchmarks/mutation_python.py django [--mutate FILE] FOLDER PYTHON
 
 `speed` is a first run beside a tuned mutmut, and `reuse` is later runs beside the first. They fetch what they
 need with pip. A `weak-` project has had the assertions taken out of its tests, so that survivors dominate.
@@ -31,7 +31,6 @@ from pathlib import Path
 
 PROJECTS = {
     # name: (requirement, sources, tests)
-    "blinker": ("blinker==1.9.0", "src/blinker", "tests"),
     "cachetools": ("cachetools==8.0.5", "src/cachetools", "tests"),
     "inflection": ("inflection==0.6.1", "inflection", "test_inflection.py"),
     "iniconfig": ("iniconfig==2.3.1", "src/iniconfig", "testing"),
@@ -41,7 +40,7 @@ PROJECTS = {
     "schema": ("schema==0.7.8", "schema", "test_schema.py"),
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
-PACKAGES = ["mutmut==3.10.0", "pytest", "pytest-asyncio", "freezegun"]
+PACKAGES = ["mutmut==3.10.0", "pytest", "freezegun"]
 TUNING = ["--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="]
 # mutmut will not start unless its own forced failure gets through.
 GUARD = """
@@ -128,9 +127,7 @@ def fresh_copy(project, purpose):
 
 
 def suite(name, python):
-    # Only blinker has async tests, and neither tool should pay for their plugin elsewhere.
-    plugins = [] if name == "blinker" else ["-p", "no:asyncio"]
-    return [python, "-m", "pytest", "-q", "-o", "addopts=", *plugins, PROJECTS[name][2]]
+    return [python, "-m", "pytest", "-q", "-o", "addopts=", PROJECTS[name][2]]
 
 
 def run_mutmut(name, project, python):
@@ -139,8 +136,11 @@ def run_mutmut(name, project, python):
     settings = {
         "source_paths": [sources],
         "pytest_add_cli_args_test_selection": [tests],
-        "pytest_add_cli_args": [*TUNING, *suite(name, python)[6:-1]],
-        "also_copy": [tests, *(path.name for path in copy.glob(".pytest.ini"))],
+        "pytest_add_cli_args": TUNING,
+        "also_copy": [
+            tests,
+            *(path.name for pattern in (".pytest.ini", "LICENSE*") for path in copy.glob(pattern)),
+        ],
     }
     with open(copy / "pyproject.toml", "a") as file:
         file.write("\n[tool.mutmut]\n" + "".join(f"{key} = {json.dumps(v)}\n" for key, v in settings.items()))
@@ -221,12 +221,12 @@ def reuse(args, folder):
 
 def django(args, folder):
     warm, fresh = (shutil.copytree(args.folder, folder / name) for name in ("warm", "fresh"))
-    python = os.path.abspath(args.python)
-    ours = run_oxmutate(warm, "--python", python)
+    python, chosen = os.path.abspath(args.python), ["--mutate", args.mutate] if args.mutate else []
+    ours = run_oxmutate(warm, "--python", python, *chosen)
     print(f"warm {ours}", flush=True)
     # `&&` keeps oxmutate from recognising the command.
     command = f"true && {shlex.quote(python)} manage.py test --failfast"
-    theirs = run_oxmutate(fresh, "--test-command", command)
+    theirs = run_oxmutate(fresh, "--test-command", command, *chosen)
     print(f"fresh{theirs}")
     print("{:.1f} times by the clock, {:.1f} by CPU time".format(*ours.lead_over(theirs)))
 
@@ -239,6 +239,7 @@ def main():
         part.set_defaults(measure=measure)
         part.add_argument("--keep", type=Path, help="a folder that keeps the downloads and the reports")
         if measure is django:
+            part.add_argument("--mutate", help="only these files, since fresh processes are slow")
             part.add_argument("folder", type=Path, help="where manage.py is")
             part.add_argument("python", help="an interpreter that has the project's requirements")
         else:

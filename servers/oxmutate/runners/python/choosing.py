@@ -11,7 +11,7 @@ from oxmutate.runners.python.coverage import Coverage, Reach
 
 FORK_SECONDS = 0.01
 _MAX_GUESSES = 3
-_GUESS_SHARE = 0.25
+_GUESS_SHARE = 0.12
 """Of a survivor's time, how much may go on tests that it has to run again."""
 _MIN_SAVING_SECONDS = 0.1
 _SHORTEST_OPENING = 16

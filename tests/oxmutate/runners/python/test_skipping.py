@@ -11,7 +11,8 @@ import library
 COUNT, ITEMS, RAW = 0, {"deep": [[]]}, bytearray()
 ORDER, NAMED = collections.OrderedDict(a=1, b=1), {"a": 1}
 LOCK, LOCAL, VARIABLE = threading.Lock(), threading.local(), contextvars.ContextVar("v")
-TICKETS = itertools.count()
+TICKETS, STEPS = itertools.count(), (n for n in [0, 1, 2])
+next(STEPS)
 class Slotted:
     __slots__ = ("value",)
 SLOTTED = Slotted()
@@ -41,6 +42,7 @@ TRACES = {
     "h.LOCAL.mark = 1": "not vars(h.LOCAL)",
     "h.VARIABLE.set(1)": "h.VARIABLE.get(0) == 0",
     "next(h.TICKETS)": "repr(h.TICKETS) == 'count(0)'",
+    "next(h.STEPS)": "h.STEPS.gi_frame.f_locals['n'] == 0",
     "h.library.REGISTRY.add(1)": "not h.library.REGISTRY",
     "h.string.digits = ''": "h.string.digits",
     "h.os.environ['MARK'] = '1'": "'MARK' not in h.os.environ",
@@ -101,7 +103,7 @@ def test_a_cache_filled_with_another_value_than_in_the_dry_run_is_followed(tmp_p
 
 def test_state_that_cannot_be_seen_counts_as_left(tmp_path):
     source = """\
-    STREAM = iter(range(3))  # pragma: no mutate
+    STREAM = iter({0: 0, 1: 1})  # pragma: no mutate
     def skip(on):
         if on:
             next(STREAM)

@@ -26,7 +26,7 @@ _DEFAULTS = attrgetter("__defaults__", "__kwdefaults__")
 # The interpreter and the test frameworks fill these in when they first need them.
 _BOOKKEEPING = frozenset(
     {"__annotations__", "__builtins__", "__loader__", "__slotnames__", "__spec__", "__warningregistry__"}
-    | {"_abc_impl", "_classSetupFailed", "tearDown_exceptions", ENTERED}
+    | {"_abc_impl", "_classSetupFailed", "pytestmark", "tearDown_exceptions", ENTERED}
 )
 # What these hold is a cache that nothing can tell from its absence, or is among the process's settings.
 _UNWATCHED_MODULES = {"linecache", "logging", "re", "sys", "threading", "typing"}
@@ -36,19 +36,19 @@ _FIXED_HOLDERS = {
     *("tuple", "frozenset", "method", "property", "classmethod", "staticmethod", "mappingproxy", "slice"),
     *("partial", "attrgetter", "itemgetter", "methodcaller", "dict_keys", "dict_values", "dict_items"),
 }
-_HOLDERS = {"object", "list", "set", "deque", "cell", "SimpleNamespace", "_lru_cache_wrapper"}
+_HOLDERS = {"object", "list", "set", "deque", "cell", "frame", "SimpleNamespace", "_lru_cache_wrapper"}
 _CONSTANTS = {
     *("code", "ellipsis", "NotImplementedType", "Pattern", "Match", "Struct", "Scanner", "_lru_list_elem"),
     *("getset_descriptor", "member_descriptor", "method_descriptor", "classmethod_descriptor", "_abc_data"),
     *("wrapper_descriptor", "_tuplegetter", "GenericAlias", "UnionType", "TypeAliasType", "ContextVar"),
-    *("ZoneInfo", "tzinfo", "weakproxy", "weakcallableproxy", "TypeVar", "ParamSpec", "Generic"),
+    *("ZoneInfo", "tzinfo", "traceback", "weakproxy", "weakcallableproxy", "TypeVar", "ParamSpec", "Generic"),
 }
 _SHOWN_BY_REPR = {
     *("str", "int", "bytes", "float", "complex", "range", "Decimal", "date", "datetime", "time", "timedelta"),
     *("timezone", "bytearray", "array", "count", "lock", "RLock", "Context"),
 }
+_ITERATORS = {"list_iterator", "tuple_iterator", "range_iterator"}
 _READERS = {"Random": "getstate", "StringIO": "getvalue", "BytesIO": "getvalue"}
-_HARNESS_DATA = {"Mark", "MarkDecorator", "ParameterSet"}
 _STANDARD_CONSTANTS = {"Logger", "PurePath", "_Environ", "_Final", "Signature", "ModuleSpec"}
 
 
@@ -171,7 +171,7 @@ class Snapshot:
         self._refer(chain.from_iterable(dict.items(mapping)))
 
     def _namespace(self, names: dict[str, object]) -> None:
-        self._namespaces.append(names)
+        (self._namespaces if names else self._sized).append(names)
         self._refer(chain.from_iterable(item for item in names.items() if item[0] not in _BOOKKEEPING))
 
     def _surface(self, names: dict[str, object]) -> None:
@@ -187,6 +187,8 @@ class Snapshot:
     def _module(self, module: ModuleType) -> None:
         names = _own_dict(module)
         name = str(names.get("__name__"))
+        if name == "__main__":
+            return
         if not (is_standard(name) or is_harness(name)):
             if file_of(module).endswith(".so"):
                 raise Unobservable(name)
@@ -210,7 +212,8 @@ class Snapshot:
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         self._shape += (code.co_filename, code.co_firstlineno)
-        self._refer([function.__dict__, function.__closure__])
+        self._refer([function.__closure__])
+        self._namespace(function.__dict__)
         name = str(names.get("__name__"))
         if is_standard(name) or is_harness(name):
             return
@@ -284,7 +287,7 @@ def _visitor_for(kind: type) -> _Visitor:
         return Snapshot._module
     if kind is FunctionType:
         return Snapshot._function
-    if is_harness(_home(kind)) and kind.__name__ not in _HARNESS_DATA:
+    if is_harness(_home(kind)):
         return Snapshot._constant
     if any(each.__name__ in _STANDARD_CONSTANTS and is_standard(_home(each)) for each in ancestors):
         return Snapshot._constant
@@ -311,6 +314,12 @@ def _reader_for(base: Any) -> _Visitor:
             return  # It is among the process's settings.
         if name in ("weakref", "ReferenceType"):
             snapshot._refer([base.__call__(value)])
+        elif name == "generator":
+            snapshot._read(lambda: value.gi_frame and value.gi_frame.f_lasti)
+            snapshot._holder(value)
+        elif name in _ITERATORS:
+            snapshot._read(value.__length_hint__)
+            snapshot._holder(value)
         elif name == "_local":
             snapshot._refer([base.__getattribute__(value, "__dict__")])
         elif name in _SHOWN_BY_REPR:

@@ -9,6 +9,7 @@ import threading
 import warnings
 from collections.abc import Callable, Collection
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -41,7 +42,8 @@ _FIXTURES_WITH_HOOKS = {
     *("caplog", "capsys", "capsysbinary", "capfd", "capfdbinary", "capteesys", "request", "subtests"),
     *("tmp_path", "benchmark", "anyio_backend"),
 }
-_SET_UP_FIXTURES = ("_unittest_", "_xunit_")
+# pytest makes these itself, for parameters and for `setUpClass` and its like. They only read `request`.
+_OWN_FIXTURES = ("get_direct_param_fixture_func", "unittest_setup_", "unittest_skip_", "xunit_setup_")
 
 
 class _Test(NamedTuple):
@@ -95,7 +97,13 @@ class PytestSuite:
 
     def fixtures(self) -> list[object]:
         results = (definition.cached_result for definition in self.wider_fixtures)
-        return [result[0] for result in results if result and result[0] is not None]
+        return [self._parameters, *(result[0] for result in results if result and result[0] is not None)]
+
+    @cached_property
+    def _parameters(self) -> tuple[object, ...]:
+        """Tests may share one."""
+        tables = (item.callspec.params for item in self._items if hasattr(item, "callspec"))
+        return tuple({id(value): value for table in tables for value in table.values()}.values())
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
         test, self.outcome = self._test(self._items[index]), PASSED
@@ -182,9 +190,8 @@ class PytestSuite:
         info = getattr(item, "_fixtureinfo", None)
         if info is None:
             return True
-        # pytest's own fixtures for `setUpClass` and its like take `request` only to find the class.
         definitions = chain.from_iterable(info.name2fixturedefs.values())
-        asked = (each.argnames for each in definitions if not each.argname.startswith(_SET_UP_FIXTURES))
+        asked = (each.argnames for each in definitions if not _is_own(each.func))
         if not _FIXTURES_WITH_HOOKS.isdisjoint(chain(info.initialnames, *asked)):
             return True
         return any(mark.name in _MARKS_WITH_HOOKS for mark in item.iter_markers())
@@ -265,6 +272,10 @@ def _surroundings() -> tuple[object, ...]:
         root.level,
         *root.handlers,
     )
+
+
+def _is_own(fixture: object) -> bool:
+    return getattr(fixture, "__name__", "").startswith(_OWN_FIXTURES)
 
 
 def _raise(error: BaseException) -> None:

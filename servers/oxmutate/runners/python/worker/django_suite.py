@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-from .messages import CLEAN_UP, COLLECT, PASSED
+from .messages import CLEAN_UP, COLLECT, PASSED, UNSURE
 from .session import Session
 from .unittest_suite import driven
 
@@ -54,7 +54,11 @@ def _take_over(runner_class: Any, session: Session) -> None:
 
     def set_up_own_databases(runner: Any, **options: Any) -> object:
         databases.rename()
-        return set_up(runner, **options)
+        try:
+            return set_up(runner, **options)
+        except SystemExit:
+            # The database server refused, which says nothing about a mutant.
+            session.end(UNSURE)
 
     def run_driven(runner: Any, suite: Any, **options: Any) -> object:
         databases.lend()

@@ -63,9 +63,10 @@ class Prover:
         self._events += 1
         name = str(frame.f_globals.get("__name__"))
         if event == "c_call":
-            pure = is_harness(name) or _is_pure(function)
+            pure = _is_pure(function)
         else:
-            pure = event != "call" or name in _PURE_LIBRARY or not is_standard_file(frame.f_code.co_filename)
+            is_walked = not is_harness(name) and not is_standard_file(frame.f_code.co_filename)
+            pure = event != "call" or is_walked or name in _PURE_LIBRARY
         if not pure:
             for loop in (loop for loops in self._loops.values() for loop in loops):
                 loop.rounds.clear()

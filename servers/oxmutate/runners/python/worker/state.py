@@ -117,7 +117,7 @@ class State:
         self._spent = 0.0
 
     def _heap_has_changed(self, fixtures: list[object]) -> bool:
-        old, roots = self._snapshot, [*self._modules(), *fixtures, *contextvars.copy_context().values()]
+        old, roots = self._snapshot, [*self._modules(), *fixtures, *_held_by_the_library()]
         same_roots = list(map(id, roots)) == list(map(id, self._roots))
         if old and same_roots and old.is_untouched():
             return False
@@ -183,15 +183,26 @@ def _has_children() -> bool:
     return True
 
 
-def _logging_settings() -> list[object]:
+def _held_by_the_library() -> list[object]:
+    """A handler may keep records, or write to a file that is open already."""
+    return [*contextvars.copy_context().values(), *(h for each in _loggers() for h in _handlers(each))]
+
+
+def _loggers() -> list[Any]:
     logging: Any = sys.modules.get("logging")
-    if logging is None:
-        return []
-    found: list[object] = [logging.root.manager.disable]
-    for logger in (logging.root, *logging.root.manager.loggerDict.values()):
-        if isinstance(logger, logging.Logger):
-            handlers = [(id(h), h.level) for h in logger.handlers if not is_harness(type(h).__module__)]
-            settings = (logger.level, handlers, list(map(id, logger.filters)), logger.disabled)
-            if any(settings) or not logger.propagate:
-                found += (logger.name, logger.propagate, settings)
+    everyone = [logging.root, *logging.root.manager.loggerDict.values()] if logging else []
+    return [logger for logger in everyone if isinstance(logger, logging.Logger)]
+
+
+def _handlers(logger: Any) -> list[object]:
+    return [handler for handler in logger.handlers if not is_harness(type(handler).__module__)]
+
+
+def _logging_settings() -> list[object]:
+    found: list[object] = []
+    for logger in _loggers():
+        attached = list(map(id, [*_handlers(logger), *logger.filters]))
+        settings = (logger.level, attached, logger.disabled, not logger.propagate)
+        if any(settings):
+            found += (logger.name, logger.manager.disable, settings)
     return found

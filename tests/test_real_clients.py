@@ -20,8 +20,9 @@ from tests.support.real_clients import (
     run_turn,
 )
 
+pytestmark = [needs_real_clients, pytest.mark.timeout(600)]
 
-@needs_real_clients
+
 @pytest.mark.parametrize("client", CLIENTS)
 def test_a_client_follows_the_script_in_its_own_home_and_network(client, tmp_path, home):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
@@ -43,7 +44,7 @@ def test_a_client_follows_the_script_in_its_own_home_and_network(client, tmp_pat
 async def denying_turn(watched, client, steps, folder, **options):
     """Denies the turn's one request, and tells the agent something meanwhile."""
     turn = asyncio.create_task(asyncio.to_thread(run_turn, client, steps, folder, **options))
-    request = asyncio.create_task(watched.next_request(seconds=150))
+    request = asyncio.create_task(watched.next_request(seconds=300))
     await asyncio.wait([turn, request], return_when=asyncio.FIRST_COMPLETED)
     assert request.done(), turn.result()
     assert run("oxwatch", "tell", client, "use a new branch", cwd=folder).returncode == 0
@@ -51,7 +52,6 @@ async def denying_turn(watched, client, steps, folder, **options):
     return await turn
 
 
-@needs_real_clients
 @pytest.mark.parametrize("client", CLIENTS)
 async def test_every_call_is_seen_and_every_commit_sealed(client, tmp_path):
     clone = clone_with_remote(tmp_path)[0]
@@ -89,7 +89,6 @@ async def test_every_call_is_seen_and_every_commit_sealed(client, tmp_path):
     assert "gpgsig" not in git(tmp_path / "scratch", "cat-file", "commit", "HEAD")
 
 
-@needs_real_clients
 @pytest.mark.parametrize("client", CLIENTS)
 async def test_a_new_worktree_is_supervised_and_a_stop_carries_a_message(client, tmp_path):
     clone, worktree = clone_with_remote(tmp_path)[0], tmp_path / "second"
@@ -105,3 +104,26 @@ async def test_a_new_worktree_is_supervised_and_a_stop_carries_a_message(client,
     assert run_json("oxy", "log", cwd=worktree)[0]["seal"]["via"] == client
     # `opencode run` exits before it could be told.
     assert "".join(turn.heard).count("use a new branch") == 1 or client == "opencode"
+
+
+@pytest.mark.parametrize(
+    ("client", "allowed", "commits"),
+    [("copilot", ["git"], True), ("gemini", ["git"], False), ("gemini", ["git", "export"], True)],
+)
+async def test_a_rewritten_line_gets_past_no_rule_of_the_users(client, allowed, commits, tmp_path):
+    clone, policy = clone_with_remote(tmp_path)[0], tmp_path / "policy.toml"
+    configure(clone, toy=None)
+    run_json("oxwatch", "init", client, "--yes", cwd=clone)
+    rule = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {}\ndecision = "{}"\npriority = {}\n'
+    policy.write_text(rule.format(allowed, "allow", 1) + rule.format(["git revert"], "deny", 2))
+    rules = {
+        "gemini": ("--policy", str(policy)),
+        "copilot": ("--allow-tool", "shell(git:*)", "--deny-tool", "shell(git revert)"),
+    }[client]
+    steps = [Shell("git revert --no-edit HEAD"), Shell("git commit --allow-empty -m Allowed")]
+    async with watching(clone):
+        turn = await asyncio.to_thread(run_turn, client, steps, clone, rules=rules)
+
+    assert "denied" in turn.heard[0]
+    assert git(clone, "log", "--format=%s").split("\n") == ["Allowed"] * commits + ["Start"], turn.heard
+    assert ("gpgsig" in git(clone, "cat-file", "commit", "HEAD")) == commits

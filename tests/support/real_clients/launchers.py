@@ -21,6 +21,8 @@ class Launcher:
 
     folder: Path
     home: Path
+    rules: tuple[str, ...] = ()
+    """For Gemini and Copilot: arguments in place of the one that allows everything."""
 
     def absolute(self, path):
         return str(self.folder / path)
@@ -111,7 +113,7 @@ class Gemini(Launcher):
         settings.setdefault("security", {})["auth"] = {"selectedType": "gemini-api-key"}
         settings.setdefault("privacy", {})["usageStatisticsEnabled"] = False
         path.write_text(json.dumps(settings))
-        return ["--yolo", "--model", "gemini-2.5-pro", "--prompt", prompt], {
+        return [*(self.rules or ["--yolo"]), "--model", "gemini-2.5-pro", "--prompt", prompt], {
             "GEMINI_API_KEY": "unused",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GOOGLE_GEMINI_BASE_URL": url,
@@ -138,9 +140,9 @@ class Copilot(Launcher):
     protocol = OpenAiChat()
 
     def prepare(self, url, prompt):
-        return ["--allow-all", "--prompt", prompt], {
-            # Unlike the flag, this also trusts the folder.
-            "COPILOT_ALLOW_ALL": "true",
+        trusted = {"trustedFolders": [str(self.folder)]}
+        self.user_settings(".copilot/config.json").write_text(json.dumps(trusted))
+        return [*(self.rules or ["--allow-all"]), "--prompt", prompt], {
             "COPILOT_MODEL": "script",
             "COPILOT_OFFLINE": "true",
             "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",

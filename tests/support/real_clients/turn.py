@@ -42,7 +42,7 @@ class Turn:
     output: str
 
 
-def run_turn(client, steps, folder, home=None, *, prompt="Follow the script.", env=None, seconds=150):
+def run_turn(client, steps, folder, home=None, *, prompt="Follow the script.", env=None, seconds=300, rules=()):
     """`home` is by default HOME, which each test has to itself. The client inherits only PATH.
 
     Claude, Codex and Copilot may start before their MCP servers are ready, so an `Mcp` step can miss.
@@ -61,7 +61,7 @@ def run_turn(client, steps, folder, home=None, *, prompt="Follow the script.", e
         "SHELL": "/bin/bash",
         **(env or {}),
     }
-    job = (programs / client, CLIENTS[client](folder, home), list(steps), prompt, variables, seconds)
+    job = (programs / client, CLIENTS[client](folder, home, rules), list(steps), prompt, variables, seconds)
     namespaces = ["--net", "--map-root-user"] if os.getuid() else ["--net"]
     done = subprocess.run(
         ["unshare", *namespaces, sys.executable, "-c", f"from {__name__} import inside; inside()"],

@@ -13,6 +13,7 @@ from oxkit.errors import explain
 from oxkit.text import count
 from oxwatch.agents import adapters
 from oxwatch.agents.adapter import Adapter
+from oxwatch.client import spool
 from oxwatch.client.launch import is_running, reach
 from oxwatch.client.repository import Repository
 from oxwatch.control.blocking import ask
@@ -23,6 +24,7 @@ from oxwatch.onboarding.identities import Identity, read_identity
 from oxwatch.onboarding.probes import greet, trial_seal
 from oxwatch.programs import ask_oxy
 from oxwatch.supervisor import config
+from oxwatch.supervisor.journal.history import last_heard
 
 _OLDEST_GIT = (2, 39)
 _SOON = timedelta(days=3)
@@ -51,6 +53,7 @@ class Doctor:
             yield from _tried(f"{agent} seal", partial(self._seal, agent, client))
         if self._servers is not None:
             yield from _tried("supervisor", self._supervisor)
+        yield from _tried("recording", self._recording)
         yield from _tried("log", self._log)
 
     def _config(self) -> Iterator[Check]:
@@ -85,6 +88,19 @@ class Doctor:
                 titles = " or ".join(client.title for client in each.missing)
                 yield Check("worktrees", "warning", f"{titles} would go unseen in {each.worktree}", each.fix)
 
+    def _hooks(self) -> Iterator[Check]:
+        heard = last_heard(self._repository.journal)
+        for checks in self._clients:
+            when = heard.get((checks.client.name, self._repository.root))
+            yield from _tried(f"{checks.client.name} hook", partial(checks.proof, when))
+
+    def _recording(self) -> Iterator[Check]:
+        if gaps := spool.gaps(self._repository):
+            last = f"{datetime.fromtimestamp(gaps.last, UTC).astimezone():%Y-%m-%d %H:%M}"
+            message = f"the journal lacks {count(gaps.events, 'event')}, the last at {last}: {gaps.cause}"
+            fix = f"mend any fault above, and check that {self._repository.state} has room and can be written"
+            yield Check("recording", "warning", message, fix)
+
     def _seal(self, agent: str, client: Adapter) -> Iterator[Check]:
         assert self._identity
         name, delegation = f"{agent} seal", self._identity.delegations.get(agent)
@@ -105,6 +121,7 @@ class Doctor:
         with closing(reach(self._repository)):
             for agent in self._agents:
                 yield from _tried(f"{agent} tools", partial(self._tools, agent))
+            yield from _tried("journal", self._hooks)
             status = ask(self._repository, lambda control: control.status())
         if status is None:
             raise OxError("no-supervisor", "it stopped during the check", fix=f"read {self._repository.log}")
@@ -117,6 +134,10 @@ class Doctor:
             yield Check("journal", "error", problem.message, problem.fix)
         if problem := status.notify_problem:
             yield Check("notify", "warning", problem.message, problem.fix)
+        if problem := status.checkpoint_problem:
+            yield Check("checkpoints", "warning", problem.message, problem.fix)
+        for problem in status.rule_warnings:
+            yield Check("rules", "warning", problem.message, problem.fix)
         for server in status.servers:
             if problem := server.problem:
                 said = "".join(f"\n{line}" for line in server.stderr.splitlines()[-_STDERR_LINES:])

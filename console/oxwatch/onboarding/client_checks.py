@@ -1,7 +1,7 @@
 """`oxwatch doctor`'s checks of one client: its server's entry, and its hook."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 from oxwatch.agents.adapter import Adapter
 from oxwatch.agents.config.hooks import Handler, Hooks
@@ -60,7 +60,7 @@ class ClientChecks:
                 message = "it is out of date or incomplete, so calls may go unseen, and commits unsealed"
                 yield Check(name, "warning", message, self._again)
 
-    def proof(self, heard: datetime | None) -> Iterator[Check]:
+    def proof(self, heard: float | None) -> Iterator[Check]:
         """`heard` is when the client itself last ran the hook in this worktree."""
         if self._gate is None:
             return
@@ -68,7 +68,8 @@ class ClientChecks:
         try_hook(client, self._gate.launch, self._root)
         works = "it passed a harmless command and stopped a destructive one"
         if heard:
-            yield Check(name, "ok", f"{works}; last heard from {heard.astimezone():%Y-%m-%d %H:%M}")
+            when = datetime.fromtimestamp(heard, UTC).astimezone()
+            yield Check(name, "ok", f"{works}; last heard from {when:%Y-%m-%d %H:%M}")
         elif client.trust:
             fix = f"start {client.title} here, {client.trust}, and give it a task"
             yield Check(name, "warning", f"{works}, but {client.title} has never run it here", fix)

@@ -3,7 +3,14 @@ import sys
 
 import pytest
 
-from tests.support.gateway import configure, watching
+from oxkit import OxError
+from oxwatch.agents import adapter_for
+from oxwatch.client.repository import find_repository
+from oxwatch.client.spool import note_gap
+from oxwatch.onboarding.client_checks import ClientChecks
+from oxwatch.onboarding.clients import has_shell_hook
+from oxwatch.supervisor.journal.history import last_heard
+from tests.support.gateway import configure, until, watching
 from tests.support.programs import git, run, run_json
 
 
@@ -59,3 +66,44 @@ async def test_each_broken_link_is_reported(repo):
     assert "no delegation" in found["agent seal"]
     assert "cannot be read" in found["vscode"]
     assert "no licence key" in found["server extra"]
+
+
+async def test_it_tries_each_hook_and_tells_installed_from_heard_from(repo):
+    run_json("oxwatch", "init", "codex", "opencode", "--yes", cwd=repo)
+    configure(repo, '[[rules]]\ntool = "shel"\naction = "deny"\n', toy=None)
+    async with watching(repo) as watched:
+        found = faults(repo)
+        assert list(found) == ["codex hook", "rules"]
+        assert "stopped a destructive one, but Codex has never run it here" in found["codex hook"]
+        assert (await watched.states(), await watched.control.requests()) == ([], [])
+
+        start = {"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(repo)}
+        run("oxwatch", "hook", "codex", cwd=repo, input=json.dumps(start))
+        await until(lambda: last_heard(find_repository(repo).journal))
+        note_gap(find_repository(repo))
+        found = faults(repo)
+    assert list(found) == ["rules", "recording"]
+
+
+def test_it_says_what_a_hook_will_really_do(repo, home, monkeypatch):
+    def said(settings, **handler):
+        entry = {"type": "command", "command": "oxwatch hook claude", **handler}
+        (repo / settings).parent.mkdir(exist_ok=True)
+        (repo / settings).write_text(json.dumps({"hooks": {"PreToolUse": [{"hooks": [entry]}]}}))
+        checks = ClientChecks(find_repository(repo), adapter_for("claude"))
+        return " ".join(check.message for check in [*checks.hook(), *checks.proof(None)])
+
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / "work"))
+    assert said(home / ".claude/settings.json") == ""
+    assert "nothing waits for its answer" in said(home / "work/settings.json", **{"async": True})
+    assert not has_shell_hook(repo, "claude")
+
+    # A clone can bring any command.
+    (repo / "oxwatch").write_text("#!/bin/sh\ntouch ran\n")
+    (repo / "oxwatch").chmod(0o755)
+    monkeypatch.chdir(repo)
+    assert "not this oxwatch" in said(".claude/settings.json", command="./oxwatch hook claude")
+    for command in ("oxwatch hook claude ; touch ran", "oxwatch stop oxwatch hook claude"):
+        with pytest.raises(OxError, match=r"it failed on|not a plain"):
+            said(".claude/settings.json", command=command)
+    assert not (repo / "ran").exists()

@@ -42,7 +42,9 @@ class Turn:
     output: str
 
 
-def run_turn(client, steps, folder, home=None, *, prompt="Follow the script.", env=None, seconds=300, rules=()):
+def run_turn(
+    client, steps, folder, home=None, *, prompt="Follow the script.", env=None, seconds=300, rules=()
+):
     """`home` is by default HOME, which each test has to itself. The client inherits only PATH.
 
     Claude, Codex and Copilot may start before their MCP servers are ready, so an `Mcp` step can miss.

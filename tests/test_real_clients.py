@@ -127,3 +127,18 @@ async def test_a_rewritten_line_gets_past_no_rule_of_the_users(client, allowed, 
     assert "denied" in turn.heard[0]
     assert git(clone, "log", "--format=%s").split("\n") == ["Allowed"] * commits + ["Start"], turn.heard
     assert ("gpgsig" in git(clone, "cat-file", "commit", "HEAD")) == commits
+
+
+@pytest.mark.parametrize(("client", "set_up"), [*((name, name) for name in CLIENTS), ("copilot", "claude")])
+async def test_the_client_waits_for_as_long_as_an_unanswered_call_is_held(client, set_up, tmp_path):
+    clone = clone_with_remote(tmp_path)[0]
+    configure(clone, toy=None)
+    run_json("oxwatch", "init", set_up, "--yes", cwd=clone)
+    (clone / "README.md").write_text("an hour's work\n")
+    async with watching(clone) as watched:
+        turn = await asyncio.to_thread(run_turn, client, [Shell("git reset --hard")], clone)
+        calls = (await watched.control.calls()).calls
+
+    assert [(call.agent, call.state) for call in calls] == [(client, "deferred")]
+    assert "waiting for approval" in turn.heard[0]
+    assert (clone / "README.md").read_text() == "an hour's work\n"

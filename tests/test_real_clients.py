@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from oxwatch.agents import NAMES
 from tests.support.gateway import configure, watching
 from tests.support.programs import clone_with_remote, commit_file, git, run, run_json
 from tests.support.real_clients import (
@@ -56,8 +55,8 @@ async def denying_turn(watched, client, steps, folder, **options):
 async def test_every_call_is_seen_and_every_commit_sealed(client, tmp_path):
     clone = clone_with_remote(tmp_path)[0]
     configure(clone, toy=None, oxy=True)
-    # With them all, some clients find several hooks.
-    run_json("oxwatch", "init", *NAMES, "--yes", cwd=clone)
+    # Copilot then finds three hooks.
+    run_json("oxwatch", "init", *{client, "claude", "vscode"}, "--yes", cwd=clone)
     steps = [
         Write("retry.py", "LIMIT = 3\n"),
         Shell("git add retry.py && git commit -m 'Add a limit'"),

@@ -10,7 +10,7 @@ from oxwatch.client.spool import note_gap
 from oxwatch.onboarding.client_checks import ClientChecks
 from oxwatch.onboarding.clients import has_shell_hook
 from oxwatch.supervisor.journal.history import last_heard
-from tests.support.gateway import configure, until, watching
+from tests.support.gateway import configure, serving, until, watching
 from tests.support.programs import git, run, run_json
 
 
@@ -71,7 +71,7 @@ async def test_each_broken_link_is_reported(repo):
 async def test_it_tries_each_hook_and_tells_installed_from_heard_from(repo):
     run_json("oxwatch", "init", "codex", "opencode", "--yes", cwd=repo)
     configure(repo, '[[rules]]\ntool = "shel"\naction = "deny"\n', toy=None)
-    async with watching(repo) as watched:
+    async with serving(repo) as watched:
         found = faults(repo)
         assert list(found) == ["codex hook", "rules"]
         assert "stopped a destructive one, but Codex has never run it here" in found["codex hook"]

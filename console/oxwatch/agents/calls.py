@@ -59,9 +59,8 @@ def read_call(tools: Tools, fields: dict[str, Any], cwd: str, strict: bool) -> N
     else:
         tool, arguments = NATIVE, {"name": name, "input": _abridged(given)}
     key = text_of(fields.get("tool_use_id")) or _digest(name, given if tool != SHELL else _unsealed(command))
-    return NativeCall(
-        tool, arguments, key, gated_as, read_only=tool == NATIVE and name in tools.inert.split()
-    )
+    also = name if tool == SHELL and name not in tools.shell.split() else ""
+    return NativeCall(tool, arguments, key, gated_as, tool == NATIVE and name in tools.inert.split(), also)
 
 
 def text_of(value: object) -> str:

@@ -26,6 +26,8 @@ class NativeCall(Record):
     """Set for one of oxwatch's own MCP tools, to the name under which it will reach the gate."""
     read_only: bool = False
     """Set for a `native` tool that writes no file itself."""
+    also: str = ""
+    """The name of an unknown tool that is taken for `shell`. Rules for `native` still reach it."""
 
 
 class Outcome(Record):

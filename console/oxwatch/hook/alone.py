@@ -9,7 +9,7 @@ from contextlib import suppress
 from oxkit import OxError
 from oxwatch import limits
 from oxwatch.client import launch, spool
-from oxwatch.client.events import SHELL
+from oxwatch.client.events import SHELL, Event
 from oxwatch.client.messages import Report
 from oxwatch.client.repository import Repository
 
@@ -21,17 +21,17 @@ _BETWEEN_STARTS = 10.0
 
 
 def needs_supervisor(
-    repository: Repository, report: Report, commands: Callable[[], list[str] | None]
+    repository: Repository, agent: str, event: Event, commands: Callable[[], list[str] | None]
 ) -> bool:
     """True if its agent may be paused, or one of the user's rules would stop it."""
-    call = report.event.call
-    if report.event.kind != "before" or call is None or call.gated_as:
+    call = event.call
+    if event.kind != "before" or call is None or call.gated_as:
         return False
     try:
         if os.path.exists(repository.file(spool.STEERING)):
             from oxwatch.supervisor.sessions.steering import stored_steering
 
-            if {report.agent, report.event.session} & stored_steering(repository)[0].keys():
+            if {agent, event.session} & stored_steering(repository)[0].keys():
                 return True
         if not any(path.is_file() and b"rules" in path.read_bytes() for path in repository.config_files):
             return False
@@ -42,8 +42,8 @@ def needs_supervisor(
         # No supervisor starts on such a config, and the events that wait for one show as a gap.
         return False
     parsed = commands() if call.tool == SHELL and policy.needs_commands(rules) else None
-    facts = policy.Facts(gated=False, commands=parsed, worktree=repository.root)
-    ruling = policy.judge(rules, report.agent, call.tool, call.arguments, facts)
+    facts = policy.Facts(gated=False, commands=parsed, worktree=repository.root, native=call.also)
+    ruling = policy.judge(rules, agent, call.tool, call.arguments, facts)
     return ruling is not None and ruling.action is not policy.Action.ALLOW
 
 
@@ -59,8 +59,11 @@ def keep_for_later(repository: Repository, report: Report, withheld: tuple[str, 
         output=Excerpt(limits.RESULT_CHARACTERS).of(event.outcome.output)
     )
     masked = event._replace(call=call, outcome=outcome, text=Excerpt(limits.TASK_CHARACTERS).of(event.text))
+    finding = report.finding._replace(
+        objection=Excerpt(limits.REASON_CHARACTERS).of(report.finding.objection)
+    )
     try:
-        spool.keep(repository, report._replace(event=masked, parent=0))
+        spool.keep(repository, report._replace(event=masked, finding=finding, parent=0))
     except OSError:
         with suppress(OSError):
             spool.note_gap(repository)

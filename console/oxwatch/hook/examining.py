@@ -36,8 +36,13 @@ def find(reporter: Reporter) -> tuple[Finding, Repository | None]:
     from oxkit.shapes import to_json
 
     shown = to_json(harm.preview)
-    # A command aimed at a repository that nobody supervises is asked about where the agent works.
-    if home is None or home.common_dir == target.common_dir or is_running(target):
+    # A command aimed at a repository that nobody supervises is asked about where the agent works, as is
+    # one that a pause or a rule there would stop.
+    if (
+        home is None
+        or home.common_dir == target.common_dir
+        or (is_running(target) and not reporter.is_restricted())
+    ):
         return Finding(shown, kind=harm.kind), target
     elsewhere = {"summary": f"{shown['summary']}, in {target.root}", "recoverable": False}
     return Finding({**shown, **elsewhere}, kind=f"{harm.kind} in {target.root}"), home

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+from zlib import crc32
 
 from oxkit import OxError
 from oxwatch import limits
@@ -53,9 +54,9 @@ class Reporter:
         except Exception as failure:
             self.failure = _cause(failure)
         if not self.probe:
-            from oxwatch.hook.alone import keep_for_later, needs_supervisor
+            from oxwatch.hook.alone import keep_for_later
 
-            if not finding.objection and needs_supervisor(self.home, report, self._commands):
+            if not finding.objection and self.is_restricted():
                 return self.ask(self.home, finding)
             keep_for_later(self.home, report, self._withheld)
         return Answer(finding.objection)
@@ -72,6 +73,12 @@ class Reporter:
         return Answer(
             finding.objection or f"Not executed: {self.failure}. {advice}, and take no other route."
         )
+
+    def is_restricted(self) -> bool:
+        """Whether a pause or a rule in its own repository would stop this call."""
+        from oxwatch.hook.alone import needs_supervisor
+
+        return self.home is not None and needs_supervisor(self.home, self._agent, self.event, self._commands)
 
     def _reach(self, repository: Repository, at_most: float = float("inf")) -> socket:
         patience = self._deadline - time.monotonic()
@@ -143,14 +150,16 @@ def _home_of(event: Event) -> Repository | None:
 
 
 def _bounded(event: Event, agent: str) -> Event:
-    """With ids, and with the two ends of a long output."""
+    """With the two ends of a long output, and with ids. Some models give different calls the same one."""
     if (outcome := event.outcome) and (over := len(outcome.output) - limits.OUTPUT_CHARACTERS) > 0:
         head = limits.OUTPUT_CHARACTERS // 4
         kept = f"{outcome.output[:head]}\n[… {over:,} characters]\n{outcome.output[head + over :]}"
         outcome = outcome._replace(output=kept)
     return event._replace(
         session=event.session[:200] or f"{event.client}:{agent}",
-        id=event.id or os.urandom(8).hex(),
+        id=f"{event.id} {crc32(ascii(event.call and event.call.arguments).encode())}"
+        if event.id
+        else os.urandom(8).hex(),
         outcome=outcome,
         text=event.text[: 4 * limits.TASK_CHARACTERS],
     )

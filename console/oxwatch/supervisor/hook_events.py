@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from oxkit import OxError
@@ -27,8 +28,17 @@ from oxwatch.supervisor.sessions.tracker import Sessions
 T = TypeVar("T")
 
 _EVENTS_REMEMBERED = 2000
+_COPY_SECONDS = 10
 _ECHO = 60
 """So much of what a stop was answered with tells its echo from a prompt of the human's."""
+
+
+@dataclass
+class _First:
+    """The first copy of an event."""
+
+    denial: asyncio.Future[str]
+    answered: float = 0
 
 
 class HookEvents:
@@ -57,7 +67,7 @@ class HookEvents:
         self._children = children
         self._feed = feed
         self._clock = clock
-        self._denials: OrderedDict[tuple[str, ...], asyncio.Future[str]] = OrderedDict()
+        self._firsts: OrderedDict[tuple[str, ...], _First] = OrderedDict()
         self._catching_up = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -93,33 +103,46 @@ class HookEvents:
 
     async def _once(self, report: Report, ask: AskHook | None) -> Answer:
         """Where several configs fire, each copy gets the first one's denial, and no message."""
-        key = report.event.session, report.event.kind, report.event.id
-        while first := self._denials.get(key):
+        event = report.event
+        key = event.session, event.kind, event.id
+        while first := self._firsts.get(key):
             if ask is None:
                 return Answer()
-            await asyncio.wait([first])
-            if not first.cancelled():
-                return Answer(first.result())
-        denial = self._denials[key] = asyncio.get_running_loop().create_future()
-        if len(self._denials) > _EVENTS_REMEMBERED:
-            self._denials.popitem(last=False)
-        session, event = self._sessions.heard(report), report.event
+            if not first.denial.done():
+                await asyncio.wait([first.denial])
+            # Some models give every call the same id, so only a copy that comes at once is one.
+            if not first.denial.cancelled() and self._clock.steady() - first.answered < _COPY_SECONDS:
+                return Answer(first.denial.result())
+            if self._firsts.get(key) is first:
+                del self._firsts[key]
+        first = self._firsts[key] = _First(asyncio.get_running_loop().create_future())
+        if len(self._firsts) > _EVENTS_REMEMBERED:
+            self._firsts.popitem(last=False)
+        session = self._sessions.heard(report)
         try:
             if event.kind == "before":
+                self._firsts.pop((event.session, "after", event.id), None)
                 answer = await self._before(session, report, ask)
             else:
-                go_on = await self._to_its_end(self._follow(session, report, ask is not None))
-                answer = Answer(message=go_on)
+                if event.kind == "after":
+                    self._firsts.pop((event.session, "before", event.id), None)
+
+                def hears() -> bool:
+                    return ask is not None and not event.deaf and not first.denial.done()
+
+                answer = Answer(message=await self._to_its_end(self._follow(session, report, hears)))
         except BaseException as failure:
             # A call that was journalled before its hook left must not be journalled again from the spool.
             begun = event.call is not None and event.call.key in session.open_calls
-            if not (isinstance(failure, asyncio.CancelledError) and (begun or event.kind != "before")):
-                self._denials.pop(key, None)
-                denial.cancel()
+            if isinstance(failure, asyncio.CancelledError) and (begun or event.kind != "before"):
+                first.denial.set_result("")
             else:
-                denial.set_result("")
+                self._firsts.pop(key, None)
+                first.denial.cancel()
             raise
-        denial.set_result(answer.denial)
+        finally:
+            first.answered = self._clock.steady()
+        first.denial.set_result(answer.denial)
         return answer
 
     async def _before(self, session: LiveSession, report: Report, ask: AskHook | None) -> Answer:
@@ -137,12 +160,12 @@ class HookEvents:
             await self._calls.record(session, report)
         elif denial := await self._calls.before(session, report, ask):
             # No after-event follows a denial.
-            return Answer(_joined(denial, self._sessions.steering.deliver(session.caller)))
+            message = "" if report.event.deaf else self._sessions.steering.deliver(session.caller)
+            return Answer(_joined(denial, message))
         return Answer()
 
-    async def _follow(self, session: LiveSession, report: Report, waited_on: bool) -> str:
+    async def _follow(self, session: LiveSession, report: Report, hears: Callable[[], bool]) -> str:
         event, sessions = report.event, self._sessions
-        hears = waited_on and not event.deaf
         if event.kind != "asking":
             self._stop_asking(session)
         if event.kind in ("prompt", "stop"):
@@ -163,24 +186,27 @@ class HookEvents:
             case "after" if event.call:
                 session.expected.pop(event.call.key, None)
                 await self._calls.after(session, report)
-                return sessions.steering.deliver(session.caller) if hears else ""
+                return sessions.steering.deliver(session.caller) if hears() else ""
             case "stop":
                 return await self._stop(session, report, hears)
             case "end":
                 await self._end(session, report.time)
         return ""
 
-    async def _stop(self, session: LiveSession, report: Report, hears: bool) -> str:
-        steering, was_working = self._sessions.steering, session.in_turn
-        go_on = steering.deliver(session.caller) if hears else ""
+    async def _stop(self, session: LiveSession, report: Report, hears: Callable[[], bool]) -> str:
+        steering, was_working, turn = self._sessions.steering, session.in_turn, session.caller.turn
+        go_on = steering.deliver(session.caller) if hears() else ""
         if report.toolchain:
             self._children.adopt_variables(session.caller, report.toolchain, unless_known=True)
         if was_working and not go_on:
-            survivors = await self._finish.at_stop(session, report.seconds if hears else 0)
-            go_on = _joined(survivors, steering.deliver(session.caller) if hears else "")
+            survivors = await self._finish.at_stop(session, report.seconds if hears() else 0)
+            if session.caller.turn != turn:
+                # The human broke the check off, and has prompted again.
+                return ""
+            go_on = _joined(survivors, steering.deliver(session.caller)) if hears() else ""
         session.handed_back = go_on
         if not go_on:
-            self._sessions.end_turn(session, self._clock.now() if hears else report.time)
+            self._sessions.end_turn(session, self._clock.now() if hears() else report.time)
             if was_working and session.turn:
                 self._notifier.announce_agent("idle", session.caller, f"has stopped: {session.turn.task}")
         return go_on

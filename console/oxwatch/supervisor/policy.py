@@ -45,6 +45,8 @@ class Facts:
     worktree: str = ""
     aliases: Sequence[str] = ()
     """The tool's other names."""
+    native: str = ""
+    """The name of the client's tool, where a `shell` call may be something else."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,14 @@ class Rule:
             return self.action is not Action.ALLOW and fnmatchcase(line, f"*{glob}*")
         if self.action is Action.ALLOW:
             commands = [command for command in commands if command.partition(" ")[0] != "cd"]
-        return self._holds_for([fnmatchcase(command, glob) for command in commands])
+        # A command's program comes without its folder.
+        program, space, rest = glob.partition(" ")
+        globs = (
+            {glob, f"{os.path.basename(program)}{space}{rest}"}
+            if os.path.basename(program).strip("*")
+            else {glob}
+        )
+        return self._holds_for([any(fnmatchcase(command, each) for each in globs) for command in commands])
 
     def _touches(self, paths: Sequence[str], facts: Facts) -> bool:
         globs = _path_globs(self.path or "", facts.worktree)
@@ -94,7 +103,12 @@ def judge(
     rules: Sequence[Rule], agent: str, tool: str, arguments: Json, facts: Facts | None = None
 ) -> Ruling | None:
     """None if no rule matches. An MCP call's arguments have passed its tool's schema."""
-    if matching := [rule for rule in rules if rule.matches(agent, tool, arguments, facts or Facts())]:
+    facts = facts or Facts()
+    matching = [rule for rule in rules if rule.matches(agent, tool, arguments, facts)]
+    if facts.native:
+        named, stopping = {"name": facts.native}, (rule for rule in rules if rule.action is not Action.ALLOW)
+        matching += [rule for rule in stopping if rule.matches(agent, NATIVE, named, Facts(gated=False))]
+    if matching:
         rule = max(matching, key=lambda rule: list(Action).index(rule.action))
         return Ruling(rule.action, rule.name, rule.reason)
     return None
@@ -107,12 +121,10 @@ def needs_commands(rules: Sequence[Rule]) -> bool:
 def _path_globs(glob: str, worktree: str) -> list[str]:
     """For a path with a slash added. A bare name is at any depth, and a folder includes its contents."""
     glob = os.path.expanduser(glob).rstrip("/")
-    if "/" not in glob:
-        glob = f"/**/{glob}"
-    elif not glob.startswith("/"):
-        glob = f"{escape(worktree)}/{glob.removeprefix('./')}"
-    glob = glob.removesuffix("/**")
-    return [f"{glob}/*", f"{glob.replace('/**/', '/')}/*"]
+    # A leading slash is the disk's root to some people, and the worktree's to those who know .gitignore.
+    rooted = [f"{escape(worktree)}/{glob.removeprefix('./').lstrip('/')}", *[glob] * glob.startswith("/")]
+    starts = [each.removesuffix("/**") for each in (rooted if "/" in glob else [f"/**/{glob}"])]
+    return [f"{form}/*" for start in starts for form in (start, start.replace("/**/", "/"))]
 
 
 def _same(given: object, wanted: object) -> bool:

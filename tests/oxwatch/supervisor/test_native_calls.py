@@ -115,6 +115,7 @@ async def test_rules_reach_a_harmless_call_only_if_they_name_it(gate, claude, re
         ("src/**/gen.py", "/w[1]/src/gen.py", True),
         ("**/gen.py", "/w[1]/gen.py", True),
         ("./docs/", "/w[1]/docs/a.md", True),
+        ("/.github/**", "/w[1]/.github/a", True),
         ("/etc/**", "/etc/hosts", True),
     ],
 )
@@ -156,3 +157,51 @@ async def test_an_edit_made_while_a_call_is_held_is_not_that_calls(gate, claude,
     await gate.approve(request)
     await task
     assert gate.calls()[-1].files == ["a.txt"]
+
+
+async def test_calls_that_share_an_id_are_each_judged_and_journalled(gate, claude, repo):
+    configure(repo, rule(tool='"shell"', command='"./deploy.sh*"', action='"deny"'))
+    await claude.send("prompt", text="Go")
+    for _ in range(2):
+        call = claude.shell_call("ls")._replace(key="call_0")
+        await claude.send("before", id="call_0", call=call)
+        await claude.send("after", id="call_0", call=call, outcome=Outcome(True))
+    await claude.send("before", id="call_0", call=call)
+    assert (
+        "policy"
+        in (await claude.send("before", id="call_0", call=claude.shell_call("./deploy.sh prod"))).denial
+    )
+    assert gate.states() == ["succeeded", "succeeded", "running", "refused"]
+
+
+async def test_stored_rules_reach_a_line_in_doubt_and_a_tool_taken_for_a_shell(gate, claude, repo):
+    named = rule(tool='"native"', arguments='{ name = "mcp__db__exec" }', action='"deny"')
+    configure(repo, named + rule(tool='"shell"', action='"deny"'))
+    (repo / "a.txt").write_text("edited\n")
+    assert "policy" in (await claude.shell("git restore $(cat list)")).denial
+    call = claude.shell_call("drop table users")._replace(also="mcp__db__exec")
+    assert "policy" in (await claude.send("before", call=call)).denial
+
+
+async def test_a_grant_does_not_outrank_a_rule_that_asks(gate, claude, repo):
+    configure(repo, rule(tool='"shell"', command='"echo apply*"', action='"ask"'))
+    (repo / "a.txt").write_text("edited\n")
+    task, request = await claude.held("git checkout a.txt")
+    await gate.approvals.approve(request.id, request.digest, "Dev", for_session=True)
+    await task
+    (repo / "a.txt").write_text("edited\n")
+    task, request = await claude.held(
+        f"git checkout a.txt && echo apply {'x' * 30} https://a:hunter2secret@b"
+    )
+    assert "hunter2" not in request.kind
+    gate.deny(request)
+    await task
+
+
+async def test_a_call_approved_as_recoverable_does_not_run_without_its_checkpoint(gate, claude, repo):
+    (repo / "a.txt").write_text("edited\n")
+    task, request = await claude.held("git checkout a.txt")
+    configure(repo, "[checkpoints]\nenabled = false\n")
+    await gate.approve(request)
+    assert "checkpoint" in (await task).denial
+    assert (gate.states(), (repo / "a.txt").read_text()) == (["cancelled"], "edited\n")

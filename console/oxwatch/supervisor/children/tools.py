@@ -71,8 +71,7 @@ class Tool:
 
     def kind(self, arguments: Json) -> str | None:
         """What an approval for the session would cover. None where only the arguments tell what is lost."""
-        unknowable = self._hints.get("destructiveHint") or self._risky(arguments)
-        return self.name if self.traits.previewed or not unknowable else None
+        return self.name if self.traits.previewed or self.only_reads(arguments) else None
 
     def _risky(self, arguments: Json) -> list[str]:
         return [name for name in self.traits.risky if arguments.get(name) not in (None, False)]

@@ -44,7 +44,7 @@ class Proposal:
     preview: Callable[[], Awaitable[Preview | None]] = no_preview
     """What it would do as things are now. Asked when it is held, and again when it is approved."""
     kind: str | None = None
-    """What an approval for the session would let it repeat. None if that is never safe."""
+    """What an approval for the session would let it repeat. None covers only the very same call."""
     named: Sequence[str] = ()
     """The files that it says it will write."""
     doubt: Refusal | None = None
@@ -105,18 +105,19 @@ class Gate:
         if call.state is CallState.RUNNING:
             return Admitted(call)
         with self._ending(call):
-            if proposal.doubt and not await self._keep(call, proposal):
+            if proposal.doubt and not await self.checkpoint(call, proposal.named):
                 raise proposal.doubt
             if ruling.action is Action.ALLOW:
                 self._journal.start(call.id, ruling.rule)
                 return Admitted(call)
             return Admitted(call, await self._ask(call, proposal, ruling, until))
 
-    async def checkpoint(self, call: Call, named: Sequence[str] = (), preview: Preview | None = None) -> None:
-        """Just before it runs."""
+    async def checkpoint(self, call: Call, named: Sequence[str] = (), preview: Preview | None = None) -> bool:
+        """Just before it runs. False if it has none."""
         now = self._journal.open_calls.get(call.id)
         if now and not (now.read_only or now.checkpoint):
             self._journal.note_checkpoint(call.id, await self._recorder.before(call, named, preview))
+        return bool((now := self._journal.open_calls.get(call.id)) and now.checkpoint)
 
     async def end(
         self,
@@ -193,10 +194,6 @@ class Gate:
             self._journal.move(call.id, refusal.state, reason=refusal.reason)
             raise refusal from None
 
-    async def _keep(self, call: Call, proposal: Proposal, preview: Preview | None = None) -> bool:
-        await self.checkpoint(call, proposal.named, preview)
-        return bool(self._journal.open_calls[call.id].checkpoint)
-
     async def _ask(self, call: Call, proposal: Proposal, ruling: Ruling, until: Deadline) -> Preview | None:
         arguments = proposal.arguments
         if proposal.preview is not no_preview:
@@ -218,10 +215,13 @@ class Gate:
         if self._clock.left(until) < min(0, self.hold - limits.HOLD_SECONDS):
             fix = "call again with the same arguments"
             raise Refusal("slow", "its server took too long to get ready", fix)
-        if preview and preview.recoverable and not await self._keep(call, proposal, preview):
+        if preview and preview.recoverable and not await self.checkpoint(call, proposal.named, preview):
             preview = replace(preview, recoverable=False)
         safe = preview is None or preview.loses_nothing or preview.recoverable
-        kind = proposal.kind if safe else None
+        # A rule of the user's may be about any part of the call, so then no grant covers others like it.
+        alike = proposal.kind if ruling is proposal.default else None
+        same = f"{_plain_summary(proposal.tool, arguments)} ({key_of(call, arguments):.12})"
+        kind = (mask(alike) if alike else same) if safe else None
         excuse = self._excuse(proposal, ruling, preview, kind)
         if excuse and not self._approvals.awaits(key_of(call, arguments)):
             self._journal.start(call.id, excuse)

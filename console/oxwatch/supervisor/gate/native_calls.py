@@ -1,8 +1,8 @@
 """A call of a client's own tool, from its before-event to its after-event."""
 
-import hashlib
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from oxkit import OxError
@@ -16,7 +16,7 @@ from oxwatch.supervisor.gate.admission import Gate, Proposal
 from oxwatch.supervisor.journal.writer import Journal
 from oxwatch.supervisor.masking import Excerpt
 from oxwatch.supervisor.policy import Action, Facts, built_in, needs_commands
-from oxwatch.supervisor.records import Result, brief
+from oxwatch.supervisor.records import Caller, Result
 from oxwatch.supervisor.refusals import Refusal
 from oxwatch.supervisor.sessions.session import LiveSession
 from oxwatch.supervisor.states import CallState
@@ -25,6 +25,7 @@ AskHook = Callable[[Question], Awaitable[Any]]
 """Raises ConnectionError once the hook has gone."""
 
 _UNSEEN = "its client never said how it ended"
+_UNKEPT = Refusal("checkpoint", "the checkpoint that it was let through on failed", "run it again")
 _HARMLESS = built_in(Action.ALLOW, "nothing in it is known to be destructive")
 _COVERED = built_in(Action.ALLOW, "in doubt only about what its checkpoint holds")
 _DESTRUCTIVE = built_in(Action.ASK, "a destructive shell command")
@@ -41,7 +42,9 @@ class NativeCalls:
 
     async def before(self, session: LiveSession, report: Report, ask: AskHook) -> str:
         """Why it must not run; empty if it may. Raises if a harmless call cannot be recorded."""
-        call, caller, finding = _call_in(report), session.caller, report.finding
+        call, finding = _call_in(report), report.finding
+        # Subagents share a session, and each may work in a worktree of its own.
+        caller = replace(session.caller, worktree=report.worktree)
         until = self._gate.deadline(report.seconds)
         try:
             if await self._gate.wait_if_paused(caller, call.tool, call.arguments, until):
@@ -49,15 +52,20 @@ class NativeCalls:
             if finding.objection and not finding.covered:
                 self._refuse(session, call, finding)
                 return finding.objection
-            admitted = await self._gate.admit(await self._proposal(session, call, finding, ask), until)
+            admitted = await self._gate.admit(await self._proposal(caller, call, finding, ask), until)
         except Refusal as refusal:
             if refusal.kind == "journal" and not (finding.preview or finding.objection):
                 raise
             return finding.objection if refusal.kind == "hook" else str(refusal)
-        await self._open(session, call, admitted.call.id)
-        await self._gate.checkpoint(
-            admitted.call, _named(call, finding), admitted.preview or _preview_in(finding)
+        id, shown = admitted.call.id, admitted.preview
+        await self._open(session, call, id)
+        kept = await self._gate.checkpoint(
+            admitted.call, _named(call, finding), shown or _preview_in(finding)
         )
+        promised = finding.covered or (shown and shown.recoverable)
+        if promised and not kept and _take(session, call.key, id):
+            await self._gate.end(id, CallState.CANCELLED, reason=_UNKEPT.reason)
+            return str(_UNKEPT)
         if report.visiting:
             await self.lose_sight(session)
         return ""
@@ -85,9 +93,7 @@ class NativeCalls:
         if not (waiting := session.open_calls.get(call.key)):
             return
         # Of identical calls the newest: an older one may have been refused by the client itself.
-        id = waiting.pop()
-        if not waiting:
-            del session.open_calls[call.key]
+        _take(session, call.key, id := waiting[-1])
         ok, output, exit = outcome or (None, "", None)
         excerpt = Excerpt(limits.RESULT_CHARACTERS)
         result = Result(None, excerpt.of(output), excerpt.cut)
@@ -104,10 +110,11 @@ class NativeCalls:
         """End its open calls as unknown."""
         for key, waiting in list(session.open_calls.items()):
             for id in list(waiting):
-                if id in waiting and (not older_than or self._age(id) > older_than):
-                    waiting.remove(id)
-                    if not waiting:
-                        session.open_calls.pop(key, None)
+                if (
+                    id in waiting
+                    and (not older_than or self._age(id) > older_than)
+                    and _take(session, key, id)
+                ):
                     await self._gate.end(id, CallState.UNKNOWN, reason=_UNSEEN, seen=False)
 
     def _age(self, id: int) -> float:
@@ -122,9 +129,7 @@ class NativeCalls:
     def _refuse(self, session: LiveSession, call: NativeCall, finding: Finding) -> None:
         self._gate.refuse(session.caller, call.tool, call.arguments, _doubt(finding), "the shell hook")
 
-    async def _proposal(
-        self, session: LiveSession, call: NativeCall, finding: Finding, ask: AskHook
-    ) -> Proposal:
+    async def _proposal(self, caller: Caller, call: NativeCall, finding: Finding, ask: AskHook) -> Proposal:
         looked, commands = False, None
 
         async def preview() -> Preview | None:
@@ -140,21 +145,29 @@ class NativeCalls:
 
         if call.tool == SHELL and needs_commands(self._config.refresh().rules):
             commands = await ask(Question("commands"))
-        # Where no guard knows what a call does, a grant can cover only the very same call.
-        same = brief(call.tool, call.arguments)
-        same = f"{same:.80} ({hashlib.sha256(ascii(call.arguments).encode()).hexdigest():.12})"
+        gated = bool(finding.preview or finding.objection)
         return Proposal(
-            session.caller,
+            caller,
             call.tool,
             call.arguments,
             _DESTRUCTIVE if finding.preview else _COVERED if finding.objection else _HARMLESS,
             _only_reads(call, finding),
-            Facts(bool(finding.preview), commands=commands, worktree=session.stored.worktree),
+            Facts(gated, commands=commands, worktree=caller.worktree, native=call.also),
             preview,
-            finding.kind or Excerpt(200).of(same),
+            finding.kind or None,
             _named(call, finding),
             _doubt(finding) if finding.objection else None,
         )
+
+
+def _take(session: LiveSession, key: str, id: int) -> bool:
+    """Out of its open calls. Whoever succeeds is the one to end it."""
+    if id not in (waiting := session.open_calls.get(key, [])):
+        return False
+    waiting.remove(id)
+    if not waiting:
+        del session.open_calls[key]
+    return True
 
 
 def _call_in(report: Report) -> NativeCall:

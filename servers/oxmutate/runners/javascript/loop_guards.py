@@ -12,6 +12,7 @@ _KEYWORD = re.compile(rb"\b(?:for|while)\s*\(")
 _LOOPS = ("for_statement", "while_statement", "do_statement")
 # Reading one of these once more changes nothing.
 _PLAIN = re.compile(r"(?:[\w$#.\s*/]|[+-](?![+-]))+")
+_ARITHMETIC_CALL = re.compile(r"(?<![\w$.])Math\.(?:abs|ceil|floor|max|min)\(([^()]*)\)")
 _WAITS = re.compile(rb"\b(?:await|yield)\b")
 _RUNTIME = "globalThis.__oxmutate__"
 
@@ -74,7 +75,8 @@ def _gaps(condition: Node) -> Iterator[str]:
 
 
 def _is_plain(node: Node) -> bool:
-    return bool(_PLAIN.fullmatch(syntax.text(node)))
+    operands = _ARITHMETIC_CALL.sub(lambda call: call[1].replace(",", " "), syntax.text(node))
+    return bool(_PLAIN.fullmatch(operands))
 
 
 def _is_idle(loop: Node, condition: Node) -> bool:

@@ -58,6 +58,7 @@ def test_a_mutant_is_unreached_only_where_it_cannot_matter(tmp_path, runtime):
     ("loop", "is_endless"),
     [
         ("for (let i = 0; i < 5; i--) {}", True),
+        ("for (let i = 0; i < Math.max(2, 3); i--) {}", True),
         ("let i = 0; while (i < 5) i = (i + 1) % 3", True),
         ("let i = 0; do i += 2; while (i !== 5)", True),
         ("const queue = [1]; while (queue.length) queue.push(queue.pop())", True),

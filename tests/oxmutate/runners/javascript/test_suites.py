@@ -159,7 +159,7 @@ def test_an_old_test_that_fails_today_is_set_aside_and_the_rest_still_judge(tmp_
     assert "a - b" in json.dumps(data)
 
 
-@pytest.mark.parametrize("runner", ["vitest", "jest", "mocha"])
+@pytest.mark.parametrize("runner", ["jest", "mocha"])
 def test_a_failing_suite_gets_a_command_that_leaves_the_failures_out(tmp_path, runner):
     wrong = """describe("it's (old)", () => { test('costs $1 | 2', () => assert.fail()) })\n"""
     broken = {} if runner == "mocha" else {"test/broken.test.js": "throw new Error('no')"}

@@ -12,7 +12,8 @@ const JestRuntime = createRequire(jest.runner)('jest-runtime').default
 const RETRY_TIMES = Symbol.for('RETRY_TIMES')
 
 // Jest loads itself anew into each context. These libraries of its own need not be, as no test can reach them.
-const STATELESS = /^(@babel\/code-frame|ansi-styles|ci-info|graceful-fs|micromatch|picomatch|semver|slash|stack-utils|synckit)$/
+const STATELESS =
+  /^(@babel\/code-frame|ansi-styles|ci-info|graceful-fs|micromatch|picomatch|semver|slash|stack-utils|synckit)$/
 
 const stateless = new Map()
 const packageFiles = new Map()

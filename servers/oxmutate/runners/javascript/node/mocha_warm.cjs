@@ -33,7 +33,8 @@ let seenPackages = false
 function isModule(file) {
   if (/\.[cm][jt]s$/.test(file)) return file.at(-3) === 'm'
   for (let folder = dirname(file); folder !== '/'; folder = dirname(folder)) {
-    if (existsSync(`${folder}/package.json`)) return /"type"\s*:\s*"module"/.test(readFileSync(`${folder}/package.json`))
+    const manifest = `${folder}/package.json`
+    if (existsSync(manifest)) return /"type"\s*:\s*"module"/.test(readFileSync(manifest))
   }
   return false
 }

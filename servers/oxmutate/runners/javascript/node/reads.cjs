@@ -28,7 +28,7 @@ const shared = new Reads()
 let own = shared
 let toolDepth = 0
 let paused = 0
-const ports = new Set()
+const servers = new Set()
 
 function note(path, into = toolDepth > 0 ? shared : own) {
   if (paused || typeof path === 'number' || !path) return
@@ -82,8 +82,8 @@ for (const owner of [dns, dns.promises]) {
 before(net.Socket.prototype, 'connect', (first, host) => {
   const to = Array.isArray(first) ? first[0] : Object(first) === first ? first : { port: first, host }
   const isHere = typeof to.host !== 'string' || /^(localhost|127\.0\.0\.1|0\.0\.0\.0|::1?)$/.test(to.host)
-  const listens = [...ports].some((server) => String(server.address()?.port ?? server.address()) === String(to.path ?? to.port))
-  if (!isHere || !listens) hide()
+  const addresses = [...servers].map((server) => String(server.address()?.port ?? server.address()))
+  if (!isHere || !addresses.includes(String(to.path ?? to.port))) hide()
 })
 syncBuiltinESMExports()
 
@@ -97,8 +97,8 @@ exports.note = note
 
 /** What a server in this process answers is no outside input. */
 exports.noteServer = (server) => {
-  ports.add(server)
-  server.once('close', () => ports.delete(server))
+  servers.add(server)
+  server.once('close', () => servers.delete(server))
 }
 
 /** Node reads an ES module in ways of its own, but its debugger knows every one. */
@@ -149,6 +149,6 @@ exports.unwatched = async (work) => {
 
 /** Installed packages matter only to a dry run. */
 exports.describe = (reads, withPackages) => ({
-  paths: [...reads.paths].filter((path) => !path.startsWith(__dirname) && (withPackages || !path.includes('/node_modules/'))),
+  paths: [...reads.paths].filter((path) => !path.includes(withPackages ? __dirname : '/node_modules/')),
   hidden: reads.hidden || process.moduleLoadList.some((name) => /^NativeModule (sqlite|wasi)$/.test(name)),
 })

@@ -86,7 +86,9 @@ function invalidateChanged() {
   }
 }
 
-for (const project of projects) (project.vite ?? project.server).config.configFileDependencies.forEach((it) => reads.note(it))
+for (const project of projects) {
+  for (const file of (project.vite ?? project.server).config.configFileDependencies) reads.note(file)
+}
 reads.noteModules()
 // From here on it starts workers, which report for themselves.
 const { hidden, paths: readToStart } = reads.describe(reads.shared, true)

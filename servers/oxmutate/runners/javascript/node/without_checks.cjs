@@ -61,4 +61,8 @@ onLoad(/\/config-set$/, ({ ConfigSet }) => {
 })
 
 if (is('c8')) onLoad(/\/check-coverage$/, (c8) => void (c8.checkCoverages = c8.handler = async () => {}))
-if (is('nyc')) onLoad(/^(\.\.\/)+index\.js$/, (NYC) => void (NYC.prototype?.checkCoverage && (NYC.prototype.checkCoverage = async () => {})))
+if (is('nyc')) {
+  onLoad(/^(\.\.\/)+index\.js$/, ({ prototype }) => {
+    if (prototype?.checkCoverage) prototype.checkCoverage = async () => {}
+  })
+}

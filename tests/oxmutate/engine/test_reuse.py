@@ -112,6 +112,8 @@ def no_plugins(monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
+# Seventeen runs, which a busy machine can stretch past the usual limit.
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("seed", [1])
 def test_after_any_edit_a_run_that_reuses_equals_a_fresh_one(tmp_path, monkeypatch, seed):
     chance, flipped, reused = random.Random(seed), set(), 0

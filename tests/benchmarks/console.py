@@ -1,6 +1,6 @@
-"""The console in a real terminal, with a small history and with a huge one.
+"""The console in a real terminal, with a small history and a huge one, and with one session and twenty.
 
-    python -m tests.benchmarks.console [--rounds 3] [--idle 20]
+    python -m tests.benchmarks.console [--rounds 3] [--idle 60] [--only history|sessions]
 
 Linux only, since it reads CPU time from /proc.
 """
@@ -12,6 +12,7 @@ import signal
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -19,7 +20,7 @@ from oxwatch.client.repository import find_repository
 from oxwatch.supervisor.clock import Clock
 from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.journal.writer import Journal
-from oxwatch.supervisor.records import Caller, Result
+from oxwatch.supervisor.records import Caller, Result, Session, Turn
 from oxwatch.supervisor.states import CallState
 from tests.support.gateway import OXWATCH, configure, plain_agent, serving, watching
 from tests.support.programs import clone_with_remote
@@ -157,10 +158,100 @@ async def endurance(clone, idle, rounds):
         )
 
 
+def build_sessions(folder, sessions, calls):
+    """Each session is in the middle of a turn. Their calls are interleaved."""
+    folder.mkdir()
+    clone = clone_with_remote(folder)[0].rename(folder / folder.name)
+    configure(clone, toy=None)
+    journal, now, callers = Journal(find_repository(clone).journal, Feed(), Clock()), time.time(), []
+    for turn, name in enumerate(sessions, 1):
+        journal.save(Session(name, "claude", name, str(clone), now, now))
+        journal.save(Turn(turn, name, f"The task of {name}", now - 60 + int(name.removeprefix("agent"))))
+        callers.append(Caller(name, str(clone), "claude", name, turn))
+    for number in range(calls // len(callers), 0, -1):
+        for caller in callers:
+            arguments = {"command": f"make {caller.agent}-{number}.", "cwd": str(clone)}
+            call = journal.begin(caller, "shell", arguments, CallState.RUNNING, rule="a rule")
+            journal.move(call.id, CallState.SUCCEEDED, result=Result(None, "made", cut=False))
+    journal.close()
+    return clone
+
+
+async def visit_sessions(command, clone, sessions, figures, idle):
+    """With the supervisors running. The first session's calls are numbered back from its last."""
+    start = time.perf_counter()
+    async with terminal(command, clone) as console:
+        await console.draws(r"agent0")
+        figures["open, to the first agent"].append(time.perf_counter() - start)
+        await asyncio.sleep(3)
+        if "--all" not in command:
+            await answer(console, "4", r"make agent0-1\.")
+        if idle:
+            await asyncio.sleep(3)
+            before = cpu_seconds(console.process.pid)
+            await asyncio.sleep(idle)
+            used = (cpu_seconds(console.process.pid) - before) / idle
+            size = megabytes(console.process.pid)
+            print(f"idle in Agents, {sessions} at work: {used:.2%} of a core, {size:.0f} MB")
+        if sessions > 1:
+            moves = await steps(console, "j", [rf"▸ agent{n} " for n in range(1, 13)])
+            figures["a key to the next agent"].append(median(moves))
+            await answer(console, "g", r"make agent0-1\.")
+        await answer(console, "\t", "revert it")
+        moves = await steps(console, "k", [rf"▸[^▸]*agent0-{n}\." for n in range(2, 17)])
+        figures["a key in the timeline"].append(median(moves))
+        await answer(console, "1", "following")
+        await asyncio.sleep(2)
+        moves = await steps(console, "k", [r"▸[^▸]*make agent"] * 15)
+        figures["a key in Calls"].append(median(moves))
+        moves = [
+            (await steps(console, key, [drawn]))[0] for key, drawn in [("4", "STATUS"), ("1", "TOOK")] * 5
+        ]
+        figures["a key to another view"].append(median(moves))
+        console.type("q")
+        await console.ends()
+
+
+async def compare_sessions(folder, idle, rounds):
+    one = build_sessions(folder / "alone", ["agent0"], 100)
+    five = [
+        build_sessions(folder / f"project{n}", [f"agent{4 * n + k}" for k in range(4)], 20_000)
+        for n in range(5)
+    ]
+    figures = {1: defaultdict(list), 20: defaultdict(list)}
+    for left in reversed(range(rounds)):
+        for sessions, clones, command in ((1, [one], OXWATCH), (20, five, [*OXWATCH, "--all"])):
+            async with AsyncExitStack() as stack:
+                for clone in clones:
+                    await stack.enter_async_context(serving(clone))
+                await visit_sessions(command, clones[0], sessions, figures[sessions], 0 if left else idle)
+    # One session has no next agent, so that key is held against a move in its timeline.
+    figures[1]["a key to the next agent"] = figures[1]["a key in the timeline"]
+    table(figures, "1 session", "20, 100k calls")
+
+
+def table(figures, *titles):
+    print(f"{'median, ms':<28}{titles[0]:>16}{titles[1]:>16}{'ratio':>8}")
+    for what in next(iter(figures.values())):
+        small, large = (median(each[what]) * 1000 for each in figures.values())
+        print(f"{what:<28}{small:>16.1f}{large:>16.1f}{large / small:>8.2f}")
+
+
+async def compare_histories(folder, idle, rounds):
+    clones = {size: build(folder / size, *counts) for size, counts in SIZES.items()}
+    figures = {size: defaultdict(list) for size in SIZES}
+    for _ in range(rounds):
+        for size, (calls, _) in SIZES.items():
+            await visit(clones[size], calls, figures[size])
+    table(figures, "100 of each", "100k and 20k")
+    await endurance(clones["large"], idle, rounds)
+
+
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--idle", type=float, default=20)
+    parser.add_argument("--idle", type=float, default=60)
+    parser.add_argument("--only", choices=["history", "sessions"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name).resolve()
@@ -168,16 +259,9 @@ async def main():
         (folder / ".gitconfig").write_text(
             "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
         )
-        clones = {size: build(folder / size, *counts) for size, counts in SIZES.items()}
-        figures = {size: defaultdict(list) for size in SIZES}
-        for _ in range(options.rounds):
-            for size, (calls, _) in SIZES.items():
-                await visit(clones[size], calls, figures[size])
-        print(f"{'median, ms':<28}{'100 of each':>14}{'100k and 20k':>14}{'ratio':>8}")
-        for what in figures["small"]:
-            small, large = (median(figures[size][what]) * 1000 for size in SIZES)
-            print(f"{what:<28}{small:>14.1f}{large:>14.1f}{large / small:>8.2f}")
-        await endurance(clones["large"], options.idle, options.rounds)
+        for part, compare in (("history", compare_histories), ("sessions", compare_sessions)):
+            if options.only in (None, part):
+                await compare(folder, options.idle, options.rounds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The real console under Textual's pilot, read as a person reads it: by what is on the screen."""
 
 import asyncio
+import os
 import re
 import time
 from contextlib import asynccontextmanager
@@ -10,9 +11,21 @@ from textual import events
 from textual.pilot import Pilot
 
 from oxwatch.client.repository import find_repository
+from oxwatch.demo.client import ScriptedClient
 from oxwatch.tui.app import ConsoleApp
 
 SMALL, ROOMY, WIDE = (80, 24), (120, 40), (200, 50)
+_KEY_NAMES = {"/": "slash", "?": "question_mark", " ": "space", "*": "asterisk", "!": "exclamation_mark"}
+_KEY_NAMES |= {"[": "left_square_bracket", "]": "right_square_bracket"}
+
+HOSTILE = "[/x] [@click=app.quit]hi[/] \x1b]52;c;aGk=\x07 \u202eevil \x9b2J"
+ESCAPED = r"[/x] [@click=app.quit]hi[/] \x1b]52;c;aGk=\x07 \u202eevil \x9b2J"
+
+
+def assert_inert(screen):
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", screen.text)
+    actions = {s.style.meta.get("@click") for strip in screen.strips for s in strip if s.style}
+    assert "app.quit" not in actions
 
 
 @dataclass
@@ -64,7 +77,7 @@ class Screen:
         """All at once, as a terminal delivers keys that were typed ahead."""
         now = time.monotonic()
         for key in keys:
-            name = {"/": "slash", "?": "question_mark", " ": "space"}.get(key, key)
+            name = _KEY_NAMES.get(key, key)
             event = events.Key(name, key if len(key) == 1 else None)
             event.time = now
             self.app.post_message(event)
@@ -86,17 +99,26 @@ class Screen:
         self.app.call_later(lambda: self.app.screen.call_after_refresh(drawn.set))
         await self.until(lambda: drawn.is_set() or self.app._exit)
 
-    async def armed(self):
-        await self.until(lambda: " A  approve once" in self.text)
+    async def armed(self, label="approve once"):
+        await self.until(lambda: f" A  {label}" in self.text)
 
     async def filter(self, text):
         await self.press("/", "ctrl+u", *text, "enter")
 
 
+async def working(worktree, agent, task):
+    """A session that has begun a turn, through the real hook."""
+    client = ScriptedClient(worktree.resolve(), agent, os.environ)
+    await client.start()
+    await client.prompt(task)
+    return client
+
+
 @asynccontextmanager
 async def console(worktree, size=ROOMY, **options):
-    app = ConsoleApp(find_repository(worktree), **options)
+    """With no worktree, it is `oxwatch --all`."""
+    app = ConsoleApp(worktree and find_repository(worktree), **options)
     async with app.run_test(size=size) as pilot:
         screen = Screen(app, pilot)
-        await screen.until(lambda: app.state.supervision.status or app.state.supervision.lost)
+        await screen.until(lambda: all(s.supervision.status or s.supervision.lost for s in app.fleet.states))
         yield screen

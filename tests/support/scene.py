@@ -1,14 +1,17 @@
 """A working afternoon on the real servers, for the snapshots and the screenshots.
 
-It is the demo's project and script, with two more agents in worktrees of their own.
+It is the demo's project and script, with three more sessions in worktrees of their own.
 """
 
+import asyncio
+import sys
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 
 from oxwatch.demo import project
-from oxwatch.demo.stage import Stage
-from tests.support.gateway import plain_agent, serving, until
+from oxwatch.demo.stage import RUN_TESTS, Stage
+from tests.support.console import working
+from tests.support.gateway import serving, until
 from tests.support.programs import commit_file, run
 
 TAX = '''\
@@ -43,31 +46,44 @@ class TaxTest(unittest.TestCase):
     def test_small_amounts_are_free(self):
         self.assertEqual(tax(100), 0)
 """
+# So that the push is still held when a slow machine has drawn the last view.
+PATIENT_HOOK = "from oxwatch.hook.main import main; main('claude', None, seconds=600)"
+FEE = """
+
+def late_fee(cents, days):
+    if days <= 30:
+        return 0
+    return min(cents // 10, 500)
+"""
+FEE_TEST = """
+    def test_only_a_late_refund_costs_a_fee(self):
+        self.assertEqual(late_fee(1000, days=5), 0)
+        self.assertEqual(late_fee(1000, days=60), 100)
+"""
 
 
-async def succeed(agent, tool, **arguments):
-    result = await agent.call(tool, **arguments)
-    assert not result.get("isError"), result
-    return result.get("structuredContent")
+def mutate(stage):
+    done = run("oxmutate", "run", cwd=stage.repository)
+    assert done.returncode == 0, done.stderr
 
 
-async def commit(agent, message, **what):
+async def commit(agent, message):
     """In a second of its own, since that is what orders the commits of different branches."""
     second = int(time.time())
     await until(lambda: int(time.time()) > second)
-    await succeed(agent, "oxy_commit", message=message, **what)
+    ran = await agent.shell(f'git commit -am "{message}"')
+    assert ran.status == 0, ran
 
 
 def prepare(stage):
     stage.build()
     stage.oxy("identity", "delegate", "codex", "--path=billing/**", "--path=tests/**", "--bookmark=tax")
-    stage.oxy("identity", "delegate", "gemini", "--path=docs/**", "--bookmark=docs", "--expires=150m")
+    stage.oxy("identity", "delegate", "gemini", "--path=*.md", "--bookmark=docs", "--expires=150m")
     stage.write({"billing/tax.py": TAX, "tests/test_tax.py": TAX_TESTS})
-    stage.oxy("commit", "--message=Charge sales tax", "--all")
-    for name in ("tax", "docs"):
+    stage.oxy("commit", "--message=Charge sales tax", "billing/tax.py", "tests/test_tax.py")
+    for name in ("tax", "docs", "refunds"):
         stage.git("worktree", "add", "-b", name, stage.folder / name)
-    hooked = run("oxwatch", "init", "claude", "--yes", cwd=stage.repository)
-    assert hooked.returncode == 0, hooked.stderr
+    stage.git("branch", "readme")
 
 
 def commit_as_a_stranger(stage):
@@ -83,65 +99,92 @@ def commit_as_a_stranger(stage):
         assert done.returncode == 0, done.stderr
 
 
+async def stuck_in_a_rebase(stage):
+    docs, readme = stage.folder / "docs", project.START["README.md"]
+    stage.git("-C", docs, "switch", "readme")
+    commit_file(docs, "README.md", readme.replace("cards", "cards and wallets"), "Mention wallets")
+    commit_as_a_stranger(stage)
+    stage.git("-C", docs, "switch", "docs")
+    gemini = await working(docs, "gemini", "Explain retries in the README")
+    await gemini.write("README.md", readme.replace("retries", "tries five times"))
+    await commit(gemini, "Explain retries")
+    assert (await gemini.shell("git rebase readme")).status == 1
+    await gemini.stop()
+
+
+async def failing_again_and_again(stage):
+    codex = await working(stage.folder / "tax", "codex", "Add the zero rate")
+    await codex.write("billing/tax.py", TAX.replace('"standard": 20', '"zero": 0'))
+    for _ in range(6):
+        assert (await codex.shell(RUN_TESTS)).status == 1
+
+
+async def done_with_a_weak_test(stage):
+    claude = await working(stage.folder / "refunds", "claude", "Charge a fee for late refunds")
+    await claude.read("billing/tax.py")
+    await claude.write("billing/tax.py", TAX + FEE)
+    await claude.write(
+        "tests/test_tax.py", TAX_TESTS.replace("import tax", "import late_fee, tax") + FEE_TEST
+    )
+    assert "late_fee" not in (await claude.shell(RUN_TESTS)).output
+    assert "survives" in await claude.stop()
+    await claude.stop()
+
+
 @asynccontextmanager
 async def afternoon(stage: Stage):
-    """Ends with a forced push that waits. The environment must be the stage's."""
+    """Back from lunch: it ends with a forced push that waits. The environment must be the stage's."""
     prepare(stage)
-    async with AsyncExitStack() as stack:
-        served = await stack.enter_async_context(serving(stage.repository, "--hold", 600))
-        places = {"claude": stage.repository, "codex": stage.folder / "tax", "gemini": stage.folder / "docs"}
-        claude, codex, gemini = [
-            await stack.enter_async_context(plain_agent(place, name)) for name, place in places.items()
-        ]
+    async with serving(stage.repository, "--hold", 600) as served:
+        for story in (stuck_in_a_rebase, failing_again_and_again, done_with_a_weak_test):
+            await story(stage)
 
-        await succeed(gemini, "oxy_status")
-        (places["gemini"] / "docs").mkdir()
-        (places["gemini"] / "docs/retries.md").write_text("A failed payment is tried five times.\n")
-        await succeed(gemini, "oxy_commit", message="Explain retries", all=True)
-        undo = gemini.call("oxy_undo")
-        await served.control.deny((await served.next_request()).id, "Keep it; the text is right")
-        await undo
-        commit_as_a_stranger(stage)
-
-        await succeed(claude, "oxmutate_run")
-        for tool in ("oxy_status", "oxy_log", "oxy_bookmarks"):
-            await succeed(claude, tool)
-        stage.write({project.SOURCE: project.CAPPED})
-        await succeed(claude, "oxy_diff")
-        await commit(claude, "Cap the retry delay", paths=[project.SOURCE])
-
-        await succeed(codex, "oxy_blame", path="billing/tax.py")
-        await succeed(codex, "oxy_cat", path="billing/tax.py")
-        (places["codex"] / "billing/tax.py").write_text(
-            TAX.replace('"reduced": 5', '"reduced": 5, "zero": 0')
-        )
-        await succeed(codex, "oxy_diff")
-        await commit(codex, "Add the zero rate", all=True)
-
-        stage.write({project.TESTS: project.STRONGER_TESTS})
-        await succeed(claude, "oxmutate_run")
-        await succeed(claude, "oxmutate_survivors", detail=True)
-        await commit(claude, "Test the retry limits", paths=[project.TESTS])
-        await claude.call("oxy_push")
-        claude.call("oxy_push", remote="origin", bookmark="retry", force=True)
+        claude = await working(stage.repository, "claude", "Cap the retry delay, and push it")
+        mutate(stage)
+        for path in (project.SOURCE, project.TESTS, "billing/gateway.py"):
+            await claude.read(path)
+        await claude.write(project.SOURCE, project.CAPPED)
+        await claude.write(project.TESTS, project.STRONGER_TESTS)
+        await claude.shell(RUN_TESTS)
+        mutate(stage)
+        await commit(claude, "Cap the retry delay")
+        await claude.shell(f"sh {project.TIDY}")
+        stage.write({"README.md": project.START["README.md"] + "\nThe delay is a minute at most.\n"})
+        await claude.shell("git push")
+        claude.hook = [sys.executable, "-P", "-c", PATIENT_HOOK]
+        pushing = asyncio.create_task(claude.shell("git push --force"))
         await served.next_request()
-        yield served
+        await until(lambda: _all_checked(served))
+        try:
+            yield served
+        finally:
+            pushing.cancel()
+            await asyncio.wait([pushing])
+
+
+async def _all_checked(served):
+    return all(row.check != "running" for row in await served.control.agents())
+
+
+def _if_roomy(screen, text):
+    return [text] * (not screen.app.frame.compact)
 
 
 async def _calls(screen):
     await screen.press("1", "G")
     await screen.selects("◆ held")
-    await screen.press("k", "k")
-    await screen.shows(
-        "score ", "log ✓ verified", *["+ def test_the_delay_doubles"] * (not screen.app.frame.compact)
-    )
+    await screen.press("k", "k", "k")
+    await screen.selects("git commit")
+    await screen.shows("score ", "log ✓", *_if_roomy(screen, "→ retry: "))
+    await screen.press("k", "k", "k")
+    await screen.shows(*_if_roomy(screen, "+ MAX_DELAY = 60"))
 
 
 async def _seals(screen):
     await screen.press("2")
-    await screen.shows("✗ untrusted", "trusted by", "match pinned checkpoints", " 16 ")
+    await screen.shows("✗ untrusted", "trusted by", "match pinned checkpoints", *_if_roomy(screen, "not via"))
     await screen.click("✗ untrusted")
-    await screen.shows("why ", *["Refunds take"] * (not screen.app.frame.compact))
+    await screen.shows("why ", *_if_roomy(screen, "Refunds take"))
 
 
 async def _survivors(screen):
@@ -151,11 +194,36 @@ async def _survivors(screen):
     await screen.shows("+ if cents <= FREE_BELOW")
 
 
+async def _agents(screen):
+    await screen.press("4", "g")
+    await screen.shows("! conflict", "! failing", "both changed billing/tax.py", "sh scripts/tidy.sh")
+
+
+async def _changes(screen):
+    await screen.press("4", "G", "D")
+    await screen.shows("survives as")
+
+
+async def _rewind(screen):
+    await _agents(screen)
+    await screen.press("U")
+    await screen.shows("+ restores 2 files")
+    await screen.armed("rewind")
+
+
 async def _approval(screen):
-    await screen.press("a")
-    await screen.shows("✗ LOST 1", *["status == 429"] * (not screen.app.frame.compact))
+    await screen.press("4", "a")
+    await screen.shows("✗ LOST 1", *_if_roomy(screen, "status == 429"))
     await screen.armed()
 
 
-TOUR = {"calls": _calls, "seals": _seals, "survivors": _survivors, "approval": _approval}
+TOUR = {
+    "calls": _calls,
+    "seals": _seals,
+    "survivors": _survivors,
+    "agents": _agents,
+    "changes": _changes,
+    "rewind": _rewind,
+    "approval": _approval,
+}
 """Each takes a console from anywhere to a telling moment of one view."""

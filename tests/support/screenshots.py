@@ -15,10 +15,7 @@ SIZE = (120, 36)
 # A name's ending, the size, the environment, and the views.
 SHOTS = (
     ("", SIZE, {}, TOUR),
-    ("-80x24", SMALL, {}, TOUR),
-    ("-wide", (200, 36), {}, ["calls", "survivors"]),
-    ("-light", SIZE, {"TEXTUAL_THEME": "oxwatch-light"}, ["calls", "approval"]),
-    ("-no-color", SMALL, {"NO_COLOR": "1"}, ["approval"]),
+    ("-80x24", SMALL, {}, ["agents"]),
 )
 
 
@@ -42,7 +39,7 @@ async def main():
                 os.environ.clear()
                 os.environ.update(plain | variables)
                 async with console(stage.repository, size) as screen:
-                    await screen.shows("score ", "log ✓ verified")
+                    await screen.shows("score ", "log ✓")
                     for view in views:
                         await TOUR[view](screen)
                         await screen.settle()

@@ -3,13 +3,15 @@
 from typing import Annotated
 
 from oxkit import Context, Effect, Option
+from oxkit.errors import usage_error
 from oxwatch.app import app
 
 
-@app.command("console", effect=Effect.WRITE, examples=["oxwatch", "oxwatch ~/work/billing"])
+@app.command("console", effect=Effect.WRITE, examples=["oxwatch", "oxwatch ~/work/billing", "oxwatch --all"])
 def console(
     ctx: Context,
     dir: Annotated[str, Option("A folder in the repository.", positional=True)] = ".",
+    all: Annotated[bool, Option("Every repository whose supervisor runs, from any folder.")] = False,
 ) -> None:
     """Watch agents work and decide on their requests. This is what plain `oxwatch` runs.
 
@@ -17,4 +19,6 @@ def console(
     """
     from oxwatch.tui.launch import open_console
 
-    open_console(ctx.cwd / dir)
+    if all and dir != ".":
+        raise usage_error("--all takes no folder", fix="leave out the folder, or --all")
+    open_console(None if all else ctx.cwd / dir)

@@ -16,10 +16,10 @@ def demo(
         Option("Scales the agent's pauses: 2 is slower, 0 has none.", metavar="N", minimum=0, maximum=100),
     ] = 1,
 ) -> None:
-    """Watch a scripted agent work, and decide on its forced push. It needs no set-up.
+    """Watch a scripted agent work, decide on its forced push, and rewind its mistake. It needs no set-up.
 
-    The agent commits, runs mutation tests, raises their score, and then tries to overwrite a teammate's
-    commit. It all happens in a temporary repository and home, which are removed when you quit.
+    The agent goes through the real hook, and its work is checked when it stops. It all happens in a
+    temporary repository and home, which are removed when you quit.
     """
     if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         fix = "run `oxwatch demo` in a terminal, with no pipe; over ssh add -t, and in docker -it"

@@ -67,7 +67,7 @@ class _Performer:
     """The scripted agent, in a process of its own."""
 
     def __init__(self, stage: Stage, pace: float) -> None:
-        self.said = "A scripted agent is connecting."
+        self.said = "A scripted agent is starting."
         self._log = stage.folder / "agent.log"
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
@@ -89,7 +89,9 @@ class _Performer:
 
     def __exit__(self, *failure: object) -> None:
         with self._process:
-            self._process.terminate()
+            # With the hook or the command that it may be waiting for.
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGTERM)
             self._listener.join(_PATIENCE)
 
     def _listen(self) -> None:

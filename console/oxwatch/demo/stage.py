@@ -17,7 +17,11 @@ from oxwatch.programs import command_line
 AGENT = "claude"
 BRANCH = "retry"
 
-_CONFIG = "notify = []\n\n[servers.oxmutate]\nenv = {{ OXMUTATE_PYTHON = {python} }}\n"
+RUN_TESTS = "python3 -m unittest"
+
+_CONFIG = (
+    "notify = []\n\n[finish]\nmutate = true\n\n[servers.oxmutate]\nenv = {{ OXMUTATE_PYTHON = {python} }}\n"
+)
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,14 @@ class Stage:
 
     def environment(self) -> dict[str, str]:
         """Ours, less anything that would lead to the user's own settings, keys or repositories."""
-        theirs = ("GIT_", "OXY_", "OXMUTATE_", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK")
+        theirs = ("GIT_", "OXY_", "OXMUTATE_", "CLAUDE_", "XDG_CONFIG_HOME", "SSH_AUTH_SOCK")
         kept = {name: value for name, value in os.environ.items() if not name.startswith(theirs)}
         # An installation made with `pip --user` is found through the real home.
         return {
             **kept,
             "HOME": str(self.home),
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
+            "OXMUTATE_PYTHON": sys.executable,
             "GIT_CONFIG_NOSYSTEM": "1",
             "PYTHONUSERBASE": site.getuserbase(),
         }
@@ -80,6 +86,7 @@ class Stage:
         teammate = ["-C", theirs, "-c", "user.name=Teammate", "-c", "user.email=teammate@example.com"]
         self.git(*teammate, "commit", "--all", "--message=Handle 429 from the gateway")
         self.git(*teammate, "push")
+        self.write(project.NOTES)
 
     def write(self, files: Mapping[str, str]) -> None:
         _write(self.repository, files)

@@ -18,20 +18,26 @@ from textual.theme import Theme
 from oxkit.text import count, literal, literal_block
 from oxwatch.client.repository import Repository
 from oxwatch.tui import theme
+from oxwatch.tui.approval.queue import QueueScreen
 from oxwatch.tui.approval.screen import ApprovalScreen
 from oxwatch.tui.drawing.text import BLANK
+from oxwatch.tui.frame.armed import ArmedScreen
 from oxwatch.tui.frame.dialogs import Help, Quit, explained, key_table
+from oxwatch.tui.frame.header import AGENTS, CALLS
 from oxwatch.tui.frame.main import MainScreen
 from oxwatch.tui.frame.screen import Frame
 from oxwatch.tui.preferences import save_theme, saved_theme
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.keys import key, key_name
 from oxwatch.tui.widgets.prompt import Entry
 
 _EVERYWHERE = (
-    ("1 2 3", "Show the calls, the seals or the survivors"),
+    ("1 2 3 4", "Show the calls, the seals, the survivors or the agents"),
     ("a", "Review the oldest request"),
+    ("L", "List the requests, to deny several"),
+    ("!", "Show what is wrong, and how to fix it"),
     ("j k ↓ ↑", "Move; the wheel and a click do too"),
     ("g G", "Go to the first row, or the last; PgUp and PgDn turn pages"),
     ("Tab", "Go to the next pane"),
@@ -48,18 +54,21 @@ class ConsoleApp(App[None]):
 
     def __init__(
         self,
-        repository: Repository,
+        repository: Repository | None,
         guide: Callable[[], str] | None = None,
         clock: Callable[[], float] = time.time,
+        first_view: int = CALLS,
     ) -> None:
+        """With no repository, it watches every one whose supervisor runs."""
         # Left to itself, Textual answers NO_COLOR with shades of grey, which are colours too.
         super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.animation_level = "none"
         # However fast the state changes, it is drawn at most this often, and keys get the rest of the time.
         self._drawing = CoalescedTask(self._draw, rest=0.12)
-        self.state = State(repository, clock, self._drawing.request, guide)
-        self.main = MainScreen(self.state)
-        self._rung: set[int] = set()
+        self.fleet = Fleet(repository, clock, self._drawing.request, guide)
+        self.main = MainScreen(self.fleet, first_view if repository else AGENTS)
+        self._subject = literal(repository.worktree.name) if repository else "--all"
+        self._rung: set[tuple[State, int]] = set()
         self._terminal_title = ""
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -88,9 +97,9 @@ class ConsoleApp(App[None]):
             self.frame.tick()
 
     async def _run_sources(self) -> None:
-        async with self.state.control, asyncio.TaskGroup() as group:
-            for task in (self._drawing.serve(), *self.state.tasks()):
-                group.create_task(task)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._drawing.serve())
+            group.create_task(self.fleet.run())
 
     async def on_unmount(self) -> None:
         # A mutation run that the console started gets the time to end its workers.
@@ -104,7 +113,7 @@ class ConsoleApp(App[None]):
             return
         frame, focused = self.frame, self.focused
         frame.end_flash()
-        if isinstance(frame, ApprovalScreen):
+        if isinstance(frame, ArmedScreen):
             frame.notice_input(event)
         await super().on_event(event)
         # An entry takes its keys in a task of its own; a quick Enter must not overtake them.
@@ -112,12 +121,12 @@ class ConsoleApp(App[None]):
             await taken.wait()
 
     async def _draw(self) -> None:
-        waiting = {request.id for request in self.state.supervision.waiting}
+        waiting = {each.key for each in self.fleet.waiting}
         if waiting - self._rung:
             self.bell()
         self._rung = waiting
         counted = f"({len(waiting)}) " if waiting else ""
-        title = f"{counted}oxwatch {literal(self.state.repository.worktree.name)}"
+        title = f"{counted}oxwatch {self._subject}"
         if title != self._terminal_title:
             self._terminal_title = title
             self._write(f"\x1b]2;{title}\a")
@@ -143,34 +152,45 @@ class ConsoleApp(App[None]):
             self._first_theme = chosen.name
             save_theme(chosen.name)
 
-    async def action_open_request(self, id: int) -> None:
-        if request := self.state.supervision.requests.get(id):
+    async def action_open_request(self, state: State, id: int) -> None:
+        if request := state.supervision.requests.get(id):
             self.clear_notifications()
-            screen = ApprovalScreen(self.state, request)
-            await (self.push_screen if self.screen is self.main else self.switch_screen)(screen)
+            screen = ApprovalScreen(self.fleet, state, request)
+            await (self.switch_screen if isinstance(self.screen, ArmedScreen) else self.push_screen)(screen)
+
+    async def action_list_requests(self) -> None:
+        if not isinstance(self.screen, QueueScreen):
+            await self._back_to_main()
+            await self.push_screen(QueueScreen(self.fleet))
 
     async def action_open_view(self, number: int) -> None:
-        if self.screen is not self.main:
+        await self._back_to_main()
+        await self.main.open_view(number)
+
+    async def _back_to_main(self) -> None:
+        while self.screen is not self.main:
             await self.pop_screen()
-        self.main.show_view(number)
 
     async def action_help(self) -> None:
-        approval = key_table("Approval", ApprovalScreen.BINDINGS)
-        view = self.main.view
-        filters = ("/", f"Filter by words and {' '.join(f'{name}:' for name in view.FILTER_KEYS)}")
-        here = key_table(view.NAME, view.BINDINGS, filters, ("", f"such as {view.FILTER_EXAMPLE}"))
-        everywhere = key_table("Everywhere", (), *_EVERYWHERE)
-        first = here if self.frame is self.main else approval
-        await self.push_screen(Help("Keys", [*first, BLANK, *everywhere]))
+        if (frame := self.frame) is self.main:
+            view = self.main.view
+            filters = ("/", f"Filter by words and {' '.join(f'{name}:' for name in view.FILTER_KEYS)}")
+            choosing = [("c", "Choose a repository")] * self.fleet.everywhere
+            here = key_table(
+                view.NAME, view.BINDINGS, *choosing, filters, ("", f"such as {view.FILTER_EXAMPLE}")
+            )
+        else:
+            here = key_table(frame.NAME, frame.BINDINGS)
+        await self.push_screen(Help("Keys", [*here, BLANK, *key_table("Everywhere", (), *_EVERYWHERE)]))
 
     async def action_quit(self) -> None:
-        supervision, warnings = self.state.supervision, []
-        if waiting := supervision.waiting:
+        warnings = []
+        if waiting := self.fleet.waiting:
             warnings += [
                 f"{count(len(waiting), 'request is', 'requests are')} waiting for you.",
                 "Agents keep working, and what is held stays held until you decide.",
             ]
-        if self.state.mutation.progress:
+        if any(state.mutation.progress for state in self.fleet.states):
             warnings.append("The mutation run that you started will stop.")
         if warnings and not isinstance(self.screen, Quit):
             await self.push_screen(Quit(warnings, reviewable=bool(waiting)))
@@ -178,7 +198,7 @@ class ConsoleApp(App[None]):
             self.exit()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """The approval view's own keys are left out: a decision is never a palette entry."""
+        """The keys of an approval or a rewind are left out: a decision is never a palette entry."""
         owners: list[tuple[Any, Any]] = [(screen, Frame)] if isinstance(screen, Frame) else []
         if screen is self.main:
             owners = [(self.main.view, self.main.view), (screen, screen), *owners]

@@ -9,20 +9,25 @@ from oxwatch.client.launch import ensure_running
 from oxwatch.client.repository import find_repository
 
 
-def open_console(directory: Path, guide: Callable[[], str] | None = None) -> None:
-    """Returns when the user quits. `guide` gives a line of narration, and is asked every second."""
-    repository = find_repository(directory)
+def open_console(directory: Path | None, guide: Callable[[], str] | None = None) -> None:
+    """Returns when the user quits. With no directory, it watches every repository whose supervisor runs.
+
+    `guide` gives a line of narration, and is asked every second.
+    """
+    repository = find_repository(directory) if directory else None
     if not all(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)):
         fix = (
             "run it in a terminal; without one, use `oxwatch serve`, `oxwatch pending` and `oxwatch approve`"
         )
         raise OxError("no-terminal", "the console needs a terminal", fix=fix, code=Exit.USAGE)
     # Here, a supervisor that refuses to start says why on the command line.
-    ensure_running(repository)
+    if repository:
+        ensure_running(repository)
 
     from oxwatch.tui.app import ConsoleApp
+    from oxwatch.tui.frame.header import AGENTS, CALLS
 
-    app = ConsoleApp(repository, guide)
+    app = ConsoleApp(repository, guide, first_view=AGENTS if guide else CALLS)
     app.run()
     if app.return_code:
         fix = "this is a bug; report the traceback above. The supervisor and its agents are not affected"

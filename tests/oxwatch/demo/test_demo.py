@@ -3,11 +3,14 @@ import json
 import os
 import signal
 
+import pytest
+
 from oxwatch.client.repository import find_repository
 from oxwatch.control.client import Control
-from oxwatch.demo.agent import connected
+from oxwatch.demo import project
+from oxwatch.demo.agent import Agent
 from oxwatch.demo.stage import Stage
-from tests.support.gateway import OXWATCH, Watched, configure, is_alive, until, watching
+from tests.support.gateway import OXWATCH, Watched, is_alive, serving, until
 from tests.support.programs import git, run, run_json
 from tests.support.terminal import terminal
 
@@ -16,25 +19,30 @@ def demo_in_a_terminal(temporary):
     return terminal([*OXWATCH, "demo", "--pace", "0"], temporary, env={"TMPDIR": str(temporary)})
 
 
-async def test_it_leads_to_the_decision_and_leaves_nothing_behind(tmp_path, home):
+@pytest.mark.timeout(600)
+async def test_it_watches_holds_rewinds_and_checks_and_leaves_nothing_behind(tmp_path, home):
     async with demo_in_a_terminal(tmp_path) as screen:
-        await screen.draws("A force push waits", 150)
+        await screen.draws("1 WAITING", 150)
         (folder,) = tmp_path.glob("oxwatch-demo-*")
         stage = Stage(folder)
         async with Control(find_repository(stage.repository)) as control:
-            watched = Watched(control)
-            request = await watched.next_request()
+            request = await Watched(control).next_request()
             assert [change.author.name for change in request.preview.lost] == ["Teammate"]
             assert "Teammate" in git(stage.remote, "log", "--format=%an", "retry")
-            calls = reversed((await watched.control.calls()).calls)
-            runs = [await watched.control.call(call.id) for call in calls if call.tool == "oxmutate_run"]
-            before, after = (each.result.structured["data"]["score"] for each in runs)
-            assert 0 < before < after
-
-            await watched.control.approve(request.id, request.digest)
-            await screen.draws("Approved: it ran once")
+            await control.approve(request.id, request.digest, "retry")
+            await screen.draws("wiped your uncommitted notes")
             assert git(stage.remote, "rev-parse", "retry") == git(stage.repository, "rev-parse", "HEAD")
-            supervisor = watched.control.repository.pointer().pid
+            assert not (stage.repository / "notes").exists()
+
+            await screen.draws("2 files")
+            screen.type("U")
+            await screen.draws(" A  rewind")
+            screen.type("A")
+            await screen.draws("It has added the missing tests", 150)
+            assert {path: (stage.repository / path).read_text() for path in project.NOTES} == project.NOTES
+            (row,) = await control.agents()
+            assert (await control.turns(row.session))[0].check.sent
+            supervisor = control.repository.pointer().pid
         screen.type("q")
         assert await screen.ends() == 0
     await until(lambda: not is_alive(supervisor))
@@ -53,16 +61,17 @@ async def test_a_closed_terminal_is_cleaned_up_after(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-async def test_a_denied_agent_rebases_and_loses_nothing(tmp_path):
+async def test_a_denied_agent_rebases_and_loses_nothing(tmp_path, monkeypatch):
     stage, said = Stage(tmp_path.resolve()), []
     stage.build()
-    configure(stage.repository, toy=None, oxy=True)
-    async with watching(stage.repository) as watched, connected(stage, said.append, pace=0) as agent:
-        await agent.commit()
-        deciding = asyncio.create_task(agent.finish())
-        await watched.control.deny((await watched.next_request()).id, "that is not yours")
+    monkeypatch.setenv("HOME", str(stage.home))
+    async with serving(stage.repository) as served:
+        agent = Agent(stage, said.append, pace=0)
+        await agent.work()
+        deciding = asyncio.create_task(agent.push())
+        await served.control.deny((await served.next_request()).id, "that is not yours")
         await deciding
-    assert "nothing was lost" in said[-1]
+    assert "rebases instead" in said[-1]
     pushed = run_json(
         "oxy", "log", "-r", "main..origin/retry", cwd=stage.repository, env={"HOME": stage.home}
     )

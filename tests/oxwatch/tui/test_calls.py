@@ -24,7 +24,7 @@ async def test_calls_show_as_they_happen_and_can_be_folded_filtered_and_copied(c
             await codex.call("toy_fail")
             slow = codex.call("toy_count", until=str(tmp_path / "go"))
             await screen.shows(
-                "3 reads echo ✓ ok", "✗ failed", "● running", "codex clone ● running", "step 3"
+                "3 reads echo ✓ ok", "✗ failed", "● running", "codex clone ● working", "step 3"
             )
             (tmp_path / "go").touch()
             await slow
@@ -90,13 +90,13 @@ async def test_a_long_journal_is_seen_through_a_window(clone, monkeypatch):
                 await screen.press("pagedown")
                 await screen.selects(f"#{number}.")
                 await screen.until(
-                    lambda: len(screen.app.main.calls.rows.items) > screen.app.main.calls.rows.cursor + 17
+                    lambda: len(screen.app.main.view.rows.items) > screen.app.main.view.rows.cursor + 17
                 )
             before = screen.lines[3:-2]
             await call(range(401, 601))
             await screen.shows("600 calls · paused")
             assert [line[:-2] for line in screen.lines[3:-2]] == [line[:-2] for line in before]
-            assert len(screen.app.state.feed.calls) <= 150
+            assert len(screen.app.fleet.current.feed.calls) <= 150
 
             await screen.press("G")
             await screen.selects("#600.")
@@ -155,9 +155,9 @@ async def test_faults_show_where_they_belong_and_a_lost_supervisor_is_replaced(c
 
         assert (await asyncio.to_thread(run, "oxwatch", "stop", cwd=clone)).returncode == 0
         await screen.shows("DISCONNECTED since", "toy_mark")
-        lost = screen.app.state.supervision.lost
-        await screen.until(lambda: screen.app.state.supervision.lost is not lost)
-        assert screen.app.state.repository.pointer() is None
+        lost = screen.app.fleet.current.supervision.lost
+        await screen.until(lambda: screen.app.fleet.current.supervision.lost is not lost)
+        assert screen.app.fleet.current.repository.pointer() is None
         assert marks(clone) == []
 
 
@@ -198,7 +198,7 @@ async def test_each_result_reads_as_its_kind_and_a_commit_links_to_its_seal(clon
         await screen.selects("oxy_commit")
 
         undo = claude.call("oxy_undo")
-        await screen.shows("claude: undo commit by Test User via claude")
+        await screen.shows("claude in clone: undo commit by Test User via claude")
         before, after = git(clone, "rev-parse", "HEAD", "HEAD~").split()
         await screen.press("a")
         await screen.shows(

@@ -8,11 +8,11 @@ from oxkit import OxError
 from oxkit.text import literal
 from oxwatch.supervisor.records import Result
 from oxwatch.tui import theme
-from oxwatch.tui.approval.arming import Arming
 from oxwatch.tui.calls.results import draw_result
 from oxwatch.tui.drawing.code import diff
 from oxwatch.tui.drawing.text import fit, plain
 from oxwatch.tui.drawing.values import fields
+from oxwatch.tui.frame.arming import Arming
 from oxwatch.tui.preferences import save_theme, saved_theme
 from oxwatch.tui.query import Query, parse_query
 from oxwatch.tui.sources.mutation import Surroundings, Survivor
@@ -126,7 +126,7 @@ def test_the_approve_key_arms_after_a_paint_and_a_quiet_time(painted, inputs, de
         arming.painted(painted)
     for key, at in inputs:
         arming.input(key, at)
-    assert [arming.spend(), arming.spend()] == [deliberate, False]
+    assert [arming.spend("A"), arming.spend("A")] == [deliberate, False]
 
 
 @pytest.mark.parametrize("chosen", [theme.DARK, theme.LIGHT])

@@ -4,18 +4,9 @@ import asyncio
 import re
 import time
 
-from tests.support.console import SMALL, console
+from tests.support.console import ESCAPED, HOSTILE, SMALL, assert_inert, console
 from tests.support.gateway import configure, delegate, marks, plain_agent, serving, text_of
 from tests.support.programs import commit_file, git
-
-HOSTILE = "[/x] [@click=app.quit]hi[/] \x1b]52;c;aGk=\x07 \u202eevil \x9b2J"
-ESCAPED = r"[/x] [@click=app.quit]hi[/] \x1b]52;c;aGk=\x07 \u202eevil \x9b2J"
-
-
-def assert_inert(screen):
-    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", screen.text)
-    actions = {s.style.meta.get("@click") for strip in screen.strips for s in strip if s.style}
-    assert "app.quit" not in actions
 
 
 async def states(served):
@@ -150,7 +141,7 @@ async def test_a_push_that_loses_commits_needs_the_bookmarks_name(clone, tmp_pat
     ours = commit_file(clone, "ours.txt", "ours\n")
     async with serving(clone, "--hold", 600), plain_agent(clone) as claude, console(clone, SMALL) as screen:
         stale = claude.call("oxy_push", force=True)
-        await screen.shows("claude: force push main, LOSES 1 commit")
+        await screen.shows("claude in clone: force push main, LOSES 1 commit")
         await screen.press("a")
         await screen.shows("FORCE PUSH origin/main", "✗ LOST 1", "+ sent 1", "(then type: main)", "[/x]")
         assert_inert(screen)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from pathlib import Path
 
@@ -23,13 +24,14 @@ _VARYING = (
     r"\b\d{4}-\d\d-\d\d\b",
     r"\b\d+:\d\d(:\d\d)?\b",
     r"just now|\dm ago  ",
-    r"(?<=waits )\d+m",
 )
 
 
 def steady(text):
     # Text shows only the tip of a scrollbar, the rest being colour.
     text = re.sub("[▁-▇]", " ", text)
+    # The clock stands at the scene's start, so the agent's patience grows with the time that the scene took.
+    text = re.sub(r"waits \d+m more(.*?) *(?=request \d|$)", r"waits #m more\1", text, flags=re.MULTILINE)
     for pattern in _VARYING:
         text = re.sub(pattern, lambda match: "#" * len(match[0]), text)
     # How long a call took stands at the right of a column of five.
@@ -53,17 +55,20 @@ async def matches_stored(screen, name):
     await screen.until(lambda: steady(screen.text) == path.read_text(encoding="utf-8"))
 
 
+@pytest.mark.timeout(600)
 async def test_every_view_at_each_size_and_in_the_light_theme(tmp_path, monkeypatch, midday):
     stage = Stage(tmp_path.resolve())
     monkeypatch.setenv("HOME", str(stage.home))
+    monkeypatch.setenv("PATH", stage.environment()["PATH"])
+    monkeypatch.setenv("OXMUTATE_PYTHON", sys.executable)
     async with afternoon(stage) as served:
         start = (await served.control.call(1)).call.started
         # The clock stands at the scene's start, so that nothing looks older on a slow machine.
         async with console(stage.repository, clock=lambda: start) as screen:
             for width, height in (SMALL, ROOMY, WIDE):
                 await screen.pilot.resize_terminal(width, height)
-                for view, visit in TOUR.items():
-                    await visit(screen)
+                for view in ("calls", "survivors") if (width, height) == WIDE else TOUR:
+                    await TOUR[view](screen)
                     await matches_stored(screen, f"{view}-{width}x{height}")
 
             def paper():

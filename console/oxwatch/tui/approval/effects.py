@@ -1,17 +1,16 @@
 """What a request would do, the harm first."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.text import Text
 
 from oxkit.changes import name_of
 from oxkit.preview import Kind, LostFile, Preview, PreviewedChange, Push, Undo
 from oxwatch.supervisor.records import SHELL_TOOL, Request
-from oxwatch.tui.approval.wording import brief
+from oxwatch.tui.approval.wording import brief, can_grant
 from oxwatch.tui.drawing.changes import commit_move, ref_moves, seal_word, size_of
 from oxwatch.tui.drawing.columns import Column
-from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, line, plain, say, spaced, subject
+from oxwatch.tui.drawing.text import BLANK, Paragraph, labelled, line, plain, say, spaced, subject, with_code
 from oxwatch.tui.drawing.times import ago
 from oxwatch.tui.drawing.values import fields
 from oxwatch.tui.sources.changes import moment_of
@@ -101,9 +100,9 @@ def title(request: Request, preview: Preview) -> Text:
     return spaced((f" {harm} ", "chip.bad") if harm else None, what)
 
 
-def asker(request: Request) -> str:
+def asker(request: Request, place: str) -> str:
     who = name_of(request.identity, request.agent) if request.identity else request.agent
-    return f"{who}, worktree {Path(request.worktree).name}."
+    return f"{who}, worktree {place}."
 
 
 def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
@@ -123,9 +122,14 @@ def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
         foreign = [] if own else [plain(f"! This was not {request.agent}'s own operation.", "warn")]
         drawn += labelled("reverts", [by, what, *foreign], _LABEL)
     drawn += labelled("moves", ref_moves(preview.refs), _LABEL)
-    drawn += labelled("recovery", [plain(preview.recovery)] if preview.recovery else [], _LABEL)
-    drawn += labelled("arguments", fields(request.arguments) or [say(("none", "muted"))], _LABEL)
+    # The headline names the worktree, so only another folder is news.
+    at_root = request.tool == SHELL_TOOL and request.arguments.get("cwd") == request.worktree
+    arguments = {name: value for name, value in request.arguments.items() if not (at_root and name == "cwd")}
+    drawn += labelled("arguments", fields(arguments) or [say(("none", "muted"))], _LABEL)
     drawn += labelled("held by", [plain(request.rule)], _LABEL)
+    if can_grant(request):
+        kind = f"lets this session repeat `{request.kind}` unasked, while nothing is lost for good"
+        drawn += labelled("S also", [with_code(kind)], _LABEL)
     return [*drawn, BLANK, say(_promise(request, preview))]
 
 

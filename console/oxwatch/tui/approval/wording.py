@@ -4,9 +4,11 @@ from rich.text import Text
 
 from oxkit.durations import format_duration
 from oxkit.preview import Preview
+from oxwatch.client.events import NATIVE_TOOLS
+from oxwatch.supervisor import records
 from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
-from oxwatch.tui.drawing.text import line, with_code
+from oxwatch.tui.drawing.text import line, plain, with_code
 from oxwatch.tui.drawing.times import time_of_day
 from oxwatch.tui.drawing.values import in_brief
 
@@ -21,7 +23,23 @@ def preview_of(request: Request) -> Preview:
 def brief(request: Request) -> tuple[str, str]:
     """The action, and the harm, which is empty when nothing is lost."""
     preview = preview_of(request)
+    if request.tool in NATIVE_TOOLS:
+        return preview.title or records.brief(request.tool, request.arguments, request.worktree), preview.harm
     return preview.title or f"{request.tool} {in_brief(request.arguments)}".strip(), preview.harm
+
+
+def recovery(preview: Preview) -> Text:
+    if not preview.recovery:
+        return Text()
+    return (
+        plain(f"✓ {preview.recovery}", "good")
+        if preview.recoverable
+        else plain(f"! {preview.recovery}", "harm")
+    )
+
+
+def can_grant(request: Request) -> bool:
+    return bool(request.session and request.kind)
 
 
 def nudge(request: Request) -> str:
@@ -44,6 +62,7 @@ def standing(request: Request, call: Call | None) -> Text:
     """Of a request that no longer waits for a decision."""
     reason = (request.reason or "").rstrip(".")
     by = f" by {request.decided_by}" if request.decided_by else ""
+    by += " for the session" * bool(request.granted)
     match request.state:
         case RequestState.APPROVED if request.caller_waits_until is not None:
             return _ran(None, by)
@@ -67,8 +86,9 @@ def standing(request: Request, call: Call | None) -> Text:
 
 def _ran(call: Call | None, by: str) -> Text:
     if call and call.state is CallState.SUCCEEDED:
-        shell = call.tool == SHELL_TOOL
-        return _said(f"✓ Approved{by}.", "good", "The agent's shell may run it." if shell else "It ran once.")
+        return _said(f"✓ Approved{by}.", "good", "It ran once.")
+    if call and call.tool in NATIVE_TOOLS and call.state in (CallState.RUNNING, CallState.UNKNOWN):
+        return _said(f"✓ Approved{by}.", "good", "The agent's client may run it.")
     if call and not call.state.is_open and call.state is not CallState.DEFERRED:
         return _said(
             f"✗ Approved{by},", "bad", f"but the call ended as {call.state}: {call.reason or 'no reason'}"

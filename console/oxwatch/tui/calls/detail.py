@@ -2,18 +2,25 @@
 
 from rich.text import Text
 
+from oxkit import OxError
+from oxkit.text import count
+from oxwatch.client.events import NATIVE_TOOLS
 from oxwatch.supervisor.records import Call, CallDetail, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.approval.wording import brief, standing
 from oxwatch.tui.calls.results import draw_result
-from oxwatch.tui.calls.rows import state_word
+from oxwatch.tui.calls.rows import gist, paths_of, state_word, tool_name
+from oxwatch.tui.drawing.code import line_counts
+from oxwatch.tui.drawing.diffs import beside_files, first_files
 from oxwatch.tui.drawing.text import Paragraph, bar, fit, key_hint, labelled, lines_of, plain, spaced
 from oxwatch.tui.drawing.times import time_of_day
-from oxwatch.tui.drawing.values import fields, in_brief
+from oxwatch.tui.drawing.values import any_value, fields
 from oxwatch.tui.sources.feed import Entry
+from oxwatch.tui.sources.work import CallWork
 
 _LABEL = 9
 _READS_LISTED = 50
+_COMMITS_LISTED = 10
 
 
 def detail_title(entry: Entry) -> str:
@@ -34,12 +41,14 @@ def commit_made(known: CallDetail | None) -> str | None:
 
 def fold_detail(entry: Entry) -> list[Paragraph]:
     calls = entry.calls[-_READS_LISTED:]
-    width = max(len(call.tool) for call in calls)
+    width = max(len(tool_name(call)) for call in calls)
     earlier = [Paragraph(plain(f"{len(entry.calls) - len(calls):,} earlier, then:", "muted"))]
     return earlier * (len(calls) < len(entry.calls)) + [
         Paragraph(
-            plain(in_brief(call.arguments), "muted"),
-            spaced((time_of_day(call.started, seconds=True), "muted"), fit(plain(call.tool), width + 2)),
+            plain(gist(call, None), "muted"),
+            spaced(
+                (time_of_day(call.started, seconds=True), "muted"), fit(plain(tool_name(call)), width + 2)
+            ),
         )
         for call in calls
     ]
@@ -47,7 +56,12 @@ def fold_detail(entry: Entry) -> list[Paragraph]:
 
 def call_detail(call: Call, known: CallDetail | None, request: Request | None) -> list[Paragraph]:
     """`known` is None until the journal has answered."""
-    drawn = labelled("sent", fields(call.arguments) or [plain("no arguments", "muted")], _LABEL)
+    drawn = _sent(call)
+    if call.checkpoint is False:
+        unsaved = plain(
+            "It got no checkpoint: what it changed is not known, and cannot be taken back.", "warn"
+        )
+        drawn += labelled("! note", [unsaved], _LABEL, "warn")
     if request := request or (known.request if known else None):
         action, harm = brief(request)
         pending = spaced(("◆ Waiting for you.", "warn"), key_hint("Enter", "review"))
@@ -58,8 +72,47 @@ def call_detail(call: Call, known: CallDetail | None, request: Request | None) -
         share = bar(min(1, max(0, progress.done / progress.total)), 20, "accent") if progress.total else None
         drawn += labelled("progress", [spaced(share, (progress.message, "muted"))], _LABEL)
     if known and known.result and (result := draw_result(call.tool, known.result)):
+        if call.tool in NATIVE_TOOLS:
+            return drawn + labelled("state", [_ended(call)], _LABEL) + labelled("output", result, _LABEL)
         failed = call.state is not CallState.SUCCEEDED
         return drawn + labelled("error" if failed else "result", result, _LABEL, "bad" if failed else "muted")
-    if call.reason and not (request and request.reason == call.reason):
+    if call.reason and not call.exit and not (request and request.reason == call.reason):
         return drawn + labelled("why", [Text(text) for text in lines_of(call.reason)], _LABEL, "bad")
-    return drawn if request else drawn + labelled("state", [state_word(call)], _LABEL)
+    return drawn if request else drawn + labelled("state", [_ended(call)], _LABEL)
+
+
+def _sent(call: Call) -> list[Paragraph]:
+    match call.tool, call.arguments:
+        case "shell", {"command": str(command)}:
+            cwd = str(call.arguments.get("cwd", call.worktree))
+            elsewhere = [plain(cwd.removeprefix(f"{call.worktree}/"))] * (cwd != call.worktree)
+            said = (
+                any_value(command)
+                if "\n" in command
+                else [Paragraph(plain(command, "strong"), verbatim=True)]
+            )
+            return labelled("command", said, _LABEL) + labelled("in", elsewhere, _LABEL)
+        case "edit" | "read", {"paths": list()}:
+            return labelled(call.tool, [plain(path, "strong") for path in paths_of(call)], _LABEL)
+    return labelled("sent", fields(call.arguments) or [plain("no arguments", "muted")], _LABEL)
+
+
+def _ended(call: Call) -> Text:
+    remark = "exit 0" if call.exit == 0 else call.reason if call.state is CallState.UNKNOWN else None
+    return spaced(state_word(call), (remark or "", "muted"), gap=", ")
+
+
+def work_detail(call: Call, work: CallWork | OxError) -> list[Paragraph]:
+    """The commits that it made and the files that it changed."""
+    if isinstance(work, OxError):
+        return labelled("changed", [plain(f"not known: {work.message}", "warn")], _LABEL)
+    drawn = []
+    for label, made in (("commit", True), ("came in", False)):
+        commits = [commit for commit in work.commits if commit.is_made_by(call) == made]
+        lines = [spaced((commit.id[:7], "accent"), commit.subject) for commit in commits[:_COMMITS_LISTED]]
+        more = [plain(f"and {len(commits) - len(lines)} more", "muted")] * (len(commits) > len(lines))
+        drawn += labelled(label, lines + more, _LABEL)
+    diff = work.diff
+    size = spaced(count(diff.total_files, "file"), line_counts(diff.insertions, diff.deletions))
+    drawn += labelled("changed", [*[size] * (diff.total_files > 1), *beside_files(diff)], _LABEL)
+    return drawn + first_files(diff, f"`oxwatch show {call.id}` has them")

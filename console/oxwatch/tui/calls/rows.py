@@ -1,16 +1,18 @@
 """A call as one row."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 
 from rich.text import Text
 
 from oxkit.preview import Preview, Push, Undo
-from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
+from oxkit.text import count
+from oxwatch.client.events import EDIT, NATIVE, READ, SHELL
+from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
+from oxwatch.tui.drawing.code import line_counts
 from oxwatch.tui.drawing.columns import Column
-from oxwatch.tui.drawing.text import line, plain, spaced, subject
+from oxwatch.tui.drawing.text import line, plain, spaced, spread, subject
 from oxwatch.tui.drawing.times import time_or_date, took
 from oxwatch.tui.drawing.values import in_brief
 from oxwatch.tui.sources.feed import Entry
@@ -28,6 +30,7 @@ _WORDS = {
     CallState.UNKNOWN: ("? unknown", "warn"),
 }
 _ROOMY = 94
+_READS_NAMED = 40
 
 
 def state_word(call: Call, request: Request | None = None) -> Text:
@@ -35,7 +38,20 @@ def state_word(call: Call, request: Request | None = None) -> Text:
         return plain("◇ approved", "accent")
     if request and request.state is RequestState.STALE and call.state is CallState.REFUSED:
         return plain("! stale", "warn")
+    if call.state is CallState.FAILED and call.exit:
+        return plain(f"✗ exit {call.exit}", "bad")
     return plain(*_WORDS[call.state])
+
+
+def tool_name(call: Call) -> str:
+    return str(call.arguments.get("name", NATIVE)) if call.tool == NATIVE else call.tool
+
+
+def paths_of(call: Call) -> list[str]:
+    """Those that an edit or a read names, from the worktree's root where they are inside it."""
+    paths = call.arguments.get("paths")
+    listed = paths if isinstance(paths, list) else []
+    return [str(path).removeprefix(f"{call.worktree}/") for path in listed]
 
 
 def _tool_room(width: int) -> int:
@@ -46,14 +62,14 @@ class CallColumns:
     """Names get the room that they need. A column only ever grows, so that the list stays still."""
 
     def __init__(self) -> None:
-        self._agent, self._worktree, self._tool = 6, 8, 12
+        self._agent, self._worktree, self._tool = 6, 8, 8
 
     def make_room(self, calls: Collection[Call]) -> None:
         self._agent = max([self._agent, *(len(call.agent) for call in calls)])
         self._worktree = max(
             [self._worktree, *(len(PurePath(path).name) for path in {c.worktree for c in calls})]
         )
-        self._tool = max([self._tool, *(len(call.tool) for call in calls)])
+        self._tool = max([self._tool, *(len(tool_name(call)) for call in calls)])
 
     def __call__(self, width: int) -> list[Column]:
         roomy = width >= _ROOMY
@@ -68,25 +84,29 @@ class CallColumns:
         ]
 
 
-def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width: int) -> dict[str, Text]:
+def call_cells(
+    entry: Entry, requests: Mapping[int, Request], now: float, columns: Sequence[Column], room: int
+) -> dict[str, Text]:
+    """`room` is the width of WHAT."""
     call = next((call for call in entry.calls if call.state.is_open), entry.last)
-    request = requests.get(call.request or 0)
+    request, widths = requests.get(call.request or 0), {column.title: column.width for column in columns}
     if entry.folded:
-        tools = Counter(call.tool.partition("_")[2] or call.tool for call in entry.calls)
-        tool, what = plain(f"{len(entry.calls):,} reads", "muted"), plain(", ".join(tools), "muted")
+        read = dict.fromkeys(_read_in_brief(call) for call in entry.calls[:_READS_NAMED])
+        tool, what = plain(f"{len(entry.calls):,} reads", "muted"), plain(", ".join(read), "muted")
     else:
         # Where the name would be cut, that of our own server is the part to lose.
-        cramped = len(call.tool) > _tool_room(width)
+        name = tool_name(call)
+        cramped = len(name) > (widths["TOOL"] or 0)
         tool = plain(
-            call.tool.removeprefix("oxmutate_").removeprefix("oxy_") if cramped else call.tool,
+            name.removeprefix("oxmutate_").removeprefix("oxy_") if cramped else name,
             "muted" if call.read_only else "",
         )
-        what = _what(call, request)
+        what = spread(_what(call, request), _effect(call, short=room < 40), room)
     spent = sum(
         (each.ended or (now if each.state.is_open else each.started)) - each.started for each in entry.calls
     )
     return {
-        "TIME": plain(time_or_date(entry.calls[0].started, now, seconds=width >= _ROOMY), "muted"),
+        "TIME": plain(time_or_date(entry.calls[0].started, now, seconds=widths["TIME"] == 8), "muted"),
         "AGENT": plain(call.agent),
         "WORKTREE": plain(PurePath(call.worktree).name, "muted"),
         "TOOL": tool,
@@ -96,9 +116,30 @@ def call_cells(entry: Entry, requests: Mapping[int, Request], now: float, width:
     }
 
 
+def _read_in_brief(call: Call) -> str:
+    if call.tool == READ:
+        return " ".join(PurePath(path).name for path in paths_of(call)[:3]) or READ
+    return (
+        gist(call, None)[:40] if call.tool == SHELL else tool_name(call).partition("_")[2] or tool_name(call)
+    )
+
+
+def _effect(call: Call, *, short: bool) -> Text:
+    if call.checkpoint is False:
+        return plain("! no checkpoint", "warn")
+    if not call.files:
+        return plain(f"→ {call.commits[0]:.7}", "accent") if call.commits else Text()
+    total = call.files_total or len(call.files)
+    named = call.tool == EDIT and total == 1
+    size = (
+        line_counts(call.insertions or 0, call.deletions or 0) if call.insertions or call.deletions else None
+    )
+    return spaced(None if size and (named or short) else (count(total, "file"), "muted"), size, gap=" ")
+
+
 def _what(call: Call, request: Request | None) -> Text:
     style = "muted" if call.read_only else "strong" if call.state is CallState.HELD else ""
-    said = plain(_gist(call, request.preview if request else None), style)
+    said = plain(gist(call, request.preview if request else None), style)
     if call.progress and call.state is CallState.RUNNING:
         done, total = call.progress.done, call.progress.total
         return spaced(
@@ -107,7 +148,7 @@ def _what(call: Call, request: Request | None) -> Text:
     return line(said, (" (dry run)", "muted")) if call.arguments.get("dry_run") is True else said
 
 
-def _gist(call: Call, preview: Preview | None) -> str:
+def gist(call: Call, preview: Preview | None) -> str:
     """A refused call's arguments may be of any shape."""
     match call.tool, call.arguments:
         case "oxy_commit" | "oxy_amend" | "oxy_describe", {"message": str(message)}:
@@ -127,6 +168,26 @@ def _gist(call: Call, preview: Preview | None) -> str:
             return " ".join(map(str, globs))
         case "oxmutate_run", given if not given:
             return "every mutant"
-        case tool, {"command": str(command)} if tool == SHELL_TOOL:
-            return command
+        case "shell", {"command": str(command)}:
+            return " ⏎ ".join(command[:600].strip().split("\n"))
+        case "edit" | "read", {"paths": list()}:
+            return " ".join(paths_of(call)[:20])
+        case "native", {"input": dict(given)}:
+            return in_brief(given)
+        case "rewind" | "revert", given:
+            return _taken_back(call.tool, given)
     return in_brief(call.arguments)
+
+
+def _taken_back(action: str, target: Mapping[str, object]) -> str:
+    calls, paths = (
+        " ".join(map(str, v)) if isinstance(v := target.get(k), list) else "" for k in ("calls", "paths")
+    )
+    what = (
+        f"{'to before ' * (action == 'rewind')}call {calls}"
+        if calls
+        else "a turn"
+        if "turn" in target
+        else "a session"
+    )
+    return f"{what}, only {paths}" if paths else what

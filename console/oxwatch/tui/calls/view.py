@@ -1,9 +1,9 @@
 """Every call, newest last."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from itertools import chain
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -13,27 +13,31 @@ from textual.containers import Container
 from oxkit import OxError
 from oxkit.text import count
 from oxwatch.onboarding.clients import set_up_clients
-from oxwatch.supervisor.records import Request
+from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import RequestState
 from oxwatch.tui.approval.wording import REVOKED, nudge
 from oxwatch.tui.calls import filters
-from oxwatch.tui.calls.detail import call_detail, commit_made, detail_title, fold_detail
+from oxwatch.tui.calls.detail import call_detail, commit_made, detail_title, fold_detail, work_detail
 from oxwatch.tui.calls.rows import CallColumns, call_cells
 from oxwatch.tui.clipboard import as_json
 from oxwatch.tui.drawing.changes import patch_of
+from oxwatch.tui.drawing.columns import spare
 from oxwatch.tui.drawing.text import BLANK, Paragraph, failure, problem, say, wrapped
 from oxwatch.tui.frame.screen import Hints
-from oxwatch.tui.frame.view import View, empty
+from oxwatch.tui.frame.view import RepositoryView, empty
 from oxwatch.tui.query import Query
+from oxwatch.tui.restore.screen import RestoreScreen, target_of
 from oxwatch.tui.sources.changes import Shown
 from oxwatch.tui.sources.feed import PAGE, Entry, fold
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.state import State
+from oxwatch.tui.sources.work import CallWork
 from oxwatch.tui.widgets.band import Band
 from oxwatch.tui.widgets.keys import key
 from oxwatch.tui.widgets.rows import Rows
 
 
-class CallsView(View):
+class CallsView(RepositoryView):
     NAME = "Calls"
     FILTER_KEYS = filters.KEYS
     FILTER_EXAMPLE = "agent:codex state:denied since:2h"
@@ -42,12 +46,16 @@ class CallsView(View):
         key("o", "zoom", "Open the detail, or close it"),
         key("F", "follow", "Follow new calls, or stop following"),
         key("z", "unfold", "Unfold reads, or fold them"),
+        key("u", "restore('revert')", "Revert the call, and keep what came after it"),
+        key("U", "restore('rewind')", "Rewind the worktree to before the call"),
         key("x", "revoke", "Revoke an unused approval"),
         key("y", "copy", "Copy the call, or a nudge for its agent"),
     ]
 
-    def __init__(self, state: State, to_change: Callable[[str], None]) -> None:
-        super().__init__(state)
+    def __init__(
+        self, fleet: Fleet, state: State, to_change: Callable[[State, str], Awaitable[None]]
+    ) -> None:
+        super().__init__(fleet, state)
         self._feed, self._to_change = state.feed, to_change
         self._columns = CallColumns()
         self.rows: Rows[Entry] = Rows("Calls", self._columns, self._cells, self._moved, id="calls")
@@ -63,7 +71,10 @@ class CallsView(View):
         yield Container(self.rows, self.detail, classes="split")
 
     def _cells(self, entry: Entry) -> dict[str, Text]:
-        return call_cells(entry, self.state.supervision.requests, self.state.now(), self.rows.room - 2)
+        columns = self._columns(width := self.rows.room - 2)
+        return call_cells(
+            entry, self.state.supervision.requests, self.state.now(), columns, spare(columns, width)
+        )
 
     @property
     def _following(self) -> bool:
@@ -115,7 +126,7 @@ class CallsView(View):
             return self.no_match(total)
         if self.state.supervision.status is None or total:
             return [say(("Reading the journal…", "muted"))]
-        if any(agent.connected for agent in self.state.supervision.status.agents):
+        if any(map(self.state.supervision.is_present, self.state.supervision.sessions)):
             return empty("No calls yet.", "They show here as they happen.")
         if clients := set_up_clients(self.state.repository.worktree):
             names = " or ".join(client.title for client in clients)
@@ -133,21 +144,35 @@ class CallsView(View):
         )
         commit_id = commit_made(known)
         shown = self.state.sealing.look_at(commit_id) if commit_id else None
-        if (detailed := (entry.calls[0].id, entry, known, request, shown)) != self._detailed:
+        work = self._work(entry.last)
+        if (detailed := (entry.calls[0].id, entry, known, request, shown, work)) != self._detailed:
             paragraphs = fold_detail(entry) if entry.folded else call_detail(entry.last, known, request)
             if isinstance(shown, Shown):
                 paragraphs += [BLANK, *patch_of(shown.patch, shown.truncated)]
+            elif work:
+                paragraphs += work_detail(entry.last, work)
             self.detail.entitle(detail_title(entry))
             self.detail.show(paragraphs, keep_place=detailed[0] == self._detailed[0])
             self._detailed = detailed
+
+    def _work(self, call: Call) -> CallWork | OxError | None:
+        return self.state.work.of_call.get(call.id, call) if call.files or call.commits else None
+
+    def _sealed_as(self, call: Call) -> str | None:
+        """The id of the change or the commit that it made."""
+        work = self._work(call) if self.shows_detail else None
+        made = (
+            (commit.id for commit in work.commits if commit.is_made_by(call))
+            if isinstance(work, CallWork)
+            else iter(())
+        )
+        return call.change or next(made, None)
 
     def _draw_faults(self, width: int) -> list[Text]:
         status = self.state.supervision.status
         if status is None:
             return []
         faults = {f"{server.name}: {p.message}": p.fix for server in status.servers if (p := server.problem)}
-        if status.notify_problem:
-            faults[status.notify_problem.message] = status.notify_problem.fix
         if self._feed.error and self._feed.calls and self.state.supervision.connected:
             faults[self._feed.error.message] = self._feed.error.fix
         # A server's last words can be long, and its fix matters more.
@@ -168,13 +193,14 @@ class CallsView(View):
         if request and request.state.is_open:
             enter = "review"
         else:
-            enter = "unfold" if entry.folded else "its seal" if entry.last.change else "detail"
+            enter = "unfold" if entry.folded else "its seal" if self._sealed_as(entry.last) else "detail"
         if self.frame.compact and not self.zoomed and enter == "its seal":
             enter = "detail"
         approved = request is not None and request.state is RequestState.APPROVED
         own = [
             *[("enter", enter)] * (enter != "detail" or not self.zoomed),
             *[("x", "revoke")] * bool(self.state.supervision.unused),
+            *[("u", "revert"), ("U", "rewind")] * bool(entry.last.files or entry.last.commits),
         ]
         copying = ("y", "copy a nudge" if approved else "copy")
         if self.detail.in_focus:
@@ -189,7 +215,6 @@ class CallsView(View):
 
     def seek(self, call_id: int) -> None:
         self.set_filter("")
-        self.remove_class("-zoomed")
         self._sought, self._feed.following = call_id, False
         if call_id not in self._feed.calls or self._feed.jumping:
             self._feed.jump(before=call_id + PAGE // 2)
@@ -234,14 +259,21 @@ class CallsView(View):
         if entry is None:
             return
         if request and request.state.is_open:
-            await self.app.run_action(f"open_request({request.id})")
+            await self.frame.open_request(self.state, request.id)
         elif entry.folded:
             self._feed.following = False
             self.action_unfold()
-        elif entry.last.change and self.shows_detail:
-            self._to_change(entry.last.change)
+        elif self.shows_detail and (sealed := self._sealed_as(entry.last)):
+            await self._to_change(self.state, sealed)
         else:
             self.action_zoom()
+
+    async def action_restore(self, action: Literal["rewind", "revert"]) -> None:
+        if entry := self.rows.selected:
+            if isinstance(target := target_of(action, entry.last), str):
+                self.frame.flash(target, "warn")
+            else:
+                await self.app.push_screen(RestoreScreen(self.fleet, self.state, target))
 
     def action_copy(self) -> None:
         entry, request, known = self.rows.selected, self._request, self._feed.detail

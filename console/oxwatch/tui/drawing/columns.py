@@ -18,12 +18,16 @@ class Column:
     right: bool = False
 
 
+def spare(columns: Sequence[Column], width: int) -> int:
+    """The width of the column that has none of its own."""
+    return width - sum(column.width or 0 for column in columns) - _GAP * (len(columns) - 1)
+
+
 def row(columns: Sequence[Column], cells: Mapping[str, Text], width: int) -> Text:
     """Cells are keyed by title, so that a narrow layout only has to leave a column out."""
-    spare = width - sum(column.width or 0 for column in columns) - _GAP * (len(columns) - 1)
+    rest = spare(columns, width)
     return Text(" " * _GAP).join(
-        fit(cells.get(column.title) or Text(), column.width or spare, right=column.right)
-        for column in columns
+        fit(cells.get(column.title) or Text(), column.width or rest, right=column.right) for column in columns
     )
 
 

@@ -61,7 +61,7 @@ class Choice(ModalScreen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [key("escape,q", "dismiss"), key("enter", "choose")]
 
     def __init__(
-        self, title: str, labels: Sequence[Text], current: int, chosen: Callable[[int], None]
+        self, title: str, labels: Sequence[Text], current: int, chosen: Callable[[int], object]
     ) -> None:
         super().__init__()
         self._chosen = chosen

@@ -1,29 +1,42 @@
 """The three rows that top every view. They are always three, so that nothing below them ever moves."""
 
-from pathlib import Path
+from collections import Counter
 
 from rich.text import Text
 
 from oxkit import OxError
-from oxkit.durations import format_duration
 from oxkit.text import count
-from oxwatch.supervisor.records import Agent, Request
+from oxwatch.supervisor.records import AgentRow
+from oxwatch.tui.agents.standing import STANDINGS, standing_of, status_word
 from oxwatch.tui.approval.wording import brief
-from oxwatch.tui.drawing.text import clickable, first_that_fits, fit, key_hint, line, plain, spaced, spread
+from oxwatch.tui.drawing.text import clickable, fit, key_hint, line, plain, spaced, spread
 from oxwatch.tui.drawing.times import stopwatch, time_of_day
+from oxwatch.tui.sources.fleet import Fleet, Queued
 from oxwatch.tui.sources.mutation import Score
 from oxwatch.tui.sources.state import State
 
-VIEWS = ("Calls", "Seals", "Survivors")
+VIEWS = ("Calls", "Seals", "Survivors", "Agents")
+CALLS, SEALS, SURVIVORS, AGENTS = range(len(VIEWS))
+
+_NAMED_AGENTS = 5
 
 
-def title_row(state: State, view: int | None, width: int) -> Text:
+def title_row(fleet: Fleet, view: int | None, width: int) -> Text:
+    narrow = width <= 90
     tabs = line(*(_tab(number, name, number == view) for number, name in enumerate(VIEWS)))
-    standing = spaced(_log(state), _score(state), gap="   " if width > 90 else "  ")
-    room = width - tabs.cell_len - standing.cell_len - len("oxwatch") - (3 if width <= 90 else 4)
-    name = plain(state.repository.worktree.name, "muted")
-    project = line(fit(name, min(name.cell_len, room - 1)), " ") if room > 5 else Text()
-    return spread(line(("oxwatch", "strong"), " " if width <= 90 else "  ", project, tabs), standing, width)
+    if fleet.current and (not fleet.everywhere or view not in (AGENTS, None)):
+        name = plain(
+            fleet.current.name if fleet.everywhere else fleet.current.repository.worktree.name, "muted"
+        )
+        score = _score(fleet.current)
+        standing = spaced(_log(fleet.current, narrow and bool(score)), score, gap="  " if narrow else "   ")
+    else:
+        altered = [state.name for state in fleet.states if state.sealing.altered]
+        name, standing = Text(), plain(count(len(fleet.states), "repository", "repositories"), "muted")
+        standing = line((f" ✗ LOG ALTERED in {altered[0]:.10} ", "chip.bad")) if altered else standing
+    room = width - tabs.cell_len - standing.cell_len - len("oxwatch") - (3 if narrow else 4)
+    project = line(fit(name, min(name.cell_len, room - 1)), " ") if room > 5 and name else Text()
+    return spread(line(("oxwatch", "strong"), " " if narrow else "  ", project, tabs), standing, width)
 
 
 def _tab(number: int, name: str, current: bool) -> Text:
@@ -35,15 +48,15 @@ def _tab(number: int, name: str, current: bool) -> Text:
     return clickable(text, f"screen.view({number})")
 
 
-def _log(state: State) -> Text:
+def _log(state: State, narrow: bool) -> Text:
     sealing = state.sealing
     if sealing.altered:
-        return clickable(line((" ✗ LOG ALTERED ", "chip.bad")), "screen.view(1)")
+        return clickable(line((" ✗ LOG ALTERED ", "chip.bad")), f"screen.view({SEALS})")
     if isinstance(sealing.log, OxError):
         return line(("log ", "muted"), ("! unchecked", "warn"))
     if sealing.log is None or not sealing.log.logs:
         return plain("log empty" if sealing.log else "log …", "muted")
-    return line(("log ", "muted"), ("✓ verified", "good"))
+    return line(("log ", "muted"), ("✓ ok" if narrow else "✓ verified", "good"))
 
 
 def _score(state: State) -> Text:
@@ -55,75 +68,90 @@ def _score(state: State) -> Text:
     return line(("score ", "muted"), (f"{score.trend[-1]}%", "strong"), change)
 
 
-def agents_row(state: State, compact: bool, width: int) -> Text:
-    supervision = state.supervision
-    if supervision.lost:
-        since = f" since {time_of_day(supervision.lost_since)}, retrying. Deciding is off."
-        return fit(line((" DISCONNECTED ", "chip.bad"), (since, "bad")), width)
-    if supervision.status is None:
-        return plain("Starting the supervisor…", "muted")
-    agents = [
-        agent for agent in supervision.status.agents if agent.connected or agent.waiting or agent.running
-    ]
+def agents_row(fleet: Fleet, named: bool, width: int) -> Text:
+    """Each agent if `named` and there is room, and else how many are in each state."""
+    if not fleet.everywhere:
+        supervision = fleet.states[0].supervision
+        if supervision.lost:
+            since = f" since {time_of_day(supervision.lost_since)}, retrying. Deciding is off."
+            return fit(line((" DISCONNECTED ", "chip.bad"), (since, "bad")), width)
+        if supervision.status is None:
+            return plain("Starting the supervisor…", "muted")
+    listed = fleet.agents
+    agents = [(s, row) for s, row in listed if isinstance(row, AgentRow) and s.supervision.is_present(row)]
+    gaps = sum(not isinstance(row, AgentRow) for _, row in listed)
+    unwatched = _warning(f"{count(gaps, 'worktree')} with no hook") if gaps else None
     if not agents:
-        return plain("No agent is connected.", "muted")
-    counted = _agent_counts(state, agents)
-    if compact:
-        return counted
-    return first_that_fits(width, spaced(*(_agent(state, agent) for agent in agents), gap="    "), counted)
+        return fit(spaced(("No agent is at work.", "muted"), unwatched, gap="   "), width)
+    if named and len(agents) <= _NAMED_AGENTS:
+        text = spaced(*(_agent(fleet, state, row) for state, row in agents), unwatched, gap="    ")
+        if text.cell_len <= width:
+            return text
+    standings = Counter(standing_of(row) for _, row in agents)
+    unhooked = sum(state.lacks_hook(row) for state, row in agents)
+    parts = [
+        plain(count(len(agents), "agent"), "strong"),
+        *(
+            plain(f"{sign} {standings[word]} {word}".strip(), style)
+            for word, (sign, style) in STANDINGS.items()
+            if standings[word]
+        ),
+        _warning(f"{unhooked} with no shell hook") if unhooked else None,
+        unwatched,
+    ]
+    roomy = spaced(*parts, gap="   ")
+    return fit(roomy if roomy.cell_len <= width else spaced(*parts), width)
 
 
-def _agent(state: State, agent: Agent) -> Text:
-    if agent.waiting:
-        doing = plain("◆ waiting", "warn")
-    elif agent.running:
-        doing = plain("● running", "accent")
-    else:
-        idle = state.now() - (agent.last_call or state.now())
-        doing = plain(f"idle {format_duration(idle)}" if idle >= 60 else "idle", "muted")
-    unhooked = (
-        line((", ", "muted"), ("!", "warn"), (" no shell hook", "muted")) if state.lacks_hook(agent) else ""
-    )
-    return line((agent.name, "strong"), " ", (Path(agent.worktree).name, "muted"), " ", doing, unhooked)
+def _warning(text: str) -> Text:
+    return line(("! ", "warn"), (text, "muted"))
 
 
-def _agent_counts(state: State, agents: list[Agent]) -> Text:
-    waiting = sum(bool(agent.waiting) for agent in agents)
-    running = sum(bool(agent.running and not agent.waiting) for agent in agents)
-    unhooked = sum(map(state.lacks_hook, agents))
-    return spaced(
-        (count(len(agents), "agent"), "strong"),
-        (f"◆ {waiting} waiting", "warn") if waiting else None,
-        (f"● {running} running", "accent") if running else None,
-        line(("!", "warn"), (f" {unhooked} with no shell hook", "muted")) if unhooked else None,
-        gap="   ",
-    )
+def _agent(fleet: Fleet, state: State, row: AgentRow) -> Text:
+    unhooked = line((", ", "muted"), _warning("no shell hook")) if state.lacks_hook(row) else ""
+    place = fleet.place(state, row.worktree)
+    doing = status_word(row, fleet.now(), timed=row.status in ("idle", "asking"))
+    return line((row.agent, "strong"), " ", (place, "muted"), " ", doing, unhooked)
 
 
-def waiting_row(state: State, reviewing: int | None, width: int) -> Text:
+def waiting_row(fleet: Fleet, reviewing: tuple[State, int] | None, width: int) -> Text:
     """`reviewing` is the request whose view is open."""
-    supervision = state.supervision
-    if waiting := supervision.waiting:
-        request = waiting[0]
+    if waiting := fleet.waiting:
+        first, request = waiting[0], waiting[0].request
         chip = (f" ◆ {len(waiting)} WAITING ", "chip.warn")
         action, harm = brief(request)
+        age = stopwatch(fleet.now() - request.created)
+        # On a narrow screen the action matters more than its age.
         tail = line(
-            (f", {harm}" if harm else "", "harm"), "  ", (stopwatch(state.now() - request.created), "muted")
+            (f", {harm}" if harm else "", "harm"), ("" if harm and width <= 90 else f"  {age}", "muted")
         )
-        return _banner(
-            line(chip, "  ", (request.agent, "strong"), ": ", action), tail, request, reviewing, width
+        listing = (
+            key_hint("L", "list") if len(waiting) > 1 and (width > 90 or first.key == reviewing) else None
         )
-    if unused := supervision.unused:
-        said = f"Approved, NOT RUN until {unused[0].agent} calls again."
+        head = line(chip, " " if width <= 90 else "  ", _asker(fleet, first), ": ")
+        return _banner(head, action, tail, spaced(_review(first, reviewing), listing), width)
+    if unused := fleet.unused:
         chip = (f" ◇ {len(unused)} APPROVED ", "chip")
-        return _banner(line(chip, "  ", said), Text(), unused[0], reviewing, width)
-    return plain("Nothing is waiting for you." if supervision.connected else "", "muted")
+        said = line("NOT RUN until ", _asker(fleet, unused[0]), " calls again.")
+        return _banner(line(chip, "  "), said, Text(), _review(unused[0], reviewing), width)
+    connected = any(state.supervision.connected for state in fleet.states)
+    return plain("Nothing is waiting for you." if connected else "", "muted")
 
 
-def _banner(head: Text, tail: Text, request: Request, reviewing: int | None, width: int) -> Text:
-    """The head gives way, so that the harm in the tail always shows."""
-    hint = line(key_hint("a", "review"), " ") if reviewing != request.id else Text()
-    head = fit(head, min(head.cell_len, max(14, width - tail.cell_len - hint.cell_len - 2)))
-    banner = spread(line(head, tail), hint, width)
+def _asker(fleet: Fleet, queued: Queued) -> Text:
+    state, request = queued
+    return line((request.agent, "strong"), (f" in {fleet.place(state, request.worktree)}", "muted"))
+
+
+def _review(queued: Queued, reviewing: tuple[State, int] | None) -> Text:
+    return key_hint("a", "review") if queued.key != reviewing else Text()
+
+
+def _banner(head: Text, action: str | Text, tail: Text, hint: Text, width: int) -> Text:
+    """What comes before it gives way, so that the harm in the tail always shows."""
+    hint = line(hint, " ") if hint else hint
+    said = line(head, action)
+    said = fit(said, min(said.cell_len, max(14, width - tail.cell_len - hint.cell_len - 2)))
+    banner = spread(line(said, tail), hint, width)
     banner.style = "band.warn"
     return clickable(banner, "screen.review")

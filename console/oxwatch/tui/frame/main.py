@@ -1,48 +1,73 @@
-"""The screen with the three views."""
+"""The screen with the four views."""
 
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.widgets import Input
 
+from oxwatch.tui.agents.view import AgentsView
 from oxwatch.tui.calls.view import CallsView
+from oxwatch.tui.drawing.text import fit, path_tail, plain, spaced
+from oxwatch.tui.frame.dialogs import Choice
+from oxwatch.tui.frame.header import AGENTS, CALLS, SEALS
 from oxwatch.tui.frame.screen import Frame, Hints
 from oxwatch.tui.frame.view import View
 from oxwatch.tui.seals.view import SealsView
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.survivors.view import SurvivorsView
 from oxwatch.tui.widgets.keys import key
-from oxwatch.tui.widgets.prompt import Prompt
+
+RepositoryViews = tuple[CallsView, SealsView, SurvivorsView]
 
 
 class MainScreen(Frame):
+    """Agents spans the repositories. Each repository gets the other three views when it is first entered."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "filter", "Filter the list"),
         key("escape", "back", "Go back, or clear the filter"),
+        key("c", "choose_repository"),
     ]
 
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
-        self.calls = CallsView(state, self._to_change)
-        self.seals = SealsView(state, self._to_call)
-        self.views: tuple[View, ...] = (self.calls, self.seals, SurvivorsView(state))
-        self.view_number = 0
+    def __init__(self, fleet: Fleet, first_view: int) -> None:
+        super().__init__(fleet)
+        self.agents = AgentsView(fleet, self._to_call)
+        self._views: dict[State, RepositoryViews] = {}
+        if fleet.current:
+            self._make_views(fleet.current)
+        self.view_number = first_view
         self._came_from: int | None = None
-        self._prompt = Prompt(self._close_filter, lambda: self._close_filter(""))
 
     @property
     def view(self) -> View:
-        return self.views[self.view_number or 0]
+        if self.view_number == AGENTS or self.fleet.current is None:
+            return self.agents
+        return self._views[self.fleet.current][self.view_number or 0]
+
+    @property
+    def _every_view(self) -> list[View]:
+        return [*(view for views in self._views.values() for view in views), self.agents]
+
+    def _make_views(self, state: State) -> RepositoryViews:
+        state.entered.set()
+        views = CallsView(self.fleet, state, self._to_change), SealsView(self.fleet, state, self._to_call)
+        self._views[state] = (*views, SurvivorsView(self.fleet, state))
+        for view in self._views[state]:
+            view.display = False
+        return self._views[state]
+
+    async def _enter(self, state: State) -> RepositoryViews:
+        if state not in self._views:
+            await self.body.mount_all(self._make_views(state))
+        self.fleet.current = state
+        return self._views[state]
 
     def compose_body(self) -> ComposeResult:
-        yield from self.views
-
-    def compose_foot(self) -> ComposeResult:
-        yield self._prompt
+        yield from self._every_view
 
     def on_mount(self) -> None:
-        self.show_view(0)
+        self._show_view(self.view_number or 0)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._mend_focus)
@@ -50,14 +75,28 @@ class MainScreen(Frame):
     def _mend_focus(self) -> None:
         """A smaller screen may have no room for the pane that had it."""
         if self.focused not in self.focus_chain:
-            self.view.take_focus()
+            self.take_focus()
 
-    def show_view(self, number: int, came_from: int | None = None) -> None:
-        self._hide_prompt()
-        self.view_number, self._came_from = number, came_from
-        for view in self.views:
-            view.set_in_sight(view is self.view)
+    def take_focus(self) -> None:
         self.view.take_focus()
+
+    async def open_view(self, number: int) -> None:
+        """Coming from Agents, it is that of the selected agent's repository."""
+        if number != AGENTS:
+            selected = self.agents.rows.selected if self.view is self.agents else None
+            state = selected.state if selected else self.fleet.current or next(iter(self.fleet.states), None)
+            if state is None:
+                self.flash("No repository is being supervised.", "warn")
+                return
+            await self._enter(state)
+        self._show_view(number)
+
+    def _show_view(self, number: int, came_from: int | None = None) -> None:
+        self.hide_prompt()
+        self.view_number, self._came_from = number, came_from
+        for view in self._every_view:
+            view.set_in_sight(view is self.view)
+        self.take_focus()
         self.redraw()
 
     def redraw(self) -> None:
@@ -69,49 +108,59 @@ class MainScreen(Frame):
         self.view.tick()
 
     def hints(self) -> Hints:
+        hints = [*self.view.hints(), *[("c", "repository")] * self.fleet.everywhere]
         if self.view.zoomed or self._came_from is not None:
-            return [("escape", "back"), *self.view.hints()]
-        return [("escape", "clear the filter")] * bool(self.view.filter_text) + list(self.view.hints())
+            return [("escape", "back"), *hints]
+        return [("escape", "clear the filter")] * bool(self.view.filter_text) + hints
 
     def action_back(self) -> None:
         if self.view.zoomed and self._came_from is None:
             self.view.action_zoom()
         elif self._came_from is not None:
             self.view.remove_class("-zoomed")
-            self.show_view(self._came_from)
+            self._show_view(self._came_from)
         elif self.view.filter_text:
-            self._close_filter("")
+            self._set_filter("")
         else:
-            self.view.take_focus()
+            self.take_focus()
 
     def action_filter(self) -> None:
         start = self.view.filter_start()
         self.view.remove_class("-zoomed")
-        self.footer.display = False
-        self._prompt.open("/", self.view.FILTER_EXAMPLE, value=start)
+        self.ask("/", self.view.FILTER_EXAMPLE, self._keep_filter, value=start, typed=self._set_filter)
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        if self._prompt.display:
-            self.view.set_filter(event.input.value)
-            self.redraw()
+    def _keep_filter(self, text: str) -> None:
+        self.close_prompt()
+        self._set_filter(text)
 
-    def on_descendant_focus(self) -> None:
-        if self._prompt.display and self.focused is not self._prompt.entry:
-            self._hide_prompt()
-
-    def _close_filter(self, text: str) -> None:
+    def _set_filter(self, text: str) -> None:
         self.view.set_filter(text)
-        self.view.take_focus()
-        self._hide_prompt()
         self.redraw()
 
-    def _hide_prompt(self) -> None:
-        self._prompt.display, self.footer.display = False, True
+    async def action_choose_repository(self) -> None:
+        if not (self.fleet.everywhere and (states := self.fleet.states)):
+            return
 
-    def _to_change(self, change_id: str) -> None:
-        self.seals.seek(change_id)
-        self.show_view(1, came_from=0)
+        async def enter(index: int) -> None:
+            await self._enter(states[index])
+            self._show_view(CALLS if self.view is self.agents else self.view_number or 0)
 
-    def _to_call(self, call_id: int) -> None:
-        self.calls.seek(call_id)
-        self.show_view(0, came_from=1)
+        width = max(len(state.name) for state in states)
+        labels = [
+            spaced(fit(plain(state.name), width), (path_tail(state.repository.main, 62 - width), "muted"))
+            for state in states
+        ]
+        current = states.index(self.fleet.current) if self.fleet.current in states else 0
+        choice = Choice("Repository", labels, current, lambda index: self.call_next(enter, index))
+        await self.app.push_screen(choice)
+
+    async def _to_change(self, state: State, id: str) -> None:
+        (await self._enter(state))[1].seek(id)
+        self._show_view(SEALS, came_from=self.view_number)
+
+    async def _to_call(self, state: State, call_id: int) -> None:
+        calls, came_from = (await self._enter(state))[0], self.view_number
+        calls.seek(call_id)
+        # From a timeline, which has shown the row already, it is the detail that is wanted.
+        calls.set_class(came_from == AGENTS, "-zoomed")
+        self._show_view(CALLS, came_from)

@@ -1,6 +1,6 @@
-"""The screen that the views and the approval view both stand in."""
+"""The screen that every view stands in."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -9,22 +9,19 @@ from textual.binding import BindingType
 from textual.containers import Vertical
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widgets import Input
 
-from oxwatch.tui.drawing.text import (
-    Paragraph,
-    clickable,
-    fit,
-    key_hint,
-    line,
-    spaced,
-    spread,
-    with_code,
-    wrapped,
-)
-from oxwatch.tui.frame.header import agents_row, title_row, waiting_row
+from oxkit import OxError
+from oxkit.text import literal
+from oxwatch.tui.drawing.text import clickable, fit, key_hint, spaced, spread, with_code
+from oxwatch.tui.frame.dialogs import Help
+from oxwatch.tui.frame.header import AGENTS, agents_row, title_row, waiting_row
+from oxwatch.tui.frame.notices import in_full, notices, troubles
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
 from oxwatch.tui.widgets.keys import key, key_name
+from oxwatch.tui.widgets.prompt import Prompt
 
 Hints = Sequence[tuple[str, str]]
 """Keys and their labels, the most needed first."""
@@ -33,31 +30,41 @@ _FLASH_SECONDS = 5
 
 
 class Frame(Screen[None], inherit_bindings=False):
+    """The top rows, a body, the notices, and a last row that holds the keys, a message or a prompt."""
+
+    NAME: ClassVar[str]
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         key("1", "view(0)", "Show the calls"),
         key("2", "view(1)", "Show the seals"),
         key("3", "view(2)", "Show the survivors"),
+        key("4", "view(3)", "Show the agents"),
         key("a", "review", "Review the oldest request"),
+        key("L", "app.list_requests", "List the requests, to deny several"),
+        key("exclamation_mark", "troubles", "Show what is wrong, and how to fix it"),
         key("tab", "app.focus_next"),
         key("shift+tab", "app.focus_previous"),
         key("question_mark", "app.help", "Show the keys"),
         key("q", "app.quit", "Quit; agents keep working"),
     ]
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, fleet: Fleet) -> None:
         super().__init__()
-        self.state = state
+        self.fleet = fleet
         self.view_number: int | None = None
-        self.reviewing: int | None = None
+        self.reviewing: tuple[State, int] | None = None
         self._flash: Text | None = None
         self._flash_timer: Timer | None = None
         self._top = (
-            Band(lambda width: [title_row(state, self.view_number, width)], id="title"),
-            Band(lambda width: [agents_row(state, self.compact, width)], id="agents"),
-            Band(lambda width: [waiting_row(state, self.reviewing, width)], id="waiting"),
+            Band(lambda width: [title_row(fleet, self.view_number, width)], id="title"),
+            Band(self._draw_agents, id="agents"),
+            Band(lambda width: [waiting_row(fleet, self.reviewing, width)], id="waiting"),
         )
-        self._notices = Band(self._draw_notices, id="notices")
+        self.body = Vertical(id="body")
+        self._notices = Band(lambda width: notices(fleet, width), id="notices")
+        self.prompt = Prompt(self._answered, self._cancel_prompt)
+        self.answer: Callable[[str], None] = lambda text: None
+        self._typed: Callable[[str], None] | None = None
         self.footer = Band(self._draw_footer, id="footer")
 
     @property
@@ -66,16 +73,20 @@ class Frame(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield from self._top
-        with Vertical(id="body"):
+        with self.body:
             yield from self.compose_body()
         yield self._notices
         yield from self.compose_foot()
+        yield self.prompt
         yield self.footer
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
 
     def compose_foot(self) -> ComposeResult:
+        yield from ()
+
+    def take_focus(self) -> None:
         raise NotImplementedError
 
     def hints(self) -> Hints:
@@ -92,6 +103,8 @@ class Frame(Screen[None], inherit_bindings=False):
         self.redraw()
 
     def on_descendant_focus(self) -> None:
+        if self.prompt.display and self.focused is not self.prompt.entry:
+            self.hide_prompt()
         self.footer.redraw()
 
     def _choose_layout(self) -> None:
@@ -121,35 +134,78 @@ class Frame(Screen[None], inherit_bindings=False):
             self._flash = self._flash_timer = None
             self.footer.redraw()
 
+    def attempt(self, work: Awaitable[str]) -> None:
+        """Flashes the sentence that it returns, or its failure. It goes on if the user leaves this screen."""
+        app = self.app
+
+        async def run() -> None:
+            try:
+                said, style = await work, "good"
+            except OxError as error:
+                said, style = f"✗ {error.message}; {error.fix}.", "bad"
+            if self.is_attached and self.is_current:
+                self.flash(said, style)
+            elif style == "bad":
+                app.notify(literal(said), severity="error", markup=False)
+
+        app.run_worker(run())
+
+    def ask(
+        self,
+        label: str,
+        placeholder: str,
+        answer: Callable[[str], None],
+        *,
+        value: str = "",
+        pasting: bool = True,
+        typed: Callable[[str], None] | None = None,
+    ) -> None:
+        """`answer` closes the prompt when it is content. `typed` hears each change, and nothing on Esc."""
+        self.answer, self._typed, self.footer.display = answer, typed, False
+        self.prompt.open(label, placeholder, value=value, pasting=pasting)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self.prompt.display and self._typed:
+            self._typed(event.input.value)
+
+    def _answered(self, text: str) -> None:
+        self.answer(text)
+
+    def _cancel_prompt(self) -> None:
+        self.close_prompt()
+        if self._typed:
+            self._typed("")
+
+    def close_prompt(self) -> None:
+        self.take_focus()
+        self.hide_prompt()
+
+    def hide_prompt(self) -> None:
+        self.prompt.display, self.footer.display = False, True
+
+    async def open_request(self, state: State, id: int) -> None:
+        await self.app.run_action(("app", "open_request", (state, id)))
+
     async def action_review(self) -> None:
-        supervision = self.state.supervision
-        oldest = next(iter(supervision.waiting or supervision.unused), None)
+        oldest = next(iter(self.fleet.waiting or self.fleet.unused), None)
         if oldest is None:
             self.flash("Nothing is waiting for you.")
-        elif oldest.id != self.reviewing:
-            await self.app.run_action(f"open_request({oldest.id})")
+        elif oldest.key != self.reviewing:
+            await self.open_request(*oldest.key)
+        elif len(self.fleet.waiting) > 1:
+            await self.app.run_action("list_requests")
 
     async def action_view(self, number: int) -> None:
         await self.app.run_action(f"open_view({number})")
 
-    def _draw_notices(self, width: int) -> list[Text]:
-        status = self.state.supervision.status
-        troubles = [
-            (status.config_problem, " The last good rules hold."),
-            (status.journal_problem, ""),
-        ] if status else []  # fmt: skip
-        paragraphs = [
-            Paragraph(with_code(said, style), line((label, "harm")), fill="band.bad")
-            for trouble, effect in troubles
-            if trouble
-            for label, said, style in (
-                (" ! ", f"{trouble.message.rstrip('.')}.{effect}", "bad"),
-                ("   ", f"fix: {trouble.fix}", ""),
-            )
-        ]
-        if narration := self.state.guide and self.state.guide():
-            paragraphs.append(Paragraph(with_code(narration), line((" » ", "key")), fill="cursor"))
-        return wrapped(paragraphs, width, 7)
+    async def action_troubles(self) -> None:
+        if found := troubles(self.fleet):
+            await self.app.push_screen(Help("What is wrong", in_full(found)))
+        else:
+            self.flash("Nothing is known to be wrong.")
+
+    def _draw_agents(self, width: int) -> list[Text]:
+        return [agents_row(self.fleet, not self.compact and self.view_number != AGENTS, width)]
 
     def _draw_footer(self, width: int) -> list[Text]:
         if self._flash:

@@ -1,4 +1,4 @@
-"""What Calls, Seals and Survivors have in common."""
+"""What the four views have in common."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar, cast
@@ -10,23 +10,23 @@ from oxwatch.tui.clipboard import copy
 from oxwatch.tui.drawing.text import BLANK, Paragraph, failure, say, with_code
 from oxwatch.tui.frame.screen import Frame, Hints
 from oxwatch.tui.query import Query, parse_query
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.page import Page
 from oxwatch.tui.widgets.rows import Rows
 
 
 class View(Vertical):
-    """A list, and the detail of its selected row. Zoomed, the detail has the view to itself."""
+    """A list that can be filtered, and more about its selected row. Zoomed, that has the view to itself."""
 
     NAME: ClassVar[str]
     FILTER_KEYS: ClassVar[Sequence[str]]
     FILTER_EXAMPLE: ClassVar[str]
     rows: Rows[Any]
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, fleet: Fleet) -> None:
         super().__init__()
-        self.state = state
-        self.detail = Page(id="detail")
+        self.fleet = fleet
         self.filter_text = ""
         self.filter = Query()
         self.filter_error: OxError | None = None
@@ -38,10 +38,6 @@ class View(Vertical):
     @property
     def zoomed(self) -> bool:
         return self.has_class("-zoomed")
-
-    @property
-    def shows_detail(self) -> bool:
-        return self.zoomed or not self.frame.compact
 
     def redraw(self) -> None:
         raise NotImplementedError
@@ -87,7 +83,7 @@ class View(Vertical):
             self.frame.redraw()
 
     def take_focus(self) -> None:
-        self.screen.set_focus(self.detail if self.zoomed else self.rows)
+        raise NotImplementedError
 
     async def on_rows_opened(self) -> None:
         await self.action_open()
@@ -95,6 +91,25 @@ class View(Vertical):
     def copy(self, text: str, what: str) -> None:
         copy(self.app, text)
         self.frame.flash(f"Copied {what}.", "good")
+
+
+class RepositoryView(View):
+    """A view of one repository, with a page of detail."""
+
+    def __init__(self, fleet: Fleet, state: State) -> None:
+        super().__init__(fleet)
+        self.state = state
+        self.detail = Page(id="detail")
+
+    @property
+    def shows_detail(self) -> bool:
+        return self.zoomed or not self.frame.compact
+
+    def list_title(self, name: str) -> str:
+        return super().list_title(f"{name} in {self.state.name}" if self.fleet.everywhere else name)
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.detail if self.zoomed else self.rows)
 
 
 def empty(headline: str, advice: str) -> list[Paragraph]:

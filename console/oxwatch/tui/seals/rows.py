@@ -26,7 +26,7 @@ from oxwatch.tui.drawing.text import (
 )
 from oxwatch.tui.drawing.times import ago, date_and_time, time_of_day
 from oxwatch.tui.sources.changes import Shown, moment_of
-from oxwatch.tui.sources.sealing import Delegation, Identity, Sealing
+from oxwatch.tui.sources.sealing import Delegation, Identity, Origin, Sealing
 
 _LABEL = 10
 _DAY = 86_400
@@ -87,10 +87,15 @@ def change_columns(changes: Sequence[Change], width: int) -> list[Column]:
 
 
 def change_cells(
-    change: Change, made_by: Mapping[str, int] | None, required: bool, now: float, width: int
+    change: Change, origins: Mapping[str, Origin] | None, required: bool, now: float, width: int
 ) -> dict[str, Text]:
-    call = made_by and made_by.get(change.change_id)
-    outside = "not via oxwatch" if width >= 94 else "none"
+    origin, roomy = origins and origins.get(change.commit_id), width >= 94
+    if origin and origin.made:
+        call = plain(str(origin.call))
+    elif origin and roomy:
+        call = plain(f"came in {origin.call}", "muted")
+    else:
+        call = plain("" if origins is None else "not via oxwatch" if roomy else "none", "muted")
     return {
         "CHANGE": plain(change.short, "accent"),
         "SEAL": seal_word(change.seal, required=required),
@@ -99,7 +104,7 @@ def change_cells(
             subject(change.description), (" ".join(change.bookmarks) if width >= 94 else "", "code.keyword")
         ),
         "WHEN": plain(ago(moment, now) if (moment := moment_of(change.time)) else "", "muted"),
-        "CALL": plain(str(call)) if call else plain("" if made_by is None else outside, "muted"),
+        "CALL": call,
     }
 
 

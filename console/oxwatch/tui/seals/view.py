@@ -1,6 +1,6 @@
 """Who may seal, and the seal of each change."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import ClassVar
 
@@ -16,8 +16,9 @@ from oxwatch.tui.drawing.changes import signer
 from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.text import Paragraph, failure, plain, say, wrapped
 from oxwatch.tui.frame.screen import Hints
-from oxwatch.tui.frame.view import View, empty
+from oxwatch.tui.frame.view import RepositoryView, empty
 from oxwatch.tui.seals.rows import change_cells, change_columns, change_detail, identity_line, log_state, why
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.sealing import Delegation, Identity
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.widgets.band import Band
@@ -27,7 +28,7 @@ from oxwatch.tui.widgets.rows import Rows
 _SOUGHT_AMONG = 3_200
 
 
-class SealsView(View):
+class SealsView(RepositoryView):
     NAME = "Seals"
     FILTER_KEYS = ("seal", "via", "signer")
     FILTER_EXAMPLE = "seal:out-of-scope via:claude retry"
@@ -40,8 +41,8 @@ class SealsView(View):
         key("left,h", "pick(-1)"),
     ]
 
-    def __init__(self, state: State, to_call: Callable[[int], None]) -> None:
-        super().__init__(state)
+    def __init__(self, fleet: Fleet, state: State, to_call: Callable[[State, int], Awaitable[None]]) -> None:
+        super().__init__(fleet, state)
         self._sealing, self._to_call = state.sealing, to_call
         self._columns = lru_cache(1)(lambda width: change_columns(self.rows.items, width))
         self.rows: Rows[Change] = Rows("Changes", self._columns, self._cells, self._moved, id="changes")
@@ -70,11 +71,12 @@ class SealsView(View):
     @property
     def _call(self) -> int | None:
         change = self.rows.selected
-        return (self._sealing.made_by or {}).get(change.change_id) if change else None
+        origin = (self._sealing.origins or {}).get(change.commit_id) if change else None
+        return origin.call if origin else None
 
     def _cells(self, change: Change) -> dict[str, Text]:
         return change_cells(
-            change, self._sealing.made_by, self._required, self.state.now(), self.rows.room - 2
+            change, self._sealing.origins, self._required, self.state.now(), self.rows.room - 2
         )
 
     def _identity_columns(self, width: int) -> list[Column]:
@@ -104,14 +106,15 @@ class SealsView(View):
         super().set_in_sight(in_sight)
         self._sealing.set_in_sight(in_sight)
 
-    def seek(self, change_id: str) -> None:
+    def seek(self, id: str) -> None:
+        """By the id of a change or of a commit."""
         self.set_filter("")
         self.remove_class("-zoomed")
-        self._sought = change_id
+        self._sought = id
 
     def redraw(self) -> None:
         sealing = self._sealing
-        drawn = (sealing.changes, sealing.identity, sealing.made_by, self.filter, self.filter_error)
+        drawn = (sealing.changes, sealing.identity, sealing.origins, self.filter, self.filter_error)
         if drawn != self._drawn:
             self._drawn = drawn
             self._fill_identities()
@@ -166,7 +169,12 @@ class SealsView(View):
 
     def _select_sought(self) -> None:
         found = next(
-            (n for n, change in enumerate(self.rows.items) if change.change_id == self._sought), None
+            (
+                n
+                for n, change in enumerate(self.rows.items)
+                if self._sought in (change.change_id, change.commit_id)
+            ),
+            None,
         )
         if found is not None:
             self.rows.select(found)
@@ -223,7 +231,7 @@ class SealsView(View):
             self.take_focus()
             self.frame.redraw()
         elif self._call and self.shows_detail:
-            self._to_call(self._call)
+            await self._to_call(self.state, self._call)
         else:
             self.action_zoom()
 

@@ -13,7 +13,7 @@ from oxwatch.tui.sources.coalesced_task import CoalescedTask
 PAGE = 300
 WINDOW = 1_500
 _EVERY_CALL = CallFilter()
-_UNEVENTFUL = (CallState.RECEIVED, CallState.RUNNING, CallState.SUCCEEDED)
+_UNEVENTFUL = (CallState.RECEIVED, CallState.RUNNING, CallState.SUCCEEDED, CallState.UNKNOWN)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def fold(calls: Iterable[Call]) -> list[Entry]:
     def run_of(call: Call) -> object:
         quiet = call.read_only and call.state in _UNEVENTFUL and call.request is None
         # Breaking at round ids keeps a long run's rows still as the window slides.
-        return (call.agent, call.worktree, call.id // 1000) if quiet else call.id
+        return (call.agent, call.worktree, call.session, call.turn, call.id // 1000) if quiet else call.id
 
     return [Entry(tuple(run)) for _, run in groupby(calls, run_of)]
 

@@ -12,10 +12,12 @@ from oxkit import OxError
 from oxkit.changes import Change
 from oxwatch.control.client import Control
 from oxwatch.programs import ask_later
+from oxwatch.supervisor.records import CallFilter
 from oxwatch.tui.sources.changes import Shown
 from oxwatch.tui.sources.coalesced_task import CoalescedTask
 from oxwatch.tui.sources.disk import watch
 from oxwatch.tui.sources.programs import record
+from oxwatch.tui.sources.work import read_commits
 
 T = TypeVar("T")
 
@@ -56,6 +58,15 @@ class Verification:
     problems: list[Fault]
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The call behind a change."""
+
+    call: int
+    made: bool
+    """False if it only brought the change onto a branch, as a pull does."""
+
+
 class Sealing:
     """Each part is None until it has been read, and an OxError when that failed."""
 
@@ -66,8 +77,8 @@ class Sealing:
         self.changes: list[Change] | OxError | None = None
         self.log: Verification | OxError | None = None
         self._shown: dict[str, Shown | OxError] = {}
-        self.made_by: dict[str, int] | None = None
-        """The call behind each change; None while the journal cannot be asked."""
+        self.origins: dict[str, Origin] | None = None
+        """By commit id; None while the journal cannot be asked."""
         self.verified_at = 0.0
         self.verifying = self.reading = False
         self.altered = False
@@ -145,8 +156,22 @@ class Sealing:
     async def _link(self) -> None:
         if isinstance(self.changes, list):
             with suppress(OxError):
-                self.made_by = await self._control.calls_for_changes([c.change_id for c in self.changes])
+                self.origins = await self._origins(self.changes)
         self._changed()
+
+    async def _origins(self, changes: list[Change]) -> dict[str, Origin]:
+        found = await self._control.calls_for_changes(
+            [id for c in changes for id in (c.change_id, c.commit_id)]
+        )
+        origins = {c.commit_id: Origin(found[c.change_id], True) for c in changes if c.change_id in found}
+        if others := [c.commit_id for c in changes if c.commit_id in found and c.commit_id not in origins]:
+            ids = tuple({found[id] for id in others})
+            page = await self._control.calls(CallFilter(ids=ids), limit=len(ids))
+            calls = {call.id: call for call in page.calls}
+            for commit in await read_commits(self._repository, others):
+                if call := calls.get(found[commit.id]):
+                    origins[commit.id] = Origin(call.id, commit.is_made_by(call))
+        return origins
 
     async def _show(self) -> None:
         commit_id = self._wanted

@@ -1,55 +1,60 @@
-"""Everything that the console draws."""
+"""Everything that the console draws of one repository."""
 
-from collections.abc import Callable, Coroutine
+import asyncio
+from collections.abc import Callable
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
 
 from oxwatch.client.repository import Repository
 from oxwatch.control.client import Control
 from oxwatch.onboarding.clients import has_shell_hook
-from oxwatch.supervisor.records import Agent, Update
+from oxwatch.supervisor.records import AgentRow, Update
 from oxwatch.supervisor.states import CallState
 from oxwatch.tui.sources.feed import Feed
 from oxwatch.tui.sources.mutation import Mutation
 from oxwatch.tui.sources.sealing import Sealing
 from oxwatch.tui.sources.supervision import Supervision
+from oxwatch.tui.sources.work import Work
+from oxwatch.tui.sources.worktrees import Worktrees
 
 
 class State:
     """Its parts call `changed` whenever there may be something new to draw."""
 
     def __init__(
-        self,
-        repository: Repository,
-        clock: Callable[[], float],
-        changed: Callable[[], None],
-        guide: Callable[[], str] | None,
+        self, repository: Repository, clock: Callable[[], float], changed: Callable[[], None]
     ) -> None:
         self.repository, self.now, self.changed = repository, clock, changed
-        self.guide = guide
+        self.name = PurePath(repository.main).name
         self.control = Control(repository, "console")
         self.supervision = Supervision(self.control, clock)
         self.feed = Feed(self.control, changed)
+        self.work = Work(self.control, changed)
+        self.worktrees = Worktrees(repository, changed)
         self.sealing = Sealing(self.control, clock, changed)
         self.mutation = Mutation(repository, changed)
+        self.entered = asyncio.Event()
+        """Set once its own views have been opened. Until then its log and its report are not read."""
 
-    def tasks(self) -> list[Coroutine[Any, Any, None]]:
-        """These run for as long as the console does."""
-        tasks = (*self.feed.tasks, *self.sealing.tasks, *self.mutation.tasks)
-        return [
-            self.supervision.follow(self._hear, self.changed),
-            self.sealing.follow(),
-            self.mutation.follow(),
-            *(task.serve() for task in tasks),
-        ]
+    async def run(self) -> None:
+        async with self.control, asyncio.TaskGroup() as group:
+            group.create_task(self.supervision.follow(self._hear, self.changed))
+            group.create_task(self.supervision.take_pulse(self.changed))
+            group.create_task(self.worktrees.follow())
+            for task in (*self.feed.tasks, *self.work.tasks):
+                group.create_task(task.serve())
+            await self.entered.wait()
+            group.create_task(self.sealing.follow())
+            group.create_task(self.mutation.follow())
+            for task in (*self.sealing.tasks, *self.mutation.tasks):
+                group.create_task(task.serve())
 
-    def lacks_hook(self, agent: Agent) -> bool:
-        return not _has_hook(agent.worktree, agent.name, int(self.now() // 30))
+    def lacks_hook(self, row: AgentRow) -> bool:
+        return row.session is None and not _has_hook(row.worktree, row.agent, int(self.now() // 30))
 
     def _hear(self, update: Update) -> None:
         self.feed.hear(update)
-        if update.snapshot or any(call.change for call in update.calls):
+        if update.snapshot or any(call.change or call.commits for call in update.calls):
             self.sealing.link()
         for call in update.calls:
             if call.tool == "oxmutate_run" and call.state is CallState.SUCCEEDED and not update.snapshot:

@@ -1,16 +1,20 @@
 """The supervisor's state, kept current from its event stream."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 
 from oxkit import OxError
 from oxkit.errors import explain
 from oxwatch.control.client import Control
-from oxwatch.supervisor.records import Call, Request, Status, Update
+from oxwatch.supervisor.records import AgentRow, Call, Caller, Request, Status, Update
 from oxwatch.supervisor.states import RequestState
 
 _ENDED_KEPT = 200
 _RETRY_SECONDS = 1.5
+PULSE_SECONDS = 20.0
+PATIENCE_SECONDS = 10.0
+_UNREADABLE = (ValueError, TypeError, LookupError, AttributeError)
 
 
 class Supervision:
@@ -25,6 +29,26 @@ class Supervision:
         """Every open request, and the last few that ended."""
         self.outcomes: dict[int, Call] = {}
         """For each of those, the last call that belonged to it."""
+        self._snapshots = 0
+        self._heard_of: Counter[str] = Counter()
+
+    @property
+    def sessions(self) -> list[AgentRow]:
+        return self.status.sessions if self.status else []
+
+    def is_present(self, row: AgentRow) -> bool:
+        """One with no hook is known to be there only by its connection."""
+        if not (self.status and self.connected) or row.status == "ended":
+            return False
+        return row.session is not None or any(
+            (agent.name, agent.worktree) == (row.agent, row.worktree)
+            and (agent.connected or agent.waiting or agent.running)
+            for agent in self.status.agents
+        )
+
+    def version_of(self, row: AgentRow) -> object:
+        """Differs once there is news of its calls, its turns or its check."""
+        return self._snapshots, self._heard_of[row.name], row.turn, row.status, row.check, row.untested
 
     @property
     def connected(self) -> bool:
@@ -52,16 +76,50 @@ class Supervision:
                     self._apply(update)
                     heard(update)
                     changed()
-            except (OxError, OSError, ValueError) as failure:
-                if self.lost is None:
-                    self.lost_since = self.clock()
-                self.lost = explain(failure)
-                changed()
+            except (OxError, OSError) as failure:
+                self.lose(explain(failure))
+            except _UNREADABLE:
+                message = "the supervisor's answers cannot be read; it may be of another version"
+                self.lose(OxError("supervisor", message, fix=self.how_to_restart))
+            changed()
             await asyncio.sleep(_RETRY_SECONDS)
+
+    async def take_pulse(self, changed: Callable[[], None]) -> None:
+        """The event stream of a supervisor that hangs is as silent as that of an idle one."""
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS if self._hangs else PULSE_SECONDS)
+            try:
+                await asyncio.wait_for(self.control.requests(), PATIENCE_SECONDS)
+            except TimeoutError:
+                self.lose(
+                    OxError("hung", "the supervisor does not answer", fix=f"wait, or {self.how_to_restart}")
+                )
+                changed()
+            except (OxError, *_UNREADABLE):
+                continue
+            else:
+                if self._hangs:
+                    self.lost = None
+                    changed()
+
+    @property
+    def _hangs(self) -> bool:
+        return self.lost is not None and self.lost.kind == "hung"
+
+    @property
+    def how_to_restart(self) -> str:
+        return f"run `oxwatch stop` in {self.control.repository.main}"
+
+    def lose(self, why: OxError) -> None:
+        if self.lost is None:
+            self.lost_since = self.clock()
+        self.lost = why
 
     def _apply(self, update: Update) -> None:
         self.status, self.lost = update.status, None
+        self._heard_of.update(Caller(c.agent, c.worktree, session=c.session).name for c in update.calls)
         if update.snapshot:
+            self._snapshots += 1
             self.requests = {id: r for id, r in self.requests.items() if not r.state.is_open}
         self.requests.update((request.id, request) for request in update.requests)
         self.outcomes.update((call.request, call) for call in update.calls if call.request is not None)

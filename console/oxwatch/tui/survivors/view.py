@@ -14,8 +14,9 @@ from oxkit.text import count
 from oxwatch.tui.drawing.text import Paragraph, failure, fit, path_tail, plain, problem, say, spaced, wrapped
 from oxwatch.tui.frame.dialogs import Choice
 from oxwatch.tui.frame.screen import Hints
-from oxwatch.tui.frame.view import View, empty
+from oxwatch.tui.frame.view import RepositoryView, empty
 from oxwatch.tui.query import Query
+from oxwatch.tui.sources.fleet import Fleet
 from oxwatch.tui.sources.mutation import FileScore, Listing, Score, Survivor
 from oxwatch.tui.sources.state import State
 from oxwatch.tui.survivors import rows as drawing
@@ -26,7 +27,7 @@ from oxwatch.tui.widgets.keys import key
 from oxwatch.tui.widgets.rows import Rows
 
 
-class SurvivorsView(View):
+class SurvivorsView(RepositoryView):
     NAME = "Survivors"
     FILTER_KEYS = ("file", "status", "mutator")
     FILTER_EXAMPLE = "file:tax status:survived mutator:Equality"
@@ -42,8 +43,8 @@ class SurvivorsView(View):
         key("w", "worktree", "Choose a worktree"),
     ]
 
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
+    def __init__(self, fleet: Fleet, state: State) -> None:
+        super().__init__(fleet, state)
         self._mutation = state.mutation
         self._files = Rows[FileScore](
             "Files",

@@ -9,6 +9,10 @@ _NAMES = {
     "tab": "Tab",
     "slash": "/",
     "question_mark": "?",
+    "asterisk": "*",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+    "exclamation_mark": "!",
     "left": "←",
     "right": "→",
 }

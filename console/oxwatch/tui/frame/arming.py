@@ -1,4 +1,4 @@
-"""Tells a deliberate `A` from one that was typed ahead or pasted."""
+"""Tells a deliberate `A` or `S` from one that was typed ahead or pasted."""
 
 QUIET_SECONDS = 0.6
 BURST_SECONDS = 0.05
@@ -11,30 +11,30 @@ class Arming:
     def __init__(self) -> None:
         self._painted_at: float | None = None
         self._last_input = 0.0
-        self._deliberate = False
+        self._deliberate: str | None = None
         self.burst = False
-        """Whether a character has come hard on the heels of the last deliberate `A`."""
+        """Whether a character has come hard on the heels of the last deliberate key."""
         self._pressed_at = float("-inf")
 
     def painted(self, now: float) -> None:
         self._painted_at = now
 
     def hidden(self) -> None:
-        self._painted_at, self._deliberate = None, False
+        self._painted_at, self._deliberate = None, None
 
     def armed(self, now: float) -> bool:
         return self._painted_at is not None and now - max(self._painted_at, self._last_input) >= QUIET_SECONDS
 
     def input(self, key: str | None, at: float) -> None:
         """Every key, and every paste as None. Each starts the quiet time again."""
-        self._deliberate = key == "A" and self.armed(at)
+        self._deliberate = key if key in ("A", "S") and self.armed(at) else None
         if self._deliberate:
             self._pressed_at, self.burst = at, False
         elif at - self._pressed_at < BURST_SECONDS and key != "escape":
             self.burst = True
         self._last_input = max(self._last_input, at)
 
-    def spend(self) -> bool:
-        """Whether the last input was a deliberate `A`. That holds once."""
-        deliberate, self._deliberate = self._deliberate, False
-        return deliberate
+    def spend(self, key: str) -> bool:
+        """Whether the last input was this key, pressed deliberately. That holds once."""
+        deliberate, self._deliberate = self._deliberate, None
+        return deliberate == key

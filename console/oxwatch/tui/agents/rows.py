@@ -1,0 +1,123 @@
+"""An agent as one row, and what needs saying beneath the list."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from rich.text import Text
+
+from oxkit.text import count
+from oxwatch.supervisor.records import AgentRow
+from oxwatch.tui.agents.standing import some_of, status_word, stuck_on
+from oxwatch.tui.drawing.code import line_counts
+from oxwatch.tui.drawing.columns import Column
+from oxwatch.tui.drawing.text import fit, key_hint, line, plain, spaced, subject, with_code
+from oxwatch.tui.sources.fleet import Fleet, Listed
+from oxwatch.tui.sources.worktrees import Unwatched
+
+
+def where(fleet: Fleet, listed: Listed) -> Text:
+    state, row = listed
+    branch = row.branch if row.branch != PurePath(row.worktree).name else None
+    return spaced((fleet.place(state, row.worktree), "muted"), (branch or "", "code.keyword"), gap=" ")
+
+
+def agent_columns(fleet: Fleet, agents: Sequence[Listed], width: int) -> list[Column]:
+    name = max([6, *(len(row.agent) for _, row in agents if isinstance(row, AgentRow))])
+    place = max([5, *(where(fleet, each).cell_len for each in agents)])
+    return [
+        Column("AGENT", min(name, max(8, width // 10))),
+        Column("WHERE", min(place, max(16, width // 5))),
+        Column("STATUS", 13),
+        Column("TASK"),
+        *[Column("CHANGED", 12), Column("UNTESTED", 8)] * (width >= 90),
+        *[Column("LAST", width // 6)] * (width >= 110),
+    ]
+
+
+def agent_cells(fleet: Fleet, listed: Listed) -> dict[str, Text]:
+    state, row = listed
+    if isinstance(row, Unwatched):
+        return {
+            "AGENT": plain(" ".join(row.missing) or "-", "muted"),
+            "WHERE": where(fleet, listed),
+            "STATUS": plain("! no hook", "warn"),
+            "TASK": plain("Work here is not seen", "muted"),
+            "CHANGED": plain(count(row.files, "file") if row.files else "", "muted"),
+        }
+    live = row.status != "ended"
+    unknown = "! no shell hook: only its oxwatch tools are seen" if state.lacks_hook(row) else "-"
+    size = row.files and line(f"{row.files:,} ", line_counts(row.insertions or 0, row.deletions or 0))
+    return {
+        "AGENT": plain(row.agent, "strong" if live else "muted"),
+        "WHERE": where(fleet, listed),
+        "STATUS": status_word(row, fleet.now())
+        if state.supervision.connected
+        else plain("? unknown", "muted"),
+        "TASK": plain(subject(row.task), "" if live else "muted") if row.task else plain(unknown, "muted"),
+        "CHANGED": size or Text(),
+        "UNTESTED": _untested(row),
+        "LAST": plain(subject(row.last or ""), "muted"),
+    }
+
+
+def _untested(row: AgentRow) -> Text:
+    if row.untested:
+        return plain(f"◆ {row.untested:,}", "warn")
+    words = {"done": ("✓ 0", "good"), "running": ("checking", "accent"), "failed": ("? failed", "muted")}
+    return plain(*words.get(row.check or "", ("", "")))
+
+
+def attention(fleet: Fleet, agents: Sequence[Listed], width: int, limit: int) -> list[Text]:
+    """A sentence for each agent that is stuck, and for each pair that works in one file."""
+    said: list[Text] = []
+    untested: list[Text] = []
+    shared: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    live = {
+        (s, row.session): row for s, row in agents if isinstance(row, AgentRow) and s.supervision.connected
+    }
+    for (state, _), row in live.items():
+        who = f"{row.agent} in {fleet.place(state, row.worktree)}"
+        said += [
+            line(("! ", "bad"), (who, "strong"), " ", with_code(subject(each))) for each in stuck_on(row)
+        ]
+        if "untested" in row.needs:
+            lines = count(row.untested or 0, "changed line")
+            untested.append(line(("◆ ", "warn"), (who, "strong"), f" has {lines} that no test checks"))
+        for file in row.overlaps:
+            other = live.get((state, file.session))
+            if other and (row.agent, row.worktree, row.name) < (other.agent, other.worktree, other.name):
+                shared[who, f"{other.agent} in {fleet.place(state, other.worktree)}"].append(file.path)
+    said += [
+        line(("! ", "warn"), (one, "strong"), " and ", (other, "strong"), f" both changed {some_of(paths)}")
+        for (one, other), paths in shared.items()
+    ]
+    said += untested
+    if len(said) > limit:
+        said[limit - 1 :] = [plain(f"  and {len(said) - limit + 1} more", "muted")]
+    return [fit(text, width) for text in said]
+
+
+def facts(row: AgentRow) -> list[Text]:
+    """What the human has asked of it, or granted it."""
+    said = []
+    if row.paused_as:
+        said.append(spaced(("‖ Paused: its calls wait.", "accent"), key_hint("p", "resume")))
+    if row.unheard:
+        waits = count(row.unheard, "message waits", "messages wait")
+        said.append(line((f"» {waits}. ", "accent"), f"{row.agent} {row.hears_when}."))
+    if row.grants:
+        kinds = with_code(", ".join(f"`{grant.kind}`" for grant in row.grants))
+        said.append(spaced(line(("◇ May repeat unasked: ", "accent"), kinds), key_hint("x", "revoke")))
+    return said
+
+
+def heading(fleet: Fleet, listed: Listed) -> str:
+    state, row = listed
+    place = fleet.place(state, row.worktree)
+    if isinstance(row, Unwatched):
+        return place
+    ahead = row.upstream and row.ahead and f"{row.ahead} ahead of {row.upstream}"
+    busy = row.operation and f"{row.operation} in progress"
+    parts = [f"{row.agent} in {place}", row.branch and f"on {row.branch}", ahead, busy]
+    return ", ".join(part for part in parts if part)

@@ -1,0 +1,60 @@
+"""How an agent stands, in one word and in one sentence."""
+
+from rich.text import Text
+
+from oxkit.durations import format_duration
+from oxkit.text import count
+from oxwatch.supervisor.records import AgentRow
+from oxwatch.tui.drawing.text import plain
+from oxwatch.tui.drawing.times import stopwatch
+
+STANDINGS = {
+    "held": ("◆", "warn"),
+    "asking": ("?", "warn"),
+    "conflict": ("!", "bad"),
+    "failing": ("!", "bad"),
+    "paused": ("‖", "accent"),
+    "working": ("●", "accent"),
+    "idle": ("", "muted"),
+    "ended": ("", "muted"),
+}
+"""Each word's sign and style, the most urgent first."""
+
+
+def standing_of(row: AgentRow) -> str:
+    """Its status, unless it is stuck: such an agent is not merely idle, nor really working."""
+    stuck = next((need for need in row.needs if need in ("conflict", "failing")), None)
+    return stuck if stuck and row.status in ("working", "idle") else row.status
+
+
+def status_text(row: AgentRow, now: float, *, timed: bool = True) -> str:
+    word, age = standing_of(row), now - row.since
+    if word == "failing":
+        detail = f"\N{MULTIPLICATION SIGN}{row.failures}"
+    elif word == "conflict" or not timed:
+        detail = ""
+    elif word == "held" and age < 3600:
+        detail = stopwatch(age)
+    else:
+        detail = format_duration(age) if age >= 60 else ""
+    return f"{STANDINGS[word][0]} {word} {detail}".strip()
+
+
+def status_word(row: AgentRow, now: float, *, timed: bool = True) -> Text:
+    return plain(status_text(row, now, timed=timed), STANDINGS[standing_of(row)][1])
+
+
+def some_of(names: list[str]) -> str:
+    return names[0] + (f" and {count(len(names) - 1, 'more', 'more')}" if len(names) > 1 else "")
+
+
+def stuck_on(row: AgentRow) -> list[str]:
+    """What stops it, each as words that follow its name."""
+    said = []
+    if "asking" in row.needs:
+        said.append(f"asks in its own terminal: {row.asking}" if row.asking else "asks in its own terminal")
+    if "conflict" in row.needs:
+        said.append(f"has a {row.operation or 'merge'} conflict in {some_of(row.conflicts)}")
+    if "failing" in row.needs:
+        said.append(f"has failed {row.failures} times at `{row.failing}`")
+    return said

@@ -1,0 +1,29 @@
+"""What a human can ask of an agent. Each returns the sentence that says what will come of it."""
+
+from oxwatch.supervisor.records import AgentRow, Grant
+from oxwatch.tui.sources.state import State
+
+
+async def pause_or_resume(state: State, row: AgentRow) -> str:
+    if row.paused_as:
+        await state.control.resume(row.paused_as)
+        return f"Resumed {'every session of ' * (row.paused_as == row.agent)}{row.agent}."
+    await state.control.pause(row.name)
+    if row.session is None:
+        return f"Paused {row.agent}'s oxwatch tools. With no hook, its own tools still run."
+    return f"Paused {row.agent}: its next call waits. One that is running goes on."
+
+
+async def tell(state: State, row: AgentRow, text: str) -> str:
+    reached, *_ = await state.control.tell(row.name, text)
+    return f"{reached.agent} {reached.hears_when}."
+
+
+async def mutate(state: State, row: AgentRow) -> str:
+    await state.control.check(row.name)
+    return f"Mutating the lines that {row.agent} changed."
+
+
+async def revoke(state: State, grant: Grant) -> str:
+    await state.control.revoke_grant(grant.id)
+    return f"Revoked: {grant.agent} must ask again for `{grant.kind}`."

@@ -1,0 +1,89 @@
+"""One agent's turns and calls, in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from rich.text import Text
+
+from oxkit.text import count
+from oxwatch.supervisor.records import Request, Turn, TurnCheck
+from oxwatch.tui.calls.rows import call_cells
+from oxwatch.tui.drawing.columns import Column, spare
+from oxwatch.tui.drawing.text import line, plain
+from oxwatch.tui.drawing.times import time_or_date
+from oxwatch.tui.sources.feed import Entry, fold
+from oxwatch.tui.sources.work import History
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The check of a turn, which stands after its calls."""
+
+    turn: Turn
+    check: TurnCheck
+
+
+Moment = Turn | Entry | Checked
+
+
+def moments(history: History) -> list[Moment]:
+    entries = fold(history.calls)
+    begins = history.calls[0].started if history.earlier and history.calls else 0
+    turns = [turn for turn in history.turns if (turn.ended or begins) >= begins]
+    ends = [*(turn.started for turn in turns[1:]), float("inf")]
+    timed: list[tuple[float, int, Moment]] = [
+        *((end, 0, Checked(t, t.check)) for t, end in zip(turns, ends, strict=False) if t.check),
+        *((turn.started, 1, turn) for turn in turns),
+        *((entry.calls[0].started, 2, entry) for entry in entries),
+    ]
+    return [moment for _, _, moment in sorted(timed, key=lambda each: each[:2])]
+
+
+def identity(moment: Moment) -> tuple[type, int]:
+    match moment:
+        case Entry():
+            return Entry, moment.calls[0].id
+        case Checked():
+            return Checked, moment.turn.id
+    return Turn, moment.id
+
+
+def turn_of(moment: Moment) -> int | None:
+    return moment.last.turn if isinstance(moment, Entry) else identity(moment)[1]
+
+
+def timeline_columns(width: int) -> list[Column]:
+    return [Column("TIME", 5), Column("TOOL", 8 if width < 90 else 12), Column("WHAT"), Column("STATE", 11)]
+
+
+def timeline_cells(
+    moment: Moment, requests: Mapping[int, Request], now: float, width: int
+) -> dict[str, Text]:
+    if isinstance(moment, Entry):
+        columns = timeline_columns(width)
+        return call_cells(moment, requests, now, columns, spare(columns, width))
+    if isinstance(moment, Checked):
+        return {"TOOL": plain("check", "muted"), "WHAT": check_line(moment.check)}
+    return {
+        "TIME": plain(time_or_date(moment.started, now, seconds=False), "muted"),
+        "TOOL": plain("» task", "key"),
+        "WHAT": plain(" ".join(moment.task.split()), "strong"),
+    }
+
+
+def check_line(check: TurnCheck) -> Text:
+    if check.state == "running":
+        return plain("● mutating the changed lines…", "accent")
+    if check.state == "failed":
+        return plain(f"? the check failed: {check.problem}", "warn")
+    if check.state == "nothing":
+        return plain("no changed line can be mutated", "muted")
+    remarks = (
+        ", sent to the agent" * check.sent + ", before its time ran out" * (not check.complete),
+        "muted",
+    )
+    if check.untested:
+        return line(
+            (f"◆ {count(check.untested, 'changed line is', 'changed lines are')} untested", "warn"), remarks
+        )
+    return line(("✓ no mutant survives", "good"), remarks)

@@ -1,0 +1,308 @@
+"""Every session, those that need a human first, and the timeline of the selected one."""
+
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from oxkit import OxError
+from oxkit.text import count
+from oxwatch.checkpoints.records import Target
+from oxwatch.supervisor.records import AgentRow, Call, Caller, Grant
+from oxwatch.tui.agents import rows as drawing
+from oxwatch.tui.agents import steering, timeline
+from oxwatch.tui.agents.standing import standing_of, status_text
+from oxwatch.tui.changes.screen import ChangesScreen
+from oxwatch.tui.clipboard import as_json
+from oxwatch.tui.drawing.text import BLANK, Paragraph, failure, plain, say, with_code, wrapped
+from oxwatch.tui.frame.dialogs import Choice
+from oxwatch.tui.frame.screen import Hints
+from oxwatch.tui.frame.view import View, empty
+from oxwatch.tui.restore.screen import RestoreScreen, target_of
+from oxwatch.tui.sources.feed import Entry
+from oxwatch.tui.sources.fleet import Fleet, Listed
+from oxwatch.tui.sources.state import State
+from oxwatch.tui.sources.work import History, Scope
+from oxwatch.tui.sources.worktrees import Unwatched
+from oxwatch.tui.widgets.band import Band
+from oxwatch.tui.widgets.keys import key
+from oxwatch.tui.widgets.rows import Rows
+
+
+class AgentsView(View):
+    NAME = "Agents"
+    FILTER_KEYS = ("agent", "status", "repository", "worktree")
+    FILTER_EXAMPLE = "status:held,failing agent:codex"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "Open the timeline; in it, a call or a turn's changes"),
+        key("o", "zoom"),
+        key("D", "changes", "Show all that the session, or the turn, changed"),
+        key("p", "pause", "Pause the agent, or resume it"),
+        key("t", "tell", "Tell the agent something"),
+        key("u", "revert", "Revert the session; in the timeline, the call or the turn"),
+        key("U", "rewind", "Rewind to before its last change, or the call or the turn"),
+        key("m", "mutate", "Mutate the lines that it changed"),
+        key("x", "revoke", "Revoke an approval for the session"),
+        key("y", "copy", "Copy the row as JSON"),
+    ]
+
+    def __init__(self, fleet: Fleet, to_call: Callable[[State, int], Awaitable[None]]) -> None:
+        super().__init__(fleet)
+        self._to_call = to_call
+        self._columns = lru_cache(1)(lambda width: drawing.agent_columns(fleet, self.rows.items, width))
+        self.rows: Rows[Listed] = Rows(
+            "Agents", self._columns, lambda each: drawing.agent_cells(fleet, each), self._moved, id="sessions"
+        )
+        self.timeline = Rows[timeline.Moment](
+            "Timeline", timeline.timeline_columns, self._moment_cells, self._moved, id="timeline"
+        )
+        self.timeline.titled = False
+        self._attention = Band(self._draw_attention, id="attention")
+        self._facts = Band(self._draw_facts, id="facts")
+        self._anchored = False
+        """Until the list has been seen whole, the cursor stays on top; from then on, with its agent."""
+        self._listed: object = None
+        self._timed: tuple[object, ...] = (None,)
+        self._history: History | OxError | None = None
+        self._statuses: dict[int, str] = {}
+
+    def compose(self) -> ComposeResult:
+        yield from (self.rows, self._attention, self.timeline, self._facts)
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.timeline if self.zoomed else self.rows)
+
+    def set_in_sight(self, in_sight: bool) -> None:
+        super().set_in_sight(in_sight)
+        for state in self.fleet.states if in_sight else ():
+            state.worktrees.look_again()
+
+    def _moment_cells(self, moment: timeline.Moment) -> dict[str, Text]:
+        requests = listed.state.supervision.requests if (listed := self.rows.selected) else {}
+        return timeline.timeline_cells(moment, requests, self.fleet.now(), self.timeline.room - 2)
+
+    def _draw_attention(self, width: int) -> list[Text]:
+        return drawing.attention(self.fleet, self.rows.items, width, 4 if self.frame.compact else 6)
+
+    def _draw_facts(self, width: int) -> list[Text]:
+        row = listed.row if (listed := self.rows.selected) else None
+        return wrapped(map(Paragraph, drawing.facts(row)), width, 5) if isinstance(row, AgentRow) else []
+
+    def redraw(self) -> None:
+        states, everyone = self.fleet.states, self.fleet.agents
+        reached = [state.supervision.connected for state in states]
+        if (listed := (everyone, reached, self.filter, self.filter_error)) != self._listed:
+            self._listed = listed
+            self._fill(everyone)
+        self._anchored |= bool(everyone) and all(s.supervision.status or s.supervision.lost for s in states)
+        self._redraw_selected()
+
+    def _fill(self, everyone: list[Listed]) -> None:
+        agents = [] if self.filter_error else [each for each in everyone if self._matches(each)]
+        before = self.rows.selected if self._anchored else None
+        cursor = next((n for n, each in enumerate(agents) if before and each.key == before.key), None)
+        self._columns.cache_clear()
+        self.rows.styles.height = len(agents) + 3 if agents else "1fr"
+        self.rows.show(agents, cursor, instead=self._instead(len(everyone)))
+        self.rows.entitle(self.list_title("Agents"))
+        needing = sum(bool(row.needs) for _, row in agents if isinstance(row, AgentRow))
+        self.rows.annotate(count(needing, "needs you", "need you") if needing else "")
+        self.set_class(not agents, "-bare")
+        # The timeline, and the keys that act on it, must not pass to another agent unnoticed.
+        if cursor is None and (self.zoomed or self.timeline.in_focus):
+            self.remove_class("-zoomed")
+            self.take_focus()
+        self._attention.redraw()
+
+    def _matches(self, listed: Listed) -> bool:
+        state, row = listed
+        agent, status, task = "", "no-hook", ""
+        if isinstance(row, AgentRow):
+            agent, status, task = row.agent, standing_of(row), row.task or ""
+        worktree = row.worktree.rpartition("/")[2]
+        return self.filter.matches(
+            f"{task} {row.branch or ''}", agent=agent, status=status, repository=state.name, worktree=worktree
+        )
+
+    def _instead(self, total: int) -> list[Paragraph]:
+        if total:
+            return self.no_match(total)
+        if not self.fleet.states:
+            return empty("No repository is being supervised.", "Each shows here once an agent works in it.")
+        return empty("No agent yet.", "One shows here when it starts, after `oxwatch init`.")
+
+    def _redraw_selected(self) -> None:
+        listed, self._history = self.rows.selected, None
+        if listed is None:
+            return
+        state, row = listed
+        if isinstance(row, AgentRow):
+            who = Caller(row.agent, row.worktree, session=row.session)
+            self._history = state.work.history.get(who, state.supervision.version_of(row))
+        if (timed := (listed.key, self._history or row)) != self._timed:
+            self._fill_timeline(row, same_agent=timed[0] == self._timed[0])
+            self._timed = timed
+        self.timeline.entitle(drawing.heading(self.fleet, listed))
+        self._facts.redraw()
+
+    def _fill_timeline(self, row: AgentRow | Unwatched, *, same_agent: bool) -> None:
+        history, pane = self._history, self.timeline
+        moments = timeline.moments(history) if isinstance(history, History) else []
+        # It follows new calls until the cursor is moved up.
+        before = pane.selected if same_agent and pane.cursor < len(pane.items) - 1 else None
+        kept = before and timeline.identity(before)
+        cursor = next((n for n, each in enumerate(moments) if timeline.identity(each) == kept), None)
+        pane.show(moments, cursor, instead=self._instead_of_timeline(row))
+        if cursor is None:
+            pane.select(len(moments))
+        earlier = history.earlier if isinstance(history, History) else 0
+        pane.annotate(f"{count(earlier, 'earlier call')} in Calls" if earlier else "")
+
+    def _instead_of_timeline(self, row: AgentRow | Unwatched) -> list[Paragraph]:
+        if isinstance(row, Unwatched):
+            whose = f"for {' or '.join(row.missing)} " * bool(row.missing)
+            said = f"No hook {whose}is installed here, so calls are not seen, held or checkpointed."
+            return [say((said, "strong")), BLANK, Paragraph(with_code(f"fix: {row.fix}"))]
+        if isinstance(self._history, OxError):
+            return failure(self._history)
+        return [say(("No calls yet." if self._history else "Reading…", "muted"))]
+
+    def _moved(self) -> None:
+        self._anchored = True
+        self._redraw_selected()
+        self.frame.footer.redraw()
+
+    def tick(self) -> None:
+        for index in self.rows.in_sight:
+            if isinstance(row := self.rows.items[index].row, AgentRow):
+                text = status_text(row, self.fleet.now())
+                if text != self._statuses.get(index):
+                    self._statuses[index] = text
+                    self.rows.redraw_row(index)
+
+    @property
+    def _moment(self) -> timeline.Moment | None:
+        return self.timeline.selected if self.timeline.in_focus else None
+
+    def hints(self) -> Hints:
+        row = listed.row if (listed := self.rows.selected) else None
+        if not isinstance(row, AgentRow):
+            return [("slash", "filter")] * bool(row)
+        live, moment = row.status != "ended", self._moment
+        steer = [("p", "resume" if row.paused_as else "pause"), ("t", "tell")] * live
+        if isinstance(moment, Entry):
+            undo = [("u", "revert it"), ("U", "rewind to before it")] * (not moment.last.read_only)
+            return [("enter", "review" if moment.last.state == "held" else "detail"), *undo, *steer]
+        if moment:
+            return [("enter", "its changes"), ("u", "revert the turn"), ("U", "rewind to before it"), *steer]
+        if row.session is None:
+            return [("enter", "timeline"), *steer, ("U", "rewind"), ("slash", "filter")]
+        undo = [("U", "rewind"), ("u", "revert")]
+        return [("enter", "timeline"), ("D", "changes"), *steer, *undo, ("m", "mutate"), ("slash", "filter")]
+
+    def _agent(self, *, in_session: bool = False) -> tuple[State, AgentRow] | None:
+        """The selected one, or else it says why the key does nothing."""
+        if (listed := self.rows.selected) is None:
+            return None
+        state, row = listed
+        if isinstance(row, Unwatched):
+            self.frame.flash(f"No agent is seen there; {row.fix}.", "warn")
+        elif in_session and row.session is None:
+            self.frame.flash(f"{row.agent} has no session, since no hook tells of it.", "warn")
+        else:
+            return state, row
+        return None
+
+    async def action_open(self) -> None:
+        moment, listed = self._moment, self.rows.selected
+        if moment is None or listed is None:
+            if not self.zoomed:
+                self.action_zoom()
+        elif not isinstance(moment, Entry):
+            await self.action_changes()
+        elif (
+            request := listed.state.supervision.requests.get(moment.last.request or 0)
+        ) and request.state.is_open:
+            await self.frame.open_request(listed.state, request.id)
+        else:
+            await self._to_call(listed.state, moment.last.id)
+
+    async def action_changes(self) -> None:
+        if agent := self._agent(in_session=True):
+            state, row = agent
+            turn = timeline.turn_of(moment) if (moment := self._moment) else None
+            await self.app.push_screen(ChangesScreen(self.fleet, state, row, Scope(row.name, turn)))
+
+    def action_pause(self) -> None:
+        if agent := self._agent():
+            self.frame.attempt(steering.pause_or_resume(*agent))
+
+    def action_tell(self) -> None:
+        if agent := self._agent():
+            state, row = agent
+
+            def tell(text: str) -> None:
+                self.frame.close_prompt()
+                if text.strip():
+                    self.frame.attempt(steering.tell(state, row, text))
+
+            self.frame.ask(f"Tell {row.agent}:", f"it {row.hears_when}", tell)
+
+    def action_mutate(self) -> None:
+        if agent := self._agent(in_session=True):
+            self.frame.attempt(steering.mutate(*agent))
+
+    async def action_revoke(self) -> None:
+        if not (agent := self._agent()):
+            return
+        state, row = agent
+
+        def revoke(grant: Grant) -> None:
+            self.frame.attempt(steering.revoke(state, grant))
+
+        if len(row.grants) > 1:
+            kinds = [plain(grant.kind) for grant in row.grants]
+            await self.app.push_screen(Choice("Revoke", kinds, 0, lambda index: revoke(row.grants[index])))
+        elif row.grants:
+            revoke(row.grants[0])
+        else:
+            self.frame.flash(f"{row.agent} has no approval for the session.")
+
+    async def action_revert(self) -> None:
+        moment = self._moment
+        if not (agent := self._agent(in_session=not isinstance(moment, Entry))):
+            return
+        state, row = agent
+        if isinstance(moment, Entry):
+            await self._restore(state, target_of("revert", moment.last))
+        else:
+            turn = timeline.turn_of(moment) if moment else None
+            await self._restore(
+                state, Target("revert", session=row.session, turn=turn, worktree=row.worktree)
+            )
+
+    async def action_rewind(self) -> None:
+        if not ((agent := self._agent()) and isinstance(self._history, History)):
+            return
+        moment, changing = self._moment, [call for call in self._history.calls if call.files or call.commits]
+        call: Call | None
+        if isinstance(moment, Entry):
+            call = moment.last
+        elif moment:
+            call = next((call for call in changing if call.turn == timeline.turn_of(moment)), None)
+        else:
+            call = changing[-1] if changing else None
+        await self._restore(agent[0], target_of("rewind", call) if call else "No call here changed anything.")
+
+    async def _restore(self, state: State, target: Target | str) -> None:
+        if isinstance(target, str):
+            self.frame.flash(target, "warn")
+        else:
+            await self.app.push_screen(RestoreScreen(self.fleet, state, target))
+
+    def action_copy(self) -> None:
+        if listed := self.rows.selected:
+            self.copy(as_json(self._moment or listed.row), "the row")

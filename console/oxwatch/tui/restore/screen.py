@@ -1,0 +1,210 @@
+"""The view in which one rewind or revert is previewed, and then done or left."""
+
+from typing import ClassVar, Literal
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Vertical
+
+from oxkit import OxError
+from oxkit.text import count, literal
+from oxwatch.checkpoints.records import FileDiff, Plan, PlannedFile, Target
+from oxwatch.checkpoints.wording import counts
+from oxwatch.supervisor.records import Call
+from oxwatch.tui.drawing.diffs import file_diff
+from oxwatch.tui.drawing.text import (
+    Paragraph,
+    clickable,
+    failure,
+    key_hint,
+    line,
+    plain,
+    say,
+    spaced,
+    wrapped,
+)
+from oxwatch.tui.frame.armed import ArmedScreen
+from oxwatch.tui.frame.screen import Hints
+from oxwatch.tui.restore import effects
+from oxwatch.tui.sources.fleet import Fleet
+from oxwatch.tui.sources.state import State
+from oxwatch.tui.widgets.band import Band
+from oxwatch.tui.widgets.keys import key
+from oxwatch.tui.widgets.page import Page
+from oxwatch.tui.widgets.rows import Rows
+
+
+def target_of(action: Literal["rewind", "revert"], call: Call) -> Target | str:
+    """Or why there is none."""
+    if call.read_only:
+        return f"Call {call.id} only read, so it has no checkpoint. Choose one that may have written."
+    return Target(action, (call.id,))
+
+
+class RestoreScreen(ArmedScreen):
+    """Bound to one preview. Another takes a key, and the quiet time starts again."""
+
+    NAME = "Rewind and revert"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("A", "apply", "Go ahead; it works after a moment with no key"),
+        key("enter", "diff", "Show the selected file's diff"),
+        key("r", "preview", "Preview it again"),
+        key("escape", "back", "Cancel"),
+    ]
+
+    def __init__(self, fleet: Fleet, state: State, target: Target) -> None:
+        super().__init__(fleet)
+        self._state, self._target = state, target
+        self._plan: Plan | None = None
+        self._stage: Literal["previewing", "ready", "applying", "done", "failed"] = "failed"
+        self._files: dict[str, FileDiff] = {}
+        self._headline = Band(self._draw_headline, id="headline")
+        self._effects = Rows[effects.Effect](
+            "Effect", effects.effect_columns, self._cells, self._redraw_detail, id="effects"
+        )
+        self._effects.titled = False
+        self._warnings = Page("Mind", id="warnings")
+        self._detail = Page("Diff", id="detail")
+        self._review = Vertical(self._warnings, self._effects, self._detail, id="review")
+
+    def compose_body(self) -> ComposeResult:
+        yield self._headline
+        yield self._review
+
+    def on_mount(self) -> None:
+        self.action_preview()
+
+    def _cells(self, effect: effects.Effect) -> dict[str, Text]:
+        return effects.effect_cells(effect, self._file(effect))
+
+    def _file(self, effect: effects.Effect | None) -> FileDiff | None:
+        return self._files.get(effect.path) if isinstance(effect, PlannedFile) else None
+
+    @property
+    def _zoomed(self) -> bool:
+        return self._review.has_class("-zoomed")
+
+    @property
+    def _can_apply(self) -> bool:
+        plan, connected = self._plan, self._state.supervision.connected
+        return bool(self._stage == "ready" and connected and plan and not plan.conflicts and not plan.empty)
+
+    def take_focus(self) -> None:
+        listed = self._effects if self._effects.items else self._warnings
+        self.set_focus(self._detail if self._zoomed else listed)
+
+    def action_preview(self) -> None:
+        if self._stage in ("ready", "failed"):
+            self._stage = "previewing"
+            self._show(None, [])
+            self.remark_that("Looking at every file…", "muted")
+            self.run_worker(self._preview())
+
+    async def _preview(self) -> None:
+        try:
+            plan = await self._state.control.checkpoints.plan(self._target)
+        except OxError as error:
+            self._stage, self.remark = "failed", plain("Nothing was changed.", "muted")
+            self._show(None, failure(error))
+        else:
+            self._stage, self.remark = "ready", Text()
+            self.arm_once_drawn()
+            self._show(plan, effects.warnings(plan))
+
+    def _show(self, plan: Plan | None, warnings: list[Paragraph]) -> None:
+        self._plan, self._files = plan, {file.path: file for file in plan.diff.files} if plan else {}
+        listed = effects.effects_of(plan) if plan else []
+        unlisted = plan.diff.total_files - len(plan.files) if plan else 0
+        self._effects.styles.height = len(listed) + 2
+        self._effects.show(listed, 0)
+        self._effects.annotate(f"and {count(unlisted, 'more file')}" if unlisted > 0 else "")
+        self._warnings.show(warnings)
+        self._warnings.set_class(not warnings, "-absent")
+        self._review.set_class(not listed, "-bare").remove_class("-zoomed")
+        self.take_focus()
+        self._redraw_detail()
+        self.redraw()
+
+    def _redraw_detail(self) -> None:
+        file = self._file(self._effects.selected)
+        self._detail.entitle("From what is there now, to what will be")
+        self._detail.show(file_diff(file) if file else [say(("There is no diff to show for this.", "muted"))])
+
+    def redraw(self) -> None:
+        super().redraw()
+        self._headline.redraw()
+
+    def _draw_headline(self, width: int) -> list[Text]:
+        if (plan := self._plan) is None:
+            return [plain(self._target.action.upper(), "strong")]
+        title = effects.title(plan, self.fleet.now())
+        title = line(title, (f", in {self._state.name}" * self.fleet.everywhere, "muted"))
+        return [*wrapped([Paragraph(title)], width, 3), *wrapped([Paragraph(effects.counts(plan))], width, 2)]
+
+    def standing(self) -> Text:
+        plan = self._plan
+        if self._stage != "ready" or plan is None:
+            return self.remark
+        if not self._state.supervision.connected:
+            return plain("This is off until the supervisor is back.", "bad")
+        if plan.conflicts:
+            return plain(
+                "Later edits overlap these. Nothing was changed; a rewind would take both back.", "bad"
+            )
+        if plan.empty:
+            return plain(f"There is nothing to {plan.target.action}.", "warn")
+        return self.remark or plain("You can rewind this too.", "muted")
+
+    def deciding_keys(self) -> Text:
+        back = clickable(key_hint("Esc", "cancel" if self._can_apply else "back"), "screen.back")
+        return spaced(
+            self.armed_key("A", self._target.action) if self._can_apply else None,
+            clickable(key_hint("r", "preview again"), "screen.preview") if self._stage == "failed" else None,
+            back,
+            gap="    ",
+        )
+
+    def hints(self) -> Hints:
+        if self._zoomed:
+            return [("escape", "back"), ("j", "scroll")]
+        return [("enter", "diff"), ("tab", "pane")] * bool(self._effects.items)
+
+    def action_apply(self) -> None:
+        if self._can_apply and self._plan and self.is_deliberate("A", "Not done"):
+            self._stage = "applying"
+            self.remark_that("Putting the files back…", "muted")
+            # The application's worker, since it goes on when the user leaves this view.
+            self.app.run_worker(self._apply(self._plan))
+
+    async def _apply(self, plan: Plan) -> None:
+        app = self.app
+        try:
+            await self.refuse_if_pasted("A", "Not done")
+            done = await self._state.control.checkpoints.apply(plan)
+        except OxError as error:
+            self._stage = "ready" if error.kind == "pasted" else "failed"
+            stale = "! Stale: the files have changed since this preview. Nothing was changed."
+            self.remark_that(stale if error.kind == "stale" else f"{error.message}; {error.fix}.", "bad")
+            if not self.is_attached:
+                app.notify(literal(error.message), severity="error", markup=False)
+            return
+        self._stage = "done"
+        said = f" It {', '.join(counts(done))}. To take that back, rewind call {done.call}."
+        self.remark = line(("✓ Done.", "good"), said)
+        self.decision.redraw()
+
+    def on_rows_opened(self) -> None:
+        self.action_diff()
+
+    def action_diff(self) -> None:
+        if self._effects.items:
+            self._review.toggle_class("-zoomed")
+            self.take_focus()
+            self.redraw()
+
+    async def action_back(self) -> None:
+        if self._zoomed:
+            self.action_diff()
+        else:
+            await self.app.pop_screen()

@@ -1,0 +1,135 @@
+"""The repositories that the console watches: one, or all whose supervisor runs."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import NamedTuple
+
+from oxkit.errors import explain
+from oxwatch.client.registry import supervised
+from oxwatch.client.repository import Repository
+from oxwatch.supervisor.records import AgentRow, Request
+from oxwatch.tui.sources.state import State
+from oxwatch.tui.sources.worktrees import Unwatched
+
+_DISCOVERY_SECONDS = 3
+
+
+class Queued(NamedTuple):
+    """A request, and the repository in which its id means something."""
+
+    state: State
+    request: Request
+
+    @property
+    def key(self) -> tuple[State, int]:
+        return self.state, self.request.id
+
+
+class Listed(NamedTuple):
+    """A row of the Agents view, and its repository."""
+
+    state: State
+    row: AgentRow | Unwatched
+
+    @property
+    def key(self) -> tuple[State, str]:
+        return self.state, self.row.name
+
+
+class Fleet:
+    """Each repository has tasks of its own, so that none waits for another."""
+
+    def __init__(
+        self,
+        repository: Repository | None,
+        clock: Callable[[], float],
+        changed: Callable[[], None],
+        guide: Callable[[], str] | None,
+    ) -> None:
+        self.now, self.changed, self.guide = clock, changed, guide
+        self.everywhere = repository is None
+        self._states: dict[str, State] = {}
+        self._add([repository] if repository else supervised())
+        self.current = None if self.everywhere else self.states[0]
+        """The one whose calls, seals and survivors are shown."""
+
+    @property
+    def states(self) -> list[State]:
+        """Among several, one whose supervisor was told to stop is left out until another starts."""
+        return [
+            state
+            for state in self._states.values()
+            if not (self.everywhere and state.supervision.lost and _has_left(state))
+        ]
+
+    @property
+    def waiting(self) -> list[Queued]:
+        return self._queue(lambda state: state.supervision.waiting)
+
+    @property
+    def unused(self) -> list[Queued]:
+        return self._queue(lambda state: state.supervision.unused)
+
+    def _queue(self, of: Callable[[State], list[Request]]) -> list[Queued]:
+        """Oldest first, but those that cannot be decided now do not stand in the others' way."""
+        queue = [Queued(state, request) for state in self.states for request in of(state)]
+        return sorted(queue, key=lambda each: (not each.state.supervision.connected, each.request.created))
+
+    @property
+    def agents(self) -> list[Listed]:
+        """Those that need a human first, and ended ones last."""
+        rows = [(state, row) for state in self.states for row in state.supervision.sessions]
+        rows.sort(key=lambda each: (not each[0].supervision.connected, each[1].rank))
+        live = [Listed(state, row) for state, row in rows if row.status != "ended"]
+        seen = {each.row.worktree for each in live}
+        unwatched = [
+            Listed(state, gap)
+            for state in self.states
+            for gap in state.worktrees.unwatched
+            if gap.missing or gap.worktree not in seen
+        ]
+        return [*live, *unwatched, *(Listed(state, row) for state, row in rows if row.status == "ended")]
+
+    def place(self, state: State, worktree: str) -> str:
+        """A worktree's name, and among several repositories its repository's too."""
+        name = PurePath(worktree).name
+        if not self.everywhere:
+            return name
+        return state.name if worktree == state.repository.main else f"{state.name}/{name}"
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            fresh = list(self._states.values())
+            while True:
+                for state in fresh:
+                    group.create_task(_run_apart(state) if self.everywhere else state.run())
+                if not self.everywhere:
+                    return
+                await asyncio.sleep(_DISCOVERY_SECONDS)
+                fresh = self._add(supervised())
+
+    def _add(self, repositories: list[Repository]) -> list[State]:
+        fresh = [State(r, self.now, self.changed) for r in repositories if r.common_dir not in self._states]
+        self._states |= {state.repository.common_dir: state for state in fresh}
+        names = Counter(PurePath(state.repository.main).name for state in self._states.values())
+        for state in self._states.values():
+            if names[state.name] > 1:
+                state.name = str(PurePath(*PurePath(state.repository.main).parts[-2:]))
+        return fresh
+
+
+async def _run_apart(state: State) -> None:
+    """Whatever goes wrong with one repository, the others are still watched."""
+    try:
+        await state.run()
+    except ExceptionGroup as failures:
+        state.supervision.lose(explain(failures.exceptions[0]))
+        state.changed()
+
+
+def _has_left(state: State) -> bool:
+    status = state.supervision.status
+    return bool(status and status.stopping) or not os.path.isdir(state.repository.common_dir)

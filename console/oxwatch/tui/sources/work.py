@@ -1,0 +1,105 @@
+"""What calls and sessions have done, from the journal, the checkpoints and git."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from oxkit import git
+from oxwatch.checkpoints.records import Diff
+from oxwatch.client.repository import Repository
+from oxwatch.control.client import Control
+from oxwatch.supervisor.records import Call, Caller, CallFilter, Turn, TurnCheck
+from oxwatch.tui.sources.lookup import Lookup
+
+TIMELINE_CALLS = 300
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    subject: str
+    committed: int
+
+    def is_made_by(self, call: Call) -> bool:
+        """A pull brings commits onto a branch too, but those were made before it began."""
+        return int(call.started) <= self.committed <= (call.ended or float("inf"))
+
+
+@dataclass(frozen=True)
+class CallWork:
+    diff: Diff
+    commits: list[Commit]
+
+
+@dataclass(frozen=True)
+class History:
+    """An agent's latest calls and turns, oldest first."""
+
+    calls: list[Call]
+    turns: list[Turn]
+    earlier: int
+    """How many calls came before these."""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A session, or one turn of it."""
+
+    session: str
+    turn: int | None = None
+
+
+@dataclass(frozen=True)
+class SessionWork:
+    diff: Diff
+    turn: Turn | None
+    """The one that was asked for, or else the last."""
+
+    @property
+    def check(self) -> TurnCheck | None:
+        return self.turn.check if self.turn else None
+
+
+async def read_commits(repository: Repository, ids: Sequence[str]) -> list[Commit]:
+    """Those that still exist."""
+    if not ids:
+        return []
+    words = ["rev-list", "--no-walk=unsorted", "--ignore-missing", "--no-commit-header", "--format=%H %ct %s"]
+    done = await asyncio.to_thread(
+        git.run, repository.root, [*words, "--stdin"], input="\n".join([*ids, ""]).encode()
+    )
+    rows = (row.split(" ", 2) for row in done.stdout.decode(errors="replace").split("\n") if row)
+    return [Commit(id, subject, int(time or 0)) for id, time, subject in rows]
+
+
+class Work:
+    def __init__(self, control: Control, changed: Callable[[], None]) -> None:
+        self._control = control
+        self.of_call = Lookup(self._of_call, changed, rest=0.15)
+        self.of_session = Lookup(self._of_session, changed, rest=1)
+        self.history = Lookup(self._history, changed, rest=0.2)
+        self.tasks = (self.of_call.task, self.of_session.task, self.history.task)
+
+    async def _of_call(self, id: int) -> CallWork:
+        control = self._control
+        diff, detail = await asyncio.gather(control.checkpoints.call_diff(id), control.call(id))
+        return CallWork(diff, await read_commits(control.repository, detail.call.commits or ()))
+
+    async def _of_session(self, scope: Scope) -> SessionWork:
+        diff, turns = await asyncio.gather(
+            self._control.checkpoints.session_diff(scope.session, scope.turn),
+            self._control.turns(scope.session),
+        )
+        return SessionWork(diff, next((t for t in reversed(turns) if scope.turn in (None, t.id)), None))
+
+    async def _history(self, who: Caller) -> History:
+        if who.session is None:
+            theirs = CallFilter(agents=(who.agent,), worktrees=(who.worktree,))
+            page = await self._control.calls(theirs, limit=TIMELINE_CALLS)
+            calls = [call for call in page.calls if call.worktree == who.worktree and not call.session]
+            return History(calls[::-1], [], page.matched - len(page.calls))
+        page, turns = await asyncio.gather(
+            self._control.calls(CallFilter(sessions=(who.session,)), limit=TIMELINE_CALLS),
+            self._control.turns(who.session),
+        )
+        return History(page.calls[::-1], turns, page.matched - len(page.calls))

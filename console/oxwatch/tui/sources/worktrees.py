@@ -1,0 +1,74 @@
+"""The worktrees in which an agent could work unseen."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from oxkit import OxError, git
+from oxwatch.client.repository import Repository
+from oxwatch.onboarding.clients import Coverage, coverage
+
+_EVERY_SECONDS = 60
+_FIRST_SECONDS = 2
+_GIT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Unwatched:
+    """A worktree with work in it and no hook, or without a hook that another worktree has."""
+
+    worktree: str
+    branch: str | None
+    files: int
+    """How many are uncommitted."""
+    ahead: int
+    missing: tuple[str, ...]
+    fix: str
+
+    @property
+    def name(self) -> str:
+        return self.worktree
+
+
+class Worktrees:
+    def __init__(self, repository: Repository, changed: Callable[[], None]) -> None:
+        self._repository, self._changed = repository, changed
+        self.unwatched: list[Unwatched] = []
+        self._wanted = asyncio.Event()
+
+    def look_again(self) -> None:
+        self._wanted.set()
+
+    async def follow(self) -> None:
+        # At first it leaves the processor to the drawing.
+        patience = _FIRST_SECONDS
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), patience)
+            self._wanted.clear()
+            patience = _EVERY_SECONDS
+            with suppress(OxError, OSError):
+                if (found := await asyncio.to_thread(self._read)) != self.unwatched:
+                    self.unwatched = found
+                    self._changed()
+
+    def _read(self) -> list[Unwatched]:
+        gaps = (_describe(each) for each in coverage(self._repository) if each.missing or not each.clients)
+        return [gap for gap in gaps if gap.missing or gap.files or gap.ahead]
+
+
+def _describe(covered: Coverage) -> Unwatched:
+    words = ["--no-optional-locks", "status", "--porcelain=v2", "--branch", "--no-renames", "-z"]
+    listed = (
+        git.run(covered.worktree, words, timeout=_GIT_SECONDS).stdout.decode(errors="replace").split("\0")
+    )
+    header = dict(row[2:].partition(" ")[::2] for row in listed if row.startswith("# "))
+    return Unwatched(
+        str(covered.worktree),
+        header.get("branch.head"),
+        sum(row[:1] not in ("", "#") for row in listed),
+        int(header.get("branch.ab", "0").split()[0]),
+        tuple(client.name for client in covered.missing),
+        covered.fix,
+    )

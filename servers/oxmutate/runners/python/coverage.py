@@ -58,8 +58,6 @@ class Coverage:
         # A busy disk can make any test wait once.
         waiting = [{step.name for step in run.steps if step.waited or step.spawned} for run in runs]
         self._timed = set.intersection(*waiting)
-        self.longest_wait = max((step.seconds for step in self._steps if step.name in self._timed), default=0)
-        """No test waited longer than this with no mutant."""
         self._reaches: dict[int, Reach] = {}
         self.blind = [
             place

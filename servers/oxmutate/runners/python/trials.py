@@ -39,7 +39,6 @@ _STATUSES = {
 _DETECTIONS = (FAILED, TIMED_OUT, NO_MEMORY)
 _FLAKY_FAILURES = 6
 _MAX_TRIALS = 10
-_SHORTEST_CUT_WAIT_SECONDS = 0.5
 _NEVER_REACHED = Result(PASSED, seen=Seen(variables=(), complete=True), left_state=False)
 
 
@@ -233,8 +232,9 @@ class Trials:
         order = order._replace(quick=quick, mutated=mutant.source.path, function=function)
         rest = range(self._worker.position if warm else 0, len(self._coverage.names))
         self._last_trial = (warm, rest if order.tests is None or order.follow_state else order.tests)
-        longest_wait = max(_SHORTEST_CUT_WAIT_SECONDS, 2 * self._coverage.longest_wait)
-        result = self._send(order._replace(longest_wait=longest_wait * self._plan.baseline.quick), warm, text)
+        # A test may time a shorter wait, and pass. One past the limit is a detection however it ends.
+        longest_wait = self._plan.baseline.time.cpu_limit if self._plan.baseline.quick else 0
+        result = self._send(order._replace(longest_wait=longest_wait), warm, text)
         # Only sitting the waits out can tell whether they fit in the time limit.
         return self._send(order, warm, text) if result.hurried and result.outcome == PASSED else result
 

@@ -56,6 +56,8 @@ def test_a_long_wait_is_cut_short_only_when_no_thread_can_end_it(tmp_path):
         if late:
             time.sleep(0.8)  # pragma: no mutate
         done.set()
+    def pause(event):  # oxmutate: ignore[BlockStatement]
+        event.wait(0.2 or 1)  # oxmutate: ignore[NumberLiteral,CallExpression]
     """
     tests = """\
     import threading, jobs
@@ -63,8 +65,12 @@ def test_a_long_wait_is_cut_short_only_when_no_thread_can_end_it(tmp_path):
         done = threading.Event()
         threading.Thread(target=jobs.finish, args=(done, False)).start()
         assert done.wait(3600)
+    def test_pauses():
+        started = jobs.time.monotonic()
+        jobs.pause(threading.Event())
+        assert jobs.time.monotonic() - started >= 0.2
     """
     root = write(tmp_path, {"jobs.py": dedent(source), "test_jobs.py": dedent(tests)})
     mutate(root)
     assert by_change(root)["5: pass"]["killer"] == "test_finishes"
-    assert statuses(root)["3: True"] == "Survived"
+    assert statuses(root)["3: True"] == statuses(root)["7: 0.2 and 1"] == "Survived"

@@ -189,3 +189,37 @@ def test_unittest_cases_under_pytest_fail_by_subtest_and_by_unexpected_success(t
     root = write(tmp_path, {"values.py": source, "test_values.py": dedent(tests)})
     mutate(root)
     assert undetected(root) == dict.fromkeys(("4: pass", "6: pass", "6: 6"), "Survived")
+
+
+def test_a_mutant_in_a_stored_lambda_is_followed(tmp_path):
+    source = "RULES = dict()\ndef install():\n    RULES[0] = lambda age: age >= 18\n"
+    tests = """\
+    import unittest, rules
+    class Rules(unittest.TestCase):
+        def test_1_installs(self):
+            rules.install()
+        def test_2_uses(self):
+            assert rules.RULES[0](18) and not rules.RULES[0](17)
+    """
+    root = write(tmp_path, {"rules.py": source, "test_rules.py": dedent(tests)})
+    mutate(root, "--test-command", "python -m unittest")
+    assert statuses(root)["3: age > 18"] == "Killed"
+    assert not undetected(root)
+
+
+def test_what_a_wider_fixture_keeps_for_its_teardown_is_followed(tmp_path):
+    tests = """\
+    import pytest, sizes
+    @pytest.fixture(scope="module", autouse=True)
+    def checked():
+        before = sizes.size()
+        yield
+        assert before == 3
+    def test_first():
+        pass
+    def test_last():
+        pass
+    """
+    root = write(tmp_path, {"sizes.py": "def size():\n    return 3\n", "test_sizes.py": dedent(tests)})
+    mutate(root)
+    assert statuses(root)["2: 4"] == "Killed"

@@ -212,7 +212,8 @@ class Snapshot:
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         self._shape += (code.co_filename, code.co_firstlineno)
-        self._refer([function.__closure__])
+        # A lambda has no probe, so only its code can show that it holds a mutant.
+        self._refer([function.__closure__, code if code.co_name.startswith("<") else None])
         self._namespace(function.__dict__)
         name = str(names.get("__name__"))
         if is_standard(name) or is_harness(name):

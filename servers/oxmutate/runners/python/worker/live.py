@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import gc
 from collections import defaultdict
+from collections.abc import Iterator
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any
 from weakref import ref
 
-from .codes import Place, by_place, functions_in, place_of
 from .loader import Loader
 
 _CODE_FIELDS = {
@@ -19,12 +19,14 @@ _CODE_FIELDS = {
 }
 _FUTURE_ANNOTATIONS = 0x1000000
 
+_Key = tuple[str, int]
+
 
 class LiveCode:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
-        self._holders: dict[tuple[str, Place], list[ref[Any]]] = defaultdict(list)
-        self._codes: dict[str, dict[Place, CodeType]] = {}
+        self._holders: dict[tuple[str, _Key], list[ref[Any]]] = defaultdict(list)
+        self._codes: dict[str, dict[_Key, CodeType]] = {}
 
     def index_and_freeze(self) -> None:
         """The next call skips frozen objects, and so does the collector, which spares a fork their pages."""
@@ -33,10 +35,10 @@ class LiveCode:
             if field := _CODE_FIELDS.get(type(found)):
                 code = getattr(found, field)
                 if code.co_filename.startswith(root):
-                    self._holders[code.co_filename, place_of(code)].append(ref(found))
+                    self._holders[code.co_filename, _key(code)].append(ref(found))
         for path, module in self._loader.loaded.items():
             if path not in self._codes:
-                self._codes[path] = by_place(module)
+                self._codes[path] = _by_key(module)
         gc.freeze()
 
     def mutate(self, path: str, name: str, first_line: int, text: str) -> bool:
@@ -46,17 +48,17 @@ class LiveCode:
         if (old := self._codes[path].get((name, first_line))) is None:
             return False
         compiled = self._loader.compile(text, path, flags=module.co_flags & _FUTURE_ANNOTATIONS)
-        return self._swap(old, by_place(compiled))
+        return self._swap(old, _by_key(compiled))
 
     def probe(self) -> None:
         for path, module in self._loader.loaded.items():
-            self._swap(module, by_place(self._loader.code(path, probed=True)))
+            self._swap(module, _by_key(self._loader.code(path, probed=True)))
 
-    def _swap(self, outermost: CodeType, new_codes: dict[Place, CodeType]) -> bool:
+    def _swap(self, outermost: CodeType, new_codes: dict[_Key, CodeType]) -> bool:
         complete = True
-        for old in functions_in(outermost):
-            new = new_codes.get(place_of(old))
-            for reference in self._holders.get((old.co_filename, place_of(old)), ()):
+        for old in _functions(outermost):
+            new = new_codes.get(_key(old))
+            for reference in self._holders.get((old.co_filename, _key(old)), ()):
                 if (holder := reference()) is None:
                     continue
                 # A generator keeps its code and a closure its variables, and others may have rewritten it.
@@ -65,3 +67,20 @@ class LiveCode:
                 else:
                     complete = False
         return complete
+
+
+def _key(code: CodeType) -> _Key:
+    return code.co_name, code.co_firstlineno
+
+
+def _by_key(code: CodeType) -> dict[_Key, CodeType]:
+    return {_key(each): each for each in _functions(code)}
+
+
+def _functions(code: CodeType) -> Iterator[CodeType]:
+    """Lambdas and comprehensions are left out: one that exists is in a statement that has already run."""
+    if not code.co_name.startswith("<"):
+        yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _functions(constant)

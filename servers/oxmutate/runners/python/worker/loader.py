@@ -8,17 +8,15 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
-from inspect import CO_OPTIMIZED
 from io import FileIO
 from types import CodeType
 from typing import Any
 
-from .codes import by_place, place_of
 from .footprints import Footprints
 from .messages import Setup
 from .origins import is_standard_file
@@ -130,42 +128,9 @@ class Loader:
 
     def _load(self, path: str) -> CodeType:
         if path in self._mutated:
-            return self._compile_mutant(path)
+            return self.compile(self._mutated[path], path)
         self.loaded[path] = self.code(path, self.probed)
         return self.loaded[path]
-
-    def _compile_mutant(self, path: str) -> CodeType:
-        """Adding probes doubles the time to compile, so the functions that are unchanged borrow theirs."""
-        if not self.traced:
-            return self.compile(self._mutated[path], path)
-        traced = by_place(self.code(path))
-        with self.untraced():
-            usual, mutated = by_place(self.code(path)), self.compile(self._mutated[path], path)
-        changed = []
-
-        def with_probes(code: Any) -> Any:
-            if not isinstance(code, CodeType):
-                return code
-            if not code.co_flags & CO_OPTIMIZED or code.co_name.startswith("<"):
-                return code.replace(co_consts=tuple(map(with_probes, code.co_consts)))
-            if usual.get(place_of(code)) == code:
-                return traced[place_of(code)]
-            changed.append(code)
-            return code
-
-        result: CodeType = with_probes(mutated)
-        if len(changed) > 1 or any(place_of(code) not in usual for code in changed):
-            return self.compile(self._mutated[path], path)
-        self._footprints.entered.update({f"{code.co_firstlineno}:{path}": 1 for code in changed})
-        return result
-
-    @contextmanager
-    def untraced(self) -> Iterator[None]:
-        before, self.traced = self.traced, False
-        try:
-            yield
-        finally:
-            self.traced = before
 
     def _give(self, code: CodeType) -> CodeType:
         self._given[code.co_filename] = code

@@ -32,9 +32,6 @@ def prepare(order: Order, loader: Loader) -> None:
         # A test may have made the file.
         with suppress(OSError):
             loader.code(path)
-            if loader.source_at(loader.filename(path)):
-                with loader.untraced():
-                    loader.code(path)
     with warnings.catch_warnings():
         # What warns must be left to warn in its own time.
         warnings.simplefilter("error")

@@ -96,8 +96,9 @@ class PytestSuite:
         return str(self._items[index].nodeid)
 
     def fixtures(self) -> list[object]:
-        results = (definition.cached_result for definition in self.wider_fixtures)
-        return [self._parameters, *(result[0] for result in results if result and result[0] is not None)]
+        live = [each for each in self.wider_fixtures if each.cached_result and not _is_own(each.func)]
+        # A definition stands for what its teardown keeps out of sight.
+        return [self._parameters, *live, *(each.cached_result[0] for each in live)]
 
     @cached_property
     def _parameters(self) -> tuple[object, ...]:

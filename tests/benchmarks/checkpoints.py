@@ -38,7 +38,8 @@ def generate(root, files):
 class Tree:
     def __init__(self, root):
         self.root, self.calls, self.noise = root, 0, random.Random(0)
-        for words in ("init -q", "-c core.compression=0 add -A", "-c gc.auto=0 commit -qm Start", "gc -q"):
+        # Straight into one pack, as in a clone.
+        for words in ("init -q", "-c core.bigFileThreshold=1 add -A", "-c gc.auto=0 commit -qm Start"):
             git(root, *words.split())
         self.files = sorted(root.rglob("*.py"))
         self.count = git(root, "ls-files").count("\n") + 1

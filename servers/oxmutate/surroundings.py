@@ -1,14 +1,18 @@
 """What lies around a package in its repository, so that a copy of the package finds `../..` as it left it."""
 
+import json
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 _WORKSPACE_FILES = ("package.json", "pnpm-workspace.yaml", "pyproject.toml", "tsconfig.base.json")
 _LARGEST_COPIED = 1024**2
 _MOST_COPIED = 200
+_SCRIPTS = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}
+_IMPORTED = re.compile(rb"""(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?[\w-][\w.-]*)""")
 
 
 def find_top(root: Path) -> Path:
@@ -23,56 +27,114 @@ def find_top(root: Path) -> Path:
 
 
 def copied_files(root: Path, top: Path) -> list[Path]:
-    """Those directly above the package. Tools follow a link, and would look beside the original."""
-    found = []
+    """Those directly above the package, and its dependents'. Tools follow a link to the original."""
+    found = [path for package in _dependents(root, top) for path in _files_in(package)]
     for folder in _between(root, top):
         files = [entry for entry in _entries(folder) if entry.name != ".git" and _is_small_file(entry)]
         found += sorted(Path(entry.path) for entry in files) if len(files) <= _MOST_COPIED else []
     return found
 
 
-def surround(root: Path, top: Path, scratch: Path) -> Path:
+def surround(root: Path, top: Path, scratch: Path) -> dict[Path, Path]:
     """Fill the empty `scratch` with all but the package, at no cost for what is in other folders.
 
-    Returns the place for the package's copy.
+    Returns the new places of the package, which is left empty, and of its dependents.
     """
-    new_top = scratch / (top.name or "project")
-    place = new_top / root.relative_to(top)
-    place.parent.mkdir(parents=True, exist_ok=True)
+
+    def moved(path: Path) -> Path:
+        return scratch / (top.name or "project") / path.relative_to(top)
+
+    places = {package: moved(package) for package in (root, *_dependents(root, top))}
+    places[root].parent.mkdir(parents=True, exist_ok=True)
     if hoisted := next((up for up in top.parents if (up / "node_modules").is_dir()), None):
         (scratch / "node_modules").symlink_to(hoisted / "node_modules")
-    copied = set(copied_files(root, top))
-    for folder in _between(root, top):
-        for entry in _entries(folder):
-            path = Path(entry.path)
-            target = new_top / path.relative_to(top)
-            if entry.name == ".git" or root.is_relative_to(path):
-                continue
-            if path in copied:
-                with suppress(FileNotFoundError, PermissionError):
-                    shutil.copy2(path, target)
-            elif entry.name == "node_modules":
-                _link_packages(path, target, root, place)
-            else:
-                target.symlink_to(path)
-    return place
+    copied = copied_files(root, top)
+    folders = {folder for path in (*copied, root) for folder in _between(path, top)}
+    for folder in folders:
+        moved(folder).mkdir(parents=True, exist_ok=True)
+    for path in copied:
+        with suppress(OSError):
+            shutil.copy2(path, moved(path))
+    for path in (Path(entry.path) for folder in folders for entry in _entries(folder)):
+        if path.name == ".git" or path == root or os.path.lexists(moved(path)):
+            continue
+        if path.name == "node_modules":
+            _link_packages(path, moved(path), places)
+        else:
+            moved(path).symlink_to(path)
+    return places
 
 
-def _link_packages(installed: Path, target: Path, root: Path, place: Path) -> None:
-    """A workspace installs each package as a link, and this one's must lead to the copy."""
-    packages = [
-        Path(each.path)
-        for entry in _entries(installed)
-        for each in (_entries(Path(entry.path)) if entry.name.startswith("@") else [entry])
-    ]
-    own = {path for path in packages if path.is_symlink() and Path(os.path.realpath(path)) == root}
+def _link_packages(installed: Path, target: Path, places: Mapping[Path, Path]) -> None:
+    """A workspace installs each package as a link, which must lead to the copy if there is one."""
+    packages = _packages(installed)
+    own = {path: new for path in packages if path.is_symlink() and (new := places.get(_real(path)))}
     if not own:
         target.symlink_to(installed)
         return
     for path in packages:
         link = target / path.relative_to(installed)
         link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(place if path in own else path)
+        link.symlink_to(own.get(path, path))
+
+
+def _dependents(root: Path, top: Path) -> list[Path]:
+    """The workspace's packages that need this one. Through a link, they would import it unmutated."""
+    if root == top or not (root / "package.json").is_file():
+        return []
+    siblings: set[Path] = set()
+    pending = [root, *_between(root, top)]
+    while pending:
+        linked = {_real(path) for path in _packages(pending.pop() / "node_modules") if path.is_symlink()}
+        for path in linked - siblings:
+            apart = not root.is_relative_to(path) and not path.is_relative_to(root)
+            if apart and path.is_relative_to(top) and "node_modules" not in path.relative_to(top).parts:
+                siblings.add(path)
+                pending.append(path)
+    needs = {path: _manifest(path)[1] | _imports(path) for path in siblings}
+    names, found = {_manifest(root)[0]}, set[Path]()
+    while new := {path for path in siblings - found if names & needs[path]}:
+        found |= new
+        names.update(_manifest(path)[0] for path in new)
+    return sorted(found)
+
+
+def _manifest(package: Path) -> tuple[str, set[str]]:
+    """Its name, and those of the packages that it needs."""
+    try:
+        fields = json.loads((package / "package.json").read_bytes())
+        needs = {name for key, names in fields.items() if key.endswith("ependencies") for name in names}
+        return str(fields.get("name")), needs
+    except (OSError, ValueError, TypeError, AttributeError):
+        return "", set()
+
+
+def _imports(package: Path) -> set[str]:
+    """Hoisting lets a package import what it does not declare."""
+    found: set[str] = set()
+    for path in _files_in(package):
+        if path.suffix in _SCRIPTS and path.is_file():
+            with suppress(OSError):
+                found.update(map(os.fsdecode, _IMPORTED.findall(path.read_bytes())))
+    return found
+
+
+def _files_in(package: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(package):
+        folders[:] = sorted(set(folders) - {"node_modules", ".git"})
+        yield from (Path(parent, name) for name in sorted(names) if name != ".git")
+
+
+def _packages(installed: Path) -> list[Path]:
+    return [
+        Path(each.path)
+        for entry in _entries(installed)
+        for each in (_entries(Path(entry.path)) if entry.name.startswith("@") else [entry])
+    ]
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
 
 
 def _between(root: Path, top: Path) -> Iterator[Path]:

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,10 @@ class Workspace:
 
     def copy(self) -> Copy:
         """A new private copy of the project, at its own place in its repository."""
-        return Copy(self.tree, surround(self.tree.root, self.tree.top, self.scratch()))
+        tree = self.tree
+        places = surround(tree.root, tree.top, self.scratch())
+        links = {path: str(places.get(Path(to), to)) for path, to in tree.links.items()}
+        return Copy(replace(tree, links=links), places[tree.root])
 
     def spawn(
         self,

@@ -86,3 +86,29 @@ def test_a_workspaces_link_to_the_package_leads_to_its_copy(tmp_path):
         assert (top / "node_modules/dep/i.js").read_text() == "dep"
         assert not (top / ".git").exists()
     assert (root / "package.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    ("installed_in", "declared", "code"),
+    [([".", "."], {}, "require('a/sub')"), (["packages/a", "packages/kit"], {"a": "*"}, "")],
+    ids=["npm", "pnpm"],
+)
+def test_a_sibling_that_needs_the_package_gets_its_copy(tmp_path, installed_in, declared, code):
+    manifests = {"a": {}, "kit": {"peerDependencies": declared}, "other": {}}
+    write(tmp_path, {"packages/kit/index.js": code})
+    root = write(
+        tmp_path, {f"packages/{n}/package.json": json.dumps({"name": n, **it}) for n, it in manifests.items()}
+    )
+    for name, folder in zip(("kit", "a"), installed_in, strict=True):
+        (root / folder / "node_modules").mkdir(exist_ok=True)
+        (root / folder / "node_modules" / name).symlink_to(root / "packages" / name)
+
+    def found(name, start):
+        return next(
+            it.resolve() for up in (start, *start.parents) if (it := up / "node_modules" / name).exists()
+        )
+
+    with open_workspace(scan(commit_all(root) / "packages/a")) as workspace:
+        copy = workspace.copy()
+        assert found("a", found("kit", copy.root)) == copy.root
+        assert (copy.root / "../other").is_symlink()

@@ -11,6 +11,7 @@ from tests.support.mutation import (
     age_project,
     call,
     commit_all,
+    mutant_that_becomes,
     mutants_in,
     start_oxmutate,
     wait_for,
@@ -176,3 +177,11 @@ def test_a_stopped_run_goes_on_but_a_command_that_finished_runs_again(tmp_path, 
     resumed = mutants_in(root)
     assert call(root, "run", test_command=command)["data"]["reused"] == 0
     assert mutants_in(root) == resumed
+
+
+def test_a_new_test_that_only_resumes_a_generator_is_noticed(tmp_path):
+    tests = "from shop import IDS\ndef test_a():\n    assert next(IDS) == 1\n"
+    source = "def ids():\n    yield 1\n    yield 20\nIDS = ids()\n"
+    for more, status in [("", "NoCoverage"), ("def test_b():\n    assert next(IDS) == 20\n", "Killed")]:
+        run_shop(write(tmp_path, {"shop.py": source, "test_shop.py": tests + more}), mutate=["shop.py:3"])
+        assert mutant_that_becomes(tmp_path, "21")["status"] == status

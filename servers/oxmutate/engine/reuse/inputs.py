@@ -44,6 +44,7 @@ class _Code:
     private: bytes
     bodies: dict[str, bytes]
     by_line: dict[int, list[Function]]
+    resumable: set[str]
 
 
 class Inputs:
@@ -89,6 +90,11 @@ class Inputs:
             if function.body.start <= mutant.start and mutant.end <= function.body.stop:
                 return f"function {path}::{function.name}"
         return f"outside {path}"
+
+    def can_resume(self, name: str) -> bool:
+        """True of a generator or a coroutine, which a test can run without being seen to enter it."""
+        path, _, function = name.removeprefix("function ").partition("::")
+        return bool(function) and (code := self._outline(path)) is not None and function in code.resumable
 
     def is_inert(self, name: str) -> bool:
         """True of the top level of a file that only defines tests: loading it affects no other file's."""
@@ -228,7 +234,8 @@ class Inputs:
             bodies[function.name] = digest(bodies.get(function.name, b""), function.text)
             for line in function.lines:
                 by_line[line].append(function)
-        return _Code(digest(top) if top else b"", digest(outline.private), bodies, by_line)
+        resumable = {it.name for it in outline.functions if re.search(r"\b(yield|async)\b", it.text)}
+        return _Code(digest(top) if top else b"", digest(outline.private), bodies, by_line, resumable)
 
 
 def _changed_at(path: str) -> int | None:

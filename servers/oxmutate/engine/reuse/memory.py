@@ -111,6 +111,7 @@ class Memory:
         if not self._dependencies or finding.flaky or finding.coverage_unknown:
             return None
         spreads = finding.leaves_state and finding.status is not Status.NO_COVERAGE
+        spreads = spreads or self._inputs.can_resume(finding.home)
         killer = finding.killed_by if finding.status in DETECTED else None
         if (steps := self._dependencies.of(Question(finding.home, killer, finding.static, spreads))) is None:
             return None

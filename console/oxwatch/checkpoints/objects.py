@@ -142,6 +142,9 @@ class Objects:
             tips, env = "".join(f"{commit}\n" for commit in commits).encode(), self.environment()
             words = ("rev-list", "--objects", "--no-object-names", "--missing=allow-promisor", "--stdin")
             needed = self._git(*words, "--not", "--all", input=tips, env=env).decode().split() if tips else []
+            if needed:
+                # Git never reports the empty tree as missing, but `fsck` and a push need it on disk.
+                self._git("hash-object", "-w", "-t", "tree", "--stdin", input=b"", env=None)
             if lacking := self.missing([*needed, *blobs]):
                 listed = "".join(f"{id}\n" for id in lacking).encode()
                 self._git("pack-objects", "-q", f"{self._own}/pack/pack", input=listed, env=env)

@@ -41,6 +41,12 @@ def test_a_rewind_brings_back_everything_and_can_itself_be_rewound(tree, line):
     assert tree.state() == after
 
 
+def test_a_purged_commit_with_no_files_comes_back_whole(tree):
+    tree.sh("git branch bare $(git commit-tree -m Bare $(git mktree < /dev/null))")
+    tree.rewind(tree.run(f"git branch -D bare && {PURGE}"))
+    tree.git("fsck", "--no-dangling")
+
+
 def test_a_rebase_that_was_aborted_can_be_gone_on_with(tree):
     tree.sh("git stash -q; echo ours > idea.txt; git add idea.txt; git commit -qm Ours; ! git rebase idea")
     tree.sh("echo resolved > idea.txt; git add idea.txt")

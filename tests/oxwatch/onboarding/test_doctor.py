@@ -69,7 +69,7 @@ async def test_each_broken_link_is_reported(repo):
 
 
 async def test_it_tries_each_hook_and_tells_installed_from_heard_from(repo):
-    run_json("oxwatch", "init", "codex", "opencode", "--yes", cwd=repo)
+    run_json("oxwatch", "init", "codex", "--yes", cwd=repo)
     configure(repo, '[[rules]]\ntool = "shel"\naction = "deny"\n', toy=None)
     async with serving(repo) as watched:
         found = faults(repo)

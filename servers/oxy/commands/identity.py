@@ -23,10 +23,10 @@ from oxy.seals.trust import Trust, repository_around
 
 Agent = Annotated[str, Option("The agent's name, such as claude.", positional=True, metavar="NAME")]
 Paths = Annotated[
-    Sequence[str], Option("A path that it may change, from the root. Repeats.", flag="--path", metavar="GLOB")
+    Sequence[str], Option("A path that it may change, from the root.", flag="--path", metavar="GLOB")
 ]
 Bookmarks = Annotated[
-    Sequence[str], Option("A bookmark that it may work on. Repeats.", flag="--bookmark", metavar="GLOB")
+    Sequence[str], Option("A bookmark that it may work on.", flag="--bookmark", metavar="GLOB")
 ]
 Expires = Annotated[str, Option("How long it lasts: 2h, 30d, 4w or never.", metavar="TIME")]
 

@@ -132,7 +132,7 @@ def add(
     name: Annotated[str | None, Option("The person's name.")] = None,
     email: Annotated[str | None, Option("The person's address.")] = None,
     keys: Annotated[
-        Sequence[str], Option("An SSH public key, or a file of them. Repeats.", flag="--key", metavar="KEY")
+        Sequence[str], Option("An SSH public key, or a file of them.", flag="--key", metavar="KEY")
     ] = (),
 ) -> PolicyInfo:
     """Trust a person, and so the agents that they delegate to. With no options, that is you.

@@ -35,7 +35,7 @@ def _show(changes: list[Change]) -> object:
 @app.command("verify", show=_show, examples=["oxy verify", "oxy verify 'trunk()..@' --allow-clean-merges"])
 def verify(
     ctx: Context,
-    revset: Annotated[str, Option("The changes to check. The default is @.", positional=True)] = "@",
+    revset: Annotated[str, Option("The changes to check.", positional=True)] = "@",
     allow_clean_merges: Annotated[
         bool, Option("Accept a merge without a trusted seal, as forges make, if git would make the same.")
     ] = False,

@@ -1,5 +1,7 @@
 """Native calls, and taking them back."""
 
+import asyncio
+
 from tests.support.console import SMALL, console, working
 from tests.support.gateway import configure, serving
 from tests.support.programs import commit_file, git
@@ -109,3 +111,25 @@ async def test_a_call_with_no_checkpoint_and_a_rule_with_no_effect_are_told(clon
         await screen.shows("What is wrong", f"fix: {warning.fix[:30]}")
         await screen.press("escape", "U")
         await screen.shows("✗ error", "Nothing was changed")
+
+
+async def test_reverting_a_forced_push_says_that_it_pushes_and_restores_the_lost_commit(clone, tmp_path):
+    configure(clone, toy=None)
+    remote, theirs = tmp_path / "remote.git", tmp_path / "theirs"
+    git(tmp_path, "clone", "-q", remote, theirs)
+    lost = commit_file(theirs, "theirs.txt", "theirs\n")
+    git(theirs, "push", "-q")
+    commit_file(clone, "ours.txt", "ours\n")
+    async with serving(clone) as served, console(clone) as screen:
+        claude = await working(clone, "claude", "Push")
+        pushing = asyncio.create_task(claude.shell("git push --force"))
+        request = await served.next_request()
+        await served.control.approve(request.id, request.digest, "main")
+        assert (await pushing).status == 0
+        await screen.shows("✓ ok", "u revert")
+        await screen.press("u")
+        await screen.shows("PUSHES to ")
+        await screen.armed("revert")
+        await screen.press("A")
+        await screen.shows("✓ Done")
+        assert git(remote, "rev-parse", "main") == lost

@@ -14,7 +14,7 @@ from oxkit import OxError
 from oxkit.text import count
 from oxwatch.onboarding.clients import set_up_clients
 from oxwatch.supervisor.records import Call, Request
-from oxwatch.supervisor.states import RequestState
+from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.approval.wording import REVOKED, nudge
 from oxwatch.tui.calls import filters
 from oxwatch.tui.calls.detail import call_detail, commit_made, detail_title, fold_detail, work_detail
@@ -197,10 +197,12 @@ class CallsView(RepositoryView):
         if self.frame.compact and not self.zoomed and enter == "its seal":
             enter = "detail"
         approved = request is not None and request.state is RequestState.APPROVED
+        approved_run = entry.last.request and entry.last.state is CallState.SUCCEEDED
         own = [
             *[("enter", enter)] * (enter != "detail" or not self.zoomed),
             *[("x", "revoke")] * bool(self.state.supervision.unused),
-            *[("u", "revert"), ("U", "rewind")] * bool(entry.last.files or entry.last.commits),
+            *[("u", "revert"), ("U", "rewind")]
+            * bool(entry.last.files or entry.last.commits or approved_run),
         ]
         copying = ("y", "copy a nudge" if approved else "copy")
         if self.detail.in_focus:

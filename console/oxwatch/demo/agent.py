@@ -86,7 +86,7 @@ class Agent:
         await client.write(project.TESTS, project.STRONGER_TESTS)
         await self._run(RUN_TESTS)
         await client.stop()
-        self._say("It has added the missing tests. That is all: look around, and `q` leaves.")
+        self._say("It has added tests. That is all: look around, and `q` leaves.")
 
     def _last_state(self) -> CallState:
         journal = find_repository(self._stage.repository).journal

@@ -38,7 +38,7 @@ async def test_it_watches_holds_rewinds_and_checks_and_leaves_nothing_behind(tmp
             screen.type("U")
             await screen.draws(" A  rewind")
             screen.type("A")
-            await screen.draws("It has added the missing tests", 150)
+            await screen.draws("It has added tests", 150)
             assert {path: (stage.repository / path).read_text() for path in project.NOTES} == project.NOTES
             (row,) = await control.agents()
             assert (await control.turns(row.session))[0].check.sent

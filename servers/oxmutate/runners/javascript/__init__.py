@@ -35,7 +35,7 @@ def decide(job: Job) -> Suite:
         command = find_command(job.root, job.workspace.tree.contents.get("package.json"))
         _require_runner(job, command)
     env = partial(suite_env, job, variables=command.env)
-    plain = PlainRunner(job, command.line, env, shown=job.test_command or command.shell)
+    plain = PlainRunner(job, command.line_without_checks, env, shown=job.test_command or command.shell)
     if command.runner == "other":
         return plain.decide()
     for attempt in _attempts(job, command):

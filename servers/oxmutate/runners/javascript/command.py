@@ -47,6 +47,17 @@ class SuiteCommand:
         """The line with its variables."""
         return _assignments(self.env) + self.line
 
+    @property
+    def line_without_checks(self) -> str:
+        """With no threshold of Node's, and adding to our NODE_OPTIONS where it would replace them."""
+
+        def amend(word: re.Match[str]) -> str:
+            if word[0].startswith("NODE_OPTIONS="):
+                return word[0].replace("=", '="$NODE_OPTIONS "', 1)
+            return re.sub(r"^--test-coverage-(lines|branches|functions)=[\d.]+", "", word[0])
+
+        return _WORD.sub(amend, self.line)
+
 
 @dataclass(frozen=True)
 class _Step:

@@ -49,7 +49,8 @@ class MochaSlot(Slot):
         self.stage.apply(trial.edits)
         plugin = shlex.quote(str(self.home / "mocha_fresh.cjs"))
         line = f"exec {self.command.line} --require {plugin} --no-parallel --no-watch"
-        channel = self._start(line, {"TMPDIR": str(self.stage.temporary)})
+        # Mocha reads its settings, and may load setup files, before it comes to ours.
+        channel = self._start(line, {"TMPDIR": str(self.stage.temporary)}, preload="reads.cjs")
         channel.send("jobs", self._job_for(trial))
         return channel
 

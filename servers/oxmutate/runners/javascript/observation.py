@@ -18,7 +18,8 @@ from oxmutate.runners.javascript.runs import Reads, Run
 
 # Compilers and resolvers read these in native code or on threads of their own, where we see nothing.
 _SETTINGS = re.compile(
-    r"package\.json|[tj]sconfig.*\.json|\.env(\..*)?|\.(swc|babel|browserslist)rc.*|babel\.config\..*|\.pnp\..*"
+    r"package\.json|[tj]sconfig.*\.json|\.env(\..*)?|\.(swc|babel|browserslist|mocha)rc.*"
+    r"|babel\.config\..*|\.pnp\..*"
 )
 _INSTALL_RECORDS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-state.yml", ".yarn-integrity")
 _EXTENDS = re.compile(r'"extends"\s*:\s*(\[[^\]]*|"[^"]*")')
@@ -73,7 +74,7 @@ class Observer:
     def _settings(self) -> Mapping[str, bytes]:
         root, tree = self._job.root, self._job.workspace.tree
         pending = [path for path in (*tree.files, *tree.links) if _is_settings(path)]
-        pending += re.findall(r"--env-file[\w-]*[ =]['\"]?([^\s'\"]+)", self._command.shell)
+        pending += re.findall(r"--(?:config|env-file[\w-]*)[ =]['\"]?([^\s'\"]+)", self._command.shell)
         for below, folder in zip((root, *root.parents), root.parents, strict=False):
             if (below / ".git").exists():
                 break

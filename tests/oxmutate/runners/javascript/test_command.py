@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 import pytest
 
@@ -91,3 +93,12 @@ def test_without_a_script_the_dependencies_decide(tmp_path):
 def test_an_old_manifest_takes_the_place_of_todays(tmp_path):
     command(tmp_path, scripts={"test": "node --test one.js"})
     assert find_command(tmp_path, b'{"scripts": {"test": "node --test"}}').arguments == ("--test",)
+
+
+def test_a_whole_command_keeps_our_node_options_and_loses_nodes_thresholds():
+    given = given_command(
+        "true && NODE_OPTIONS='-a -b' printenv NODE_OPTIONS; echo --test-coverage-lines=90 x"
+    )
+    env = {"NODE_OPTIONS": "--ours", "PATH": os.environ["PATH"]}
+    output = subprocess.check_output(["sh", "-c", given.line_without_checks], env=env, text=True)
+    assert output == "--ours -a -b\nx\n"

@@ -66,3 +66,12 @@ def test_a_changed_package_or_a_process_that_a_test_starts_prevents_reuse(tmp_pa
     )
     run(root)
     assert run(root)[0] == 0
+
+
+@pytest.mark.parametrize("changed", [{".mocharc.json": '{"require": "./setup.cjs"}'}, {"limit": "2"}])
+def test_what_mocha_reads_as_it_starts_counts(tmp_path, changed):
+    files = {**FILES, ".mocharc.json": "{}", "setup.cjs": "require('fs').readFileSync('limit')", "limit": "1"}
+    root = project(tmp_path, "mocha", files, script="mocha --require ./setup.cjs")
+    run(root)
+    write(root, changed)
+    assert run(root)[0] == 0

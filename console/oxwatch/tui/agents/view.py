@@ -172,7 +172,8 @@ class AgentsView(View):
 
     def _moved(self) -> None:
         self._anchored = True
-        self._redraw_selected()
+        # The cursor is drawn first: another agent's timeline takes several times as long.
+        self.call_after_refresh(self._redraw_selected)
         self.frame.footer.redraw()
 
     def tick(self) -> None:
@@ -185,7 +186,12 @@ class AgentsView(View):
 
     @property
     def _moment(self) -> timeline.Moment | None:
-        return self.timeline.selected if self.timeline.in_focus else None
+        return self.timeline.selected if self.timeline.in_focus and self._shows_selected else None
+
+    @property
+    def _shows_selected(self) -> bool:
+        """False for a moment after a move, when no key may act on the last agent's timeline."""
+        return (listed := self.rows.selected) is not None and listed.key == self._timed[0]
 
     def hints(self) -> Hints:
         row = listed.row if (listed := self.rows.selected) else None
@@ -285,7 +291,10 @@ class AgentsView(View):
             )
 
     async def action_rewind(self) -> None:
-        if not ((agent := self._agent()) and isinstance(self._history, History)):
+        if not (agent := self._agent()):
+            return
+        if not (self._shows_selected and isinstance(self._history, History)):
+            self.frame.flash("Its calls have not been read yet.", "warn")
             return
         moment, changing = self._moment, [call for call in self._history.calls if call.files or call.commits]
         call: Call | None

@@ -11,7 +11,7 @@ from oxwatch.control.client import Control
 from oxwatch.supervisor.records import Call, Caller, CallFilter, Turn, TurnCheck
 from oxwatch.tui.sources.lookup import Lookup
 
-TIMELINE_CALLS = 300
+TIMELINE_CALLS = 150
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The worktrees in which an agent could work unseen."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from oxwatch.onboarding.clients import Coverage, coverage
 
 _EVERY_SECONDS = 60
 _FIRST_SECONDS = 2
+_FRESH_SECONDS = 15
 _GIT_SECONDS = 20
 
 
@@ -36,9 +38,11 @@ class Worktrees:
         self._repository, self._changed = repository, changed
         self.unwatched: list[Unwatched] = []
         self._wanted = asyncio.Event()
+        self._read_at = time.monotonic()
 
     def look_again(self) -> None:
-        self._wanted.set()
+        if time.monotonic() - self._read_at > _FRESH_SECONDS:
+            self._wanted.set()
 
     async def follow(self) -> None:
         # At first it leaves the processor to the drawing.
@@ -47,7 +51,7 @@ class Worktrees:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), patience)
             self._wanted.clear()
-            patience = _EVERY_SECONDS
+            patience, self._read_at = _EVERY_SECONDS, time.monotonic()
             with suppress(OxError, OSError):
                 if (found := await asyncio.to_thread(self._read)) != self.unwatched:
                     self.unwatched = found

@@ -9,7 +9,7 @@ from oxkit.text import count
 from oxwatch.supervisor.records import Request, Turn, TurnCheck
 from oxwatch.tui.calls.rows import call_cells
 from oxwatch.tui.drawing.columns import Column, spare
-from oxwatch.tui.drawing.text import line, plain
+from oxwatch.tui.drawing.text import line, plain, subject
 from oxwatch.tui.drawing.times import time_or_date
 from oxwatch.tui.sources.feed import Entry, fold
 from oxwatch.tui.sources.work import History
@@ -75,7 +75,7 @@ def check_line(check: TurnCheck) -> Text:
     if check.state == "running":
         return plain("● mutating the changed lines…", "accent")
     if check.state == "failed":
-        return plain(f"? the check failed: {check.problem}", "warn")
+        return plain(f"? the check failed: {subject(check.problem or '')}", "warn")
     if check.state == "nothing":
         return plain("no changed line can be mutated", "muted")
     remarks = (

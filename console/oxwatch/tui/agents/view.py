@@ -63,7 +63,7 @@ class AgentsView(View):
         self._attention = Band(self._draw_attention, id="attention")
         self._facts = Band(self._draw_facts, id="facts")
         self._anchored = False
-        """Until the list has been seen whole, the cursor stays on top; from then on, with its agent."""
+        """The cursor stays on top until a live agent has been listed; from then on, with its agent."""
         self._listed: object = None
         self._timed: tuple[object, ...] = (None,)
         self._history: History | OxError | None = None
@@ -97,12 +97,14 @@ class AgentsView(View):
         if (listed := (everyone, reached, self.filter, self.filter_error)) != self._listed:
             self._listed = listed
             self._fill(everyone)
-        self._anchored |= bool(everyone) and all(s.supervision.status or s.supervision.lost for s in states)
+        at_work = any(isinstance(row, AgentRow) and row.status != "ended" for _, row in everyone)
+        self._anchored |= at_work and all(s.supervision.status or s.supervision.lost for s in states)
         self._redraw_selected()
 
     def _fill(self, everyone: list[Listed]) -> None:
         agents = [] if self.filter_error else [each for each in everyone if self._matches(each)]
-        before = self.rows.selected if self._anchored else None
+        held_still = self._anchored or self.zoomed or self.timeline.in_focus
+        before = self.rows.selected if held_still else None
         cursor = next((n for n, each in enumerate(agents) if before and each.key == before.key), None)
         self._columns.cache_clear()
         self.rows.styles.height = len(agents) + 3 if agents else "1fr"

@@ -6,7 +6,7 @@ import pytest
 
 from oxwatch.supervisor.journal import history
 from tests.support.gateway import configure, until
-from tests.support.programs import commit_file
+from tests.support.programs import commit_file, git
 from tests.support.sessions import Hooked
 
 OLD = "def untested(x):\n    return x + 1\n"
@@ -52,3 +52,15 @@ async def test_a_check_that_fails_or_finds_nothing_lets_the_agent_stop(gate, cla
     assert not (await claude.send("stop")).message
     assert "fails with no mutant" in history.turns(gate.journal.path, "one")[-1].check.problem
     assert (await claude.row()).status == "idle"
+
+
+async def test_lines_that_it_only_merged_are_not_checked(gate, claude, repo, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2020-01-01T00:00:00")
+    git(repo, "switch", "-qc", "theirs")
+    commit_file(repo, "m.py", OLD + NEW)
+    commit_file(repo, "test_m.py", WEAK)
+    git(repo, "switch", "-q", "main")
+    await claude.shell("git merge -q theirs")
+    assert "m.py" in gate.calls()[-1].files
+    assert not (await claude.send("stop")).message
+    assert (await claude.row()).check == "nothing"

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from tests.support.mutation import write
-from tests.support.python_projects import by_change, mutate, statuses, undetected
+from tests.support.python_projects import NO_PLUGINS, by_change, mutate, statuses, undetected
 
 AGE = "def is_adult(age):\n    return age >= 18\n"
 AGE_SURVIVORS = {"2: age > 18": "Survived", "2: 19": "Survived"}
@@ -101,7 +101,7 @@ def test_parameters_that_come_from_the_mutated_code_are_collected_again(project)
     assert by_change(root)["3: 4"]["killer"] == "test_word[a-3]"
 
 
-def test_pytests_own_hooks_still_decide(project):
+def test_pytests_own_hooks_still_decide(project, tmp_path_factory):
     root = project(
         notes="""\
         import logging, warnings
@@ -137,7 +137,11 @@ def test_pytests_own_hooks_still_decide(project):
         """,
         **{"pytest.ini": "[pytest]\nfilterwarnings = error\naddopts = --doctest-modules --cov=notes\n"},
     )
-    mutate(root)
+    # As if pytest-cov were not installed, which must not make its option an error.
+    (site := tmp_path_factory.mktemp("site")).joinpath("sitecustomize.py").write_text(
+        "import sys\nsys.modules['pytest_cov'] = None\n"
+    )
+    mutate(root, env={**NO_PLUGINS, "PYTHONPATH": site})
     verdicts = statuses(root)
     for change in ("3: True", '6: ""', "10: 1", "12: 2", "18: 3"):
         assert verdicts[change] == "Killed", change

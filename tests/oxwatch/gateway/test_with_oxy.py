@@ -1,11 +1,24 @@
 """The whole path, with the real servers: an agent edits, commits, pushes and undoes."""
 
 import asyncio
+import json
 import os
 import signal
+import sys
 
-from tests.support.gateway import agent, configure, delegate, plain_agent, serving, text_of, until
+import psutil
+
+from tests.support.gateway import agent, configure, delegate, is_alive, plain_agent, serving, text_of, until
+from tests.support.mutation import AGE, write
 from tests.support.programs import clone_with_remote, commit_file, git, run, run_json
+
+WAITS_IF_MUTATED = """\
+import os, unittest, age
+class Age(unittest.TestCase):
+    def test_it(self):
+        if not age.is_adult(18):
+            os.system("touch '%s'; sleep 600")
+"""
 
 
 def oxwatch(clone, *arguments):
@@ -172,3 +185,23 @@ async def test_a_kill_during_a_preview_refuses_the_call(tmp_path):
     assert [call["state"] for call in run_json("oxwatch", "calls", cwd=clone)["data"]["calls"]] == [
         "refused"
     ] * 3
+
+
+async def test_a_cancelled_mutation_run_stops_with_all_its_workers(tmp_path):
+    clone, _ = clone_with_remote(tmp_path)
+    settings = json.dumps({"testCommand": f"{sys.executable} -m unittest", "concurrency": 2})
+    mark = tmp_path / "waiting"
+    write(clone, {"age.py": AGE, "test_age.py": WAITS_IF_MUTATED % mark, "oxmutate.config.json": settings})
+    configure(clone, oxmutate=True, toy=None)
+    async with serving(clone) as served, agent(clone) as claude:
+        call = asyncio.create_task(claude.call_tool("oxmutate_run", {}))
+        await until(mark.exists)
+        server = psutil.Process((await served.control.status()).servers[0].pid)
+        workers = server.children(recursive=True)
+        assert len(workers) > 2
+        call.cancel()
+        await served.reaches("cancelled")
+        await until(lambda: not server.children() and not any(is_alive(each.pid) for each in workers))
+        # A run that went on would have timed its mutants out, and reported them.
+        assert "no mutation report" in text_of(await claude.call_tool("oxmutate_score", {}))
+        assert is_alive(server.pid)

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from oxmutate.language import Layout
 
-_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
+_TEST_FILE = re.compile(r"tests?_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
 _TEST_FOLDERS = {"tests", "test", "__snapshots__"}
 # Inside a package these names may be public modules, as `numpy.testing` is.
 _TOP_TEST_FOLDERS = {"testing", "unittests", "unit_tests", "integration_tests"}
@@ -15,6 +15,7 @@ _SIDE_FOLDERS = {
     *("example", "examples", "mutants", "node_modules", "notebooks", "samples", "scripts", "tools"),
 }
 _NEVER_SOURCES = {"migrations", "site-packages", "_vendor", "vendor"}
+_ENTRY_POINTS = {"asgi.py", "wsgi.py"}
 _TOOL_FILES = {
     *("dodo.py", "fabfile.py", "hatch_build.py", "manage.py", "noxfile.py", "runtests.py", "setup.py"),
     *("tasks.py", "versioneer.py"),
@@ -26,7 +27,8 @@ def discover(root: Path, files: Sequence[str]) -> Layout:
     python = [path for path in paths if path.suffix == ".py"]
     with_python = {folder for path in python for folder in path.parents}
     tests = {path for path in paths if _is_test(path, with_python)}
-    candidates = [path for path in python if path not in tests and _may_be_source(path)]
+    others = tests | _django_setup(set(python))
+    candidates = [path for path in python if path not in others and _may_be_source(path)]
     main = [path for path in candidates if path.parts[0] not in _SIDE_FOLDERS]
     # In a project that is all scripts, the scripts are what the tests test.
     sources = main or [path for path in candidates if path.parts[0] in {"scripts", "tools"}]
@@ -40,6 +42,21 @@ def _is_test(path: PurePosixPath, with_python: set[PurePosixPath]) -> bool:
         folder in with_python and (folder.name in _TEST_FOLDERS or str(folder) in _TOP_TEST_FOLDERS)
         for folder in path.parents
     )
+
+
+def _django_setup(python: set[PurePosixPath]) -> set[PurePosixPath]:
+    """Each site's manage.py, entry points and settings. A mutant there could aim tests at a real service."""
+    sites = {
+        path.parent
+        for path in python
+        if path.name in _ENTRY_POINTS and any(folder / "manage.py" in python for folder in path.parents)
+    }
+    found = {folder / "manage.py" for site in sites for folder in (site, *site.parents)}
+    for path in python if sites else ():
+        is_beside = path.parent in sites and (path.name in _ENTRY_POINTS or "settings" in path.stem)
+        if is_beside or (path.parent.name == "settings" and path.parent.parent in sites):
+            found.add(path)
+    return found
 
 
 def _may_be_source(path: PurePosixPath) -> bool:

@@ -12,15 +12,18 @@ from pathlib import Path, PurePosixPath
 
 from oxmutate.language import Job
 from oxmutate.languages.python.interpreter import find_interpreter
+from oxmutate.runners.python.checks import QUOTED, without_check_options, without_checks
+from oxmutate.runners.python.pytest_settings import FILES, pytest_settings
 
 _NEEDS_A_SHELL = re.compile(r"[;&|<>$`(){}*?~#\n]")
-_QUOTED = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
-_THRESHOLD = re.compile(r"(--(?:cov-)?fail-under[= ]+)[\d.]+")
+_CHANGE_OF_FOLDER = re.compile(r"\s*cd +(\w[\w./-]*) *&&(.*)")
+_COVERAGE_OPTIONS_WITH_VALUES = {
+    *("--concurrency", "--context", "--data-file", "--debug", "--include", "--omit", "--rcfile", "--source")
+}
 _BRIEF = {"pytest": ["-x", "-q"], "django": ["--failfast", "--noinput"]}
 _USES_PYTEST = re.compile(rb"(?m)^(import pytest|from pytest|def test_)")
-_PYTEST_DJANGO = re.compile(rb"(?m)^\s*DJANGO_SETTINGS_MODULE\s*=|--ds[= ]")
-_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+_TEST_PROJECT = re.compile(r"tests?|test_?(project|proj|app|site)")
 _SOURCE_FOLDERS = {"src", "lib", "python"}
 _DEFAULTS = {
     # Workers must agree on the order of sets, and so of the tests that are made from them.
@@ -41,24 +44,29 @@ class SuiteCommand:
     variables: Mapping[str, str] = field(default_factory=dict)
     given: str | None = None
     script: str = ""
-    """For Django, its manage.py if it has one."""
+    """For Django, its manage.py if it has one. What comes before a `/./` is the folder that it runs in."""
 
     @property
-    def program(self) -> list[str]:
+    def line(self) -> str:
+        """As a user would type it."""
         assert self.framework
-        start = [self.script] if self.script else ["-m", self.framework]
-        return [self.interpreter, *start, *(["test"] if self.framework == "django" else [])]
+        folder, _, script = self.script.rpartition("/./")
+        start = [script] if script else ["-m", self.framework]
+        words = [self.interpreter, *start, *(["test"] if self.framework == "django" else []), *self.arguments]
+        change_of_folder = [f"cd {shlex.quote(folder)} &&"] if folder else []
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
+        return " ".join([*change_of_folder, *assignments, shlex.join(words)])
 
     @property
-    def plain(self) -> str | list[str]:
+    def plain(self) -> str:
         """What runs the whole suite in a fresh process."""
         if self.given or not self.framework:
-            return _THRESHOLD.sub(r"\g<1>0", self.given or "")
-        return [*self.program, *_BRIEF.get(self.framework, ()), *self.arguments]
+            return self.given or ""
+        return replace(self, arguments=[*_BRIEF.get(self.framework, ()), *self.arguments]).line
 
     @property
     def shown(self) -> str:
-        return self.plain if isinstance(self.plain, str) else shlex.join(self.plain)
+        return self.plain
 
     def environment(self, copy: Path) -> dict[str, str]:
         """The copy comes before any installed form of the project."""
@@ -69,24 +77,32 @@ class SuiteCommand:
             "PATH": self.search_path,
             **self.variables,
             "PYTHONPATH": os.pathsep.join(dict.fromkeys(folders)),
-            **self._no_coverage_threshold,
+            **self._no_checks,
         }
 
     @cached_property
-    def _no_coverage_threshold(self) -> dict[str, str]:
-        """A mutant that only lowers coverage is not caught. Without pytest-cov, its option is an error."""
+    def _no_checks(self) -> dict[str, str]:
+        """Options that turn off pytest's lint plugins and its coverage threshold."""
         variables = {**os.environ, **self.variables}
-        options = variables.get("PYTEST_ADDOPTS", "")
-        settings = b"".join(_text(self.root / name) for name in (*_PYTEST_SETTINGS, ".coveragerc"))
-        is_off = "PYTEST_DISABLE_PLUGIN_AUTOLOAD" in variables or re.search(r"no:(pytest_)?cov", self.shown)
-        if is_off or not re.search(rb"fail.under", settings + os.fsencode(options)):
-            return {}
+        given = variables.get("PYTEST_ADDOPTS", "")
+        options = without_check_options(given)
+        stored = pytest_settings(self.root).get("addopts", "")
+        has_other_file = re.search(r"\s(-c|--config-file)\b", f"{self.plain} {given}")
+        if not has_other_file and (cleared := without_check_options(stored)) != stored:
+            options = f"{shlex.join(['-o', f'addopts={cleared}'])} {options}"
+        if self._has_coverage_threshold(variables):
+            options += " --cov-fail-under=0"
+        return {} if options == given else {"PYTEST_ADDOPTS": options}
+
+    def _has_coverage_threshold(self, variables: Mapping[str, str]) -> bool:
+        """Without pytest-cov, its option is an error."""
+        settings = b"".join(_text(self.root / name) for name in (*FILES, ".coveragerc"))
+        is_off = "PYTEST_DISABLE_PLUGIN_AUTOLOAD" in variables or re.search(r"no:(pytest_)?cov", self.plain)
+        if is_off or not re.search(rb"fail.under", settings):
+            return False
         ask = [self.interpreter, "-c", "import pytest_cov"]
-        if subprocess.run(
-            ask, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, check=False
-        ).returncode:
-            return {}
-        return {"PYTEST_ADDOPTS": f"{options} --cov-fail-under=0"}
+        asked = subprocess.run(ask, cwd="/", stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        return asked.returncode == 0
 
     @property
     def search_path(self) -> str:
@@ -103,14 +119,10 @@ def suite_command(job: Job) -> SuiteCommand:
     root = job.root.resolve()
     command = SuiteCommand(root, find_interpreter(root, job.python), _import_folders(job))
     if job.test_command is None:
-        script = _django_script(job)
-        if script is None:
-            return command
-        # Django looks for tests from the working directory down.
-        folder = os.path.dirname(script)
-        return replace(command, framework="django", script=script, arguments=[folder] if folder else [])
-    command = replace(command, given=job.test_command)
-    return _understood(command, job.test_command) or replace(command, framework=None)
+        return _as_django(command, job) or command
+    line = without_checks(job.test_command)
+    command = replace(command, given=line)
+    return _understood(command, line) or _in_a_folder(command, line) or replace(command, framework=None)
 
 
 def as_unittest(command: SuiteCommand, job: Job) -> SuiteCommand | None:
@@ -134,24 +146,30 @@ def as_unittest(command: SuiteCommand, job: Job) -> SuiteCommand | None:
     )
 
 
-def _django_script(job: Job) -> str | None:
-    """The project's manage.py, at its root or one folder down, unless its tests are written for pytest."""
-    files = job.workspace.tree.files
-    scripts = [path for path in files if re.fullmatch(r"([^/]+/)?manage\.py", path)]
-    scripts = ["manage.py"] if "manage.py" in scripts else scripts
-    if len(scripts) != 1 or b"django" not in _text(job.root / scripts[0]).lower():
-        return None
-    folder = job.root / os.path.dirname(scripts[0])
-    settings = (_text(place / name) for place in {job.root, folder} for name in _PYTEST_SETTINGS)
+def _as_django(command: SuiteCommand, job: Job) -> SuiteCommand | None:
+    """With a manage.py at the root or one folder down, unless the tests are written for pytest."""
+    scripts = [path for path in job.workspace.tree.files if re.fullmatch(r"([^/]+/)?manage\.py", path)]
     tests = [path for path in job.layout.tests if path.endswith(".py")]
-    for_pytest = (
-        any(map(_PYTEST_DJANGO.search, settings))
+    for script in sorted(scripts, key=len):
+        folder = os.path.dirname(script)
+        if b"django" not in _text(job.root / script).lower() or _is_for_pytest(job, folder, tests):
+            continue
+        command = replace(command, framework="django")
+        if all(PurePosixPath(path).is_relative_to(folder) for path in tests):
+            return replace(command, script=f"{folder}/./manage.py" if folder else script)
+        # Any other may be only an example of how to use a library.
+        if _TEST_PROJECT.fullmatch(folder):
+            return replace(command, script=script, arguments=[".", f"{folder}/"])
+    return None
+
+
+def _is_for_pytest(job: Job, folder: str, tests: Sequence[str]) -> bool:
+    settings = [pytest_settings(job.root / place) for place in {"", folder}]
+    return (
+        any("DJANGO_SETTINGS_MODULE" in each or "--ds" in each.get("addopts", "") for each in settings)
         or any(path.endswith("conftest.py") for path in tests)
         or any(_USES_PYTEST.search(_text(job.root / path)) for path in tests)
     )
-    # One that is a folder down may be only an example of how to use a library.
-    is_main = all((job.root / path).is_relative_to(folder) for path in tests)
-    return scripts[0] if is_main and not for_pytest else None
 
 
 def _text(path: Path) -> bytes:
@@ -173,9 +191,20 @@ def _import_folders(job: Job) -> list[str]:
     return [*sorted(str(folder) for folder in folders if not in_package(folder)), "."]
 
 
+def _in_a_folder(command: SuiteCommand, line: str) -> SuiteCommand | None:
+    """`cd backend && python manage.py test`."""
+    change = _CHANGE_OF_FOLDER.fullmatch(line)
+    if not change or ".." in change[1] or "PYTHONPATH=" in line:
+        return None
+    inner = _understood(replace(command, root=command.root / change[1]), change[2])
+    if not inner or not inner.script or os.path.isabs(inner.script):
+        return None
+    return replace(inner, root=command.root, script=f"{change[1]}/./{os.path.normpath(inner.script)}")
+
+
 def _understood(command: SuiteCommand, line: str) -> SuiteCommand | None:
     """A command that does nothing but start pytest, unittest or Django's tests can have warm workers."""
-    if _NEEDS_A_SHELL.search(_QUOTED.sub("", line)):
+    if _NEEDS_A_SHELL.search(QUOTED.sub("", line)):
         return None
     try:
         words = shlex.split(line)
@@ -189,6 +218,11 @@ def _understood(command: SuiteCommand, line: str) -> SuiteCommand | None:
         return None
     named = str(command.root / words[0]) if "/" in words[0] else words[0]
     program = shutil.which(named, path=variables.get("PATH", command.search_path))
+    match [os.path.basename(words[0]), *words[1:]]:
+        case ["coverage", "run", *arguments] if program:
+            program, words = _interpreter_of(program), ["python", *_measured(arguments)]
+        case [_, "-m", "coverage", "run", *arguments]:
+            words[1:] = _measured(arguments)
     match [os.path.basename(words[0]), *words[1:]]:
         case ["pytest" | "py.test", *arguments] if program:
             framework, interpreter = "pytest", _interpreter_of(program)
@@ -211,6 +245,14 @@ def _understood(command: SuiteCommand, line: str) -> SuiteCommand | None:
     return replace(
         command, interpreter=interpreter, framework=framework, arguments=arguments, variables=variables
     )
+
+
+def _measured(arguments: Sequence[str]) -> list[str]:
+    """What `coverage run` would run, as arguments for Python."""
+    rest = list(arguments)
+    while rest and rest[0].startswith("-") and rest[0] != "-m":
+        del rest[: 2 if rest[0] in _COVERAGE_OPTIONS_WITH_VALUES else 1]
+    return rest
 
 
 def _interpreter_of(script: str) -> str | None:

@@ -1,6 +1,5 @@
 """The test command that leaves out the tests which fail with no mutant."""
 
-import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,15 @@ from oxmutate.runners.python.workers import Worker, WorkerLost
 _UNITTEST_FLAGS = {"-b", "--buffer", "-f", "--failfast", "-q", "--quiet", "-v", "--verbose"}
 _DJANGO_OPTIONS_WITH_VALUES = {
     *("-k", "-p", "-t", "-v", "--configuration", "--durations", "--exclude-tag", "--parallel", "--pattern"),
-    *("--pythonpath", "--settings", "--tag", "--testrunner", "--top-level-directory", "--verbosity"),
+    *(
+        "--pythonpath",
+        "--settings",
+        "--shuffle",
+        "--tag",
+        "--testrunner",
+        "--top-level-directory",
+        "--verbosity",
+    ),
 }
 
 
@@ -32,13 +39,14 @@ def command_without_failures(command: SuiteCommand, worker: Worker) -> str | Non
         options = (
             f"--deselect={failing[name]}" if name in failing else f"--ignore={name}" for name in left_out
         )
-        return _line(replace(command, arguments=[*command.arguments, *options]))
-    return _line(_naming(command, _labels(passing, failing.values())))
+        return replace(command, arguments=[*command.arguments, *options]).line
+    # A suite that runs its tests in its own way has no name to be asked for by.
+    return _naming(command, _labels(passing, failing.values())).line if all(passing) else None
 
 
 def _labels(passing: Sequence[str], failing: Collection[str]) -> list[str]:
     """unittest and Django can only name what to run: each module, class or else test that has no failure."""
-    broken = {name.rsplit(".", depth)[0] for name in failing for depth in (1, 2)}
+    broken = {name.rsplit(".", depth)[0] for name in failing for depth in range(1, name.count(".") + 1)}
     choices = ((name.rsplit(".", depth)[0] for depth in (2, 1, 0)) for name in passing)
     return list(dict.fromkeys(next(label for label in labels if label not in broken) for labels in choices))
 
@@ -58,8 +66,3 @@ def _naming(command: SuiteCommand, labels: list[str]) -> SuiteCommand:
     variables = {**command.variables, **({"PYTHONPATH": path} if path else {})}
     kept = [word for word in given if word in _UNITTEST_FLAGS]
     return replace(command, arguments=[*kept, *labels], variables=variables)
-
-
-def _line(command: SuiteCommand) -> str:
-    assignments = [f"{name}={shlex.quote(value)}" for name, value in command.variables.items()]
-    return " ".join([*assignments, shlex.join([*command.program, *command.arguments])])

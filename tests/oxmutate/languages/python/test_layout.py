@@ -14,6 +14,13 @@ def test_sources_and_tests_are_told_from_the_rest(tmp_path):
     assert (layout.sources, layout.tests) == (sources, tests)
 
 
+def test_a_django_sites_settings_and_entry_points_are_no_sources(tmp_path):
+    sources = ["web/site/urls.py", "web/shop/settings.py", "web/shop/manage.py", "lib/wsgi.py"]
+    rest = ["web/manage.py", "web/site/wsgi.py", "web/site/local_settings.py", "web/site/settings/base.py"]
+    layout = discover(tmp_path, [*sources, *rest, "web/shop/tests_views.py"])
+    assert (layout.sources, layout.tests) == (sources, ["web/shop/tests_views.py"])
+
+
 def test_scripts_are_the_sources_when_there_is_nothing_else(tmp_path):
     assert discover(tmp_path, ["scripts/sync.py", "tests/test_sync.py"]).sources == ["scripts/sync.py"]
 

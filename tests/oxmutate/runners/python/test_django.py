@@ -6,7 +6,7 @@ from hashlib import pbkdf2_hmac
 import pytest
 
 from tests.support.mutation import write
-from tests.support.python_projects import by_change, mutate, needs, suggested_command, undetected
+from tests.support.python_projects import by_change, mutate, needs, statuses, suggested_command, undetected
 
 MANAGE = """\
 import os, sys
@@ -47,6 +47,13 @@ class Outside(unittest.TestCase):
     def test_2_finds_no_row(self):
         self.assertFalse(Item.objects.exists())
 """
+OWN_RUNNER = """\
+import unittest
+from django.test.runner import DiscoverRunner
+class Own(DiscoverRunner):
+    def run_suite(self, suite):
+        return unittest.TextTestRunner().run(suite)
+"""
 SURVIVORS = {"5: False": "Survived", "7: 4": "Survived"}
 
 
@@ -68,8 +75,11 @@ def shop(root, database=None, tests=TESTS, folder=""):
 
 
 def test_a_project_runs_with_no_settings_and_a_row_left_behind_reaches_later_tests(tmp_path):
-    root = shop(tmp_path, folder="src")
-    assert not mutate(root, "--mutate", "src/shop/models.py")["warnings"]
+    root = shop(tmp_path, tests=TESTS + "open('manage.py').close()\n", folder="site")
+    write(
+        root, {"tox.ini": "[testenv]\nsetenv =\n  DJANGO_SETTINGS_MODULE=settings\n", "site/wsgi.py": "A = 1"}
+    )
+    assert not mutate(root)["warnings"]
     assert undetected(root) == SURVIVORS
     assert by_change(root)["3: 1"]["killer"] == "Items::test_default"
     assert by_change(root)["5: True"]["killer"] == "Outside::test_2_finds_no_row"
@@ -84,8 +94,23 @@ def test_each_worker_has_its_own_test_database(tmp_path):
     assert users.read_text() == "not ours"
 
 
-def test_the_fix_for_a_failing_test_names_the_others(tmp_path):
-    root = shop(tmp_path, tests=TESTS + "    def test_3_broken(self):\n        self.fail()\n")
-    command = suggested_command(mutate(root, "--mutate", "shop/models.py", code=3)["error"])
+def test_a_runner_that_runs_the_tests_itself_gets_fresh_processes(tmp_path):
+    root = shop(tmp_path, folder="tests")
+    settings = SETTINGS % {} + "TEST_RUNNER = 'runner.Own'\n"
+    files = {"tests/settings.py": settings, "tests/runner.py": OWN_RUNNER, "limit.py": "LIMIT = 1\n"}
+    test = "import unittest, limit\nclass T(unittest.TestCase):\n    def test(s): assert limit.LIMIT == 1\n"
+    write(root, {**files, "test_limit.py": test})
+    assert "fresh process" in mutate(root)["warnings"]
+    assert statuses(root) == {"1: 2": "Killed"}
+
+
+def test_the_fix_for_failing_tests_names_the_others(tmp_path):
+    broken = "    def test_3_broken(self):\n        self.fail()\n"
+    broken += "class Unready(TestCase):\n    setUpTestData = None\n"
+    broken += "".join(f"    def test_{n}(self): pass\n" for n in range(6))
+    root = shop(tmp_path, tests=TESTS + broken, folder="src")
+    given = "cd src && python manage.py test shop"
+    command = suggested_command(mutate(root, "--test-command", given, code=3)["error"])
+    assert command.startswith("cd src && ")
     others = "shop.tests.Items shop.tests.Outside.test_1_restocks shop.tests.Outside.test_2_finds_no_row"
     assert command.endswith(f"manage.py test {others}")

@@ -134,15 +134,15 @@ def test_a_wider_fixture_and_a_class_teardown_still_see_the_mutant(tmp_path):
         def tearDownClass(cls):
             assert store.closed() == 1
     class Second(unittest.TestCase):
-        def test_nothing(self):
-            pass
+        def test_closes(self):
+            store.closed()
     """
     root = write(tmp_path, {"store.py": source, "test_store.py": dedent(tests)})
     mutate(root)
     assert by_change(root)["2: True"]["killer"] == "test_is_empty"
     assert statuses(root)["5: 2"] == "Killed"
     mutate(root, "--test-command", "python -m unittest")
-    assert statuses(root)["5: 2"] == "Killed"
+    assert by_change(root)["5: 2"]["killer"] == "First::test_nothing"
 
 
 def test_a_test_of_an_objects_lifetime_passes_though_state_is_watched(tmp_path):

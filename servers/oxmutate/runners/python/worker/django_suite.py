@@ -6,6 +6,7 @@ import os
 import runpy
 import sys
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -22,28 +23,38 @@ _LONGEST_NAME = 40
 
 
 def run_django(session: Session) -> str:
-    script = session.setup.script
+    folder, _, script = session.setup.script.rpartition("/./")
+    if folder:
+        os.chdir(folder)
+        os.environ["PWD"] = os.getcwd()
+    # Settings often look for "test" here.
+    sys.argv = [script or "django-admin", "test", *session.setup.arguments]
     if script:
         sys.path[0] = os.path.dirname(os.path.abspath(script))
     for name in _PRELOADED:
         # One that needs settings after all is imported again in its own time.
         with suppress(Exception):
             import_module(name)
-    _take_over(import_module("django.test.runner").DiscoverRunner, session)
+    suites = _take_over(import_module("django.test.runner").DiscoverRunner, session)
     _hash_passwords_quickly(import_module("django.contrib.auth.hashers"), session)
     if session.setup.pause_early:
         session.pause()
-    sys.argv = [script or "django-admin", "test", *session.setup.arguments]
-    if script:
-        runpy.run_path(os.path.abspath(script), run_name="__main__")
-    else:
-        import_module("django.core.management").execute_from_command_line()
-    return PASSED
+    try:
+        if script:
+            runpy.run_path(os.path.abspath(script), run_name="__main__")
+        else:
+            import_module("django.core.management").execute_from_command_line()
+    except SystemExit as leaving:
+        if leaving.code:
+            raise
+    # The project's own runner may never hand its tests to Django's. Only a fresh process can judge then.
+    return PASSED if suites else UNSURE
 
 
-def _take_over(runner_class: Any, session: Session) -> None:
+def _take_over(runner_class: Any, session: Session) -> list[object]:
+    """Returns a list that gets each suite which is run."""
     start, set_up, run = runner_class.__init__, runner_class.setup_databases, runner_class.run_suite
-    databases = _Databases(session)
+    databases, suites = _Databases(session), []
 
     def start_alone(runner: Any, *args: Any, **options: Any) -> None:
         start(runner, *args, **options)
@@ -62,11 +73,14 @@ def _take_over(runner_class: Any, session: Session) -> None:
 
     def run_driven(runner: Any, suite: Any, **options: Any) -> object:
         databases.lend()
+        suites.append(suite)
         # What is in a database, or in Django's many caches, cannot be watched.
-        return run(runner, driven(session, suite, holds_unseen_state=True), **options)
+        tests = driven(session, suite, partial(runner_class.suite_result, runner, suite), is_watchable=False)
+        return run(runner, tests, **options)
 
     runner_class.__init__, runner_class.setup_databases = start_alone, set_up_own_databases
     runner_class.run_suite = run_driven
+    return suites
 
 
 class _Databases:

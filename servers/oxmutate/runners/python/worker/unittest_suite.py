@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import unittest
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .messages import FAILED, NO_MEMORY, NO_TESTS, PASSED, SKIPPED
@@ -15,7 +15,7 @@ from .session import Session
 def run_unittest(session: Session) -> str:
     class Runner(unittest.TextTestRunner):
         def run(self, test: Any) -> Any:
-            return super().run(driven(session, test))
+            return super().run(driven(session, test, _count_faults, is_watchable=True))
 
     if session.setup.pause_early:
         session.pause()
@@ -24,18 +24,22 @@ def run_unittest(session: Session) -> str:
     return PASSED if program.result.wasSuccessful() else FAILED
 
 
-def driven(session: Session, suite: Any, holds_unseen_state: bool = False) -> Any:
+def driven(session: Session, suite: Any, count_faults: Callable[[Any], int], is_watchable: bool) -> Any:
     """What a test runner is given in place of the suite."""
     session.pause()
     tests = [each for each in _flatten(suite) if _name(each) not in session.order.left_out]
     if not tests:
         session.end(NO_TESTS)
-    return lambda result: session.drive(UnittestSuite(tests, result, holds_unseen_state))
+    return lambda result: session.drive(UnittestSuite(tests, result, count_faults, is_watchable))
 
 
 class UnittestSuite:
-    def __init__(self, tests: list[Any], result: Any, holds_unseen_state: bool) -> None:
-        self._tests, self._result, self._holds_unseen_state = tests, result, holds_unseen_state
+    def __init__(
+        self, tests: list[Any], result: Any, count_faults: Callable[[Any], int], is_watchable: bool
+    ) -> None:
+        self._tests, self._result = tests, result
+        self._count_faults, self._is_watchable = count_faults, is_watchable
+        self._last_outcome = PASSED
         # So that no suite of one takes itself for the whole, and tears down its class and module.
         result._testRunEntered = True
         result.failfast = False
@@ -50,22 +54,42 @@ class UnittestSuite:
         return str(self._tests[index].id()) if hasattr(self._tests[index], "id") else ""
 
     def fixtures(self) -> list[object] | None:
-        return None if self._holds_unseen_state else [sys.stdin, sys.stdout, sys.stderr]
+        return [sys.stdin, sys.stdout, sys.stderr] if self._is_watchable else None
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
-        result = self._result
-        faults, errors, skips = self._faults(), len(result.errors), len(result.skipped)
-        unittest.TestSuite([self._tests[index]]).run(result)
-        if following is None:
-            self.tear_down()
+        result, test = self._result, self._tests[index]
+        faults, errors, skips = self._count_faults(result), len(result.errors), len(result.skipped)
+        unittest.TestSuite([test]).run(result)
+        # When a class or module cannot be set up, unittest says so for its first test alone.
+        was_not_set_up = getattr(type(test), "_classSetupFailed", False) or result._moduleSetUpFailed
+        self._leave(None if following is None else self._tests[following])
         if any(text.rstrip().endswith("MemoryError") for _, text in result.errors[errors:]):
             return NO_MEMORY
-        return FAILED if self._faults() > faults else SKIPPED if len(result.skipped) > skips else PASSED
+        if self._count_faults(result) > faults:
+            self._last_outcome = FAILED
+        elif len(result.skipped) > skips:
+            self._last_outcome = SKIPPED
+        elif not was_not_set_up:
+            self._last_outcome = PASSED
+        return self._last_outcome
 
     def tear_down(self) -> None:
         self._result._testRunEntered = False
         unittest.TestSuite().run(self._result)
-        self._result._previousTestClass = None
+        self._result._previousTestClass, self._result._testRunEntered = None, True
+
+    def _leave(self, following: Any) -> None:
+        """unittest would tear down as the next test starts, which would then seem to run that code."""
+        left, coming = self._result._previousTestClass, type(following)
+        if following is None:
+            self.tear_down()
+        elif left is None or left is coming or isinstance(following, unittest.BaseTestSuite):
+            return
+        elif left.__module__ != coming.__module__:
+            self.tear_down()
+        else:
+            unittest.TestSuite()._tearDownPreviousClass(None, self._result)  # type: ignore[attr-defined]
+            self._result._previousTestClass = type("TornDown", (), {"__module__": left.__module__})
 
     def prepare(self) -> None:
         pass
@@ -73,8 +97,9 @@ class UnittestSuite:
     def bundles(self) -> list[str]:
         return []
 
-    def _faults(self) -> int:
-        return len(self._result.errors) + len(self._result.failures) + len(self._result.unexpectedSuccesses)
+
+def _count_faults(result: Any) -> int:
+    return len(result.errors) + len(result.failures) + len(result.unexpectedSuccesses)
 
 
 def _flatten(test: Any) -> Iterator[Any]:

@@ -1,0 +1,39 @@
+"""Read a project's settings for pytest, from the file that pytest would choose."""
+
+import configparser
+import shlex
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+
+
+def pytest_settings(folder: Path) -> dict[str, str]:
+    """Empty where they are broken: pytest itself explains that."""
+    for name in FILES:
+        try:
+            found = _section(name, (folder / name).read_text(encoding="utf-8-sig"))
+        except FileNotFoundError:
+            continue
+        except (OSError, ValueError, AttributeError, configparser.Error):
+            break
+        if found or "pytest" in name:
+            return {
+                key: shlex.join(map(str, value)) if isinstance(value, list) else str(value)
+                for key, value in found.items()
+            }
+    return {}
+
+
+def _section(name: str, text: str) -> Mapping[str, Any]:
+    if name.endswith(".toml"):
+        document = tomllib.loads(text)
+        table = (document.get("tool", {}) if name == "pyproject.toml" else document).get("pytest", {})
+        return dict(table.get("ini_options", table).items())
+    parser = configparser.RawConfigParser(strict=False)
+    parser.optionxform = str  # type: ignore[method-assign, assignment]
+    parser.read_string(text)
+    section = "tool:pytest" if name == "setup.cfg" else "pytest"
+    return parser[section] if parser.has_section(section) else {}

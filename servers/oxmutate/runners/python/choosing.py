@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
@@ -13,7 +14,9 @@ FORK_SECONDS = 0.01
 _MAX_GUESSES = 3
 _GUESS_SHARE = 0.12
 """Of a survivor's time, how much may go on tests that it has to run again."""
-_MIN_SAVING_SECONDS = 0.1
+_MIN_SAVING_SECONDS = 2 * FORK_SECONDS
+_SCOUTING_SECONDS = 2 * FORK_SECONDS
+_WATCH_BIAS = 1.5
 _SHORTEST_OPENING = 16
 
 
@@ -24,6 +27,8 @@ class Needed:
     tests: Sequence[int]
     reaching: Sequence[int]
     leavings: Sequence[tuple[int, str]]
+    unwatched: Sequence[int]
+    """Each is followed at once by another case of the same test, so one look serves for both."""
     is_open: bool
     """What the last of them leaves cannot be compared with the dry run, so every later test is needed too."""
 
@@ -32,10 +37,11 @@ class Needed:
 class Credit:
     """For a kind of guess. It runs out where nearly all mutants survive, and guesses only add to the work."""
 
-    left: int = 20
+    left: float = 20
+    gain: float = 3
 
     def settle(self, was_right: bool) -> None:
-        self.left += 3 if was_right else -1
+        self.left += self.gain if was_right else -1
 
 
 class Chooser:
@@ -48,6 +54,8 @@ class Chooser:
         self._last = {id: places[case] for id, case in last_killers.items() if case in places}
         self._killers: dict[tuple[str, int | str], list[int]] = defaultdict(list)
         self._credits = Credit(), Credit()
+        self._scout_credit = Credit()
+        self._tidiness: dict[tuple[str, str], Credit] = defaultdict(lambda: Credit(3, gain=0.5))
 
     def remember(self, mutant: PythonMutant, killer: int) -> None:
         for key in _neighbourhoods(mutant):
@@ -60,18 +68,46 @@ class Chooser:
         if unknown:
             reaching = reaching[: reaching.index(unknown[0]) + 1]
         tests = sorted({*self._coverage.leavers(start, reaching[-1]), *reaching})
-        return Needed(tests, reaching, leavings, bool(unknown))
+        leavers = dict(leavings)
+        unwatched = [
+            place
+            for place, following in pairwise(reaching)
+            if following == place + 1
+            and self._coverage.are_alike(place, following)
+            and leavers.keys().isdisjoint((place, following))
+        ]
+        return Needed(tests, reaching, leavings, unwatched, bool(unknown))
+
+    def for_a_scout(self, mutant: PythonMutant, reach: Reach) -> tuple[list[int], Sequence[Credit]]:
+        """Quick tests, the likeliest killers first. The credits are for killing, and for leaving no state."""
+        credits = self._scout_credit, self._tidiness[mutant.source.path, mutant.scope]
+        if any(credit.left <= 0 for credit in credits):
+            return [], credits
+        coverage, covering, chosen, spent = self._coverage, set(reach.tests), [], 0.0
+        likely = [place for place in self._likely(mutant) if place in covering]
+        for place in filter(coverage.is_quiet, dict.fromkeys([*likely, *reach.tests])):
+            if (seconds := coverage.cost([place])) <= FORK_SECONDS / 2:
+                chosen.append(place)
+                if (spent := spent + seconds) > _SCOUTING_SECONDS:
+                    break
+        return chosen, credits
+
+    def pays_to_watch(self, needed: Needed) -> bool:
+        """Watching has the benefit of the doubt, since a verdict that depends on fewer tests lasts longer."""
+        coverage = self._coverage
+        rest = range(needed.reaching[0], needed.reaching[-1] + 1 if needed.is_open else len(coverage.names))
+        spared = coverage.cost(rest) - coverage.cost(needed.reaching)
+        return coverage.cost_of_watching({*needed.reaching} - {*needed.unwatched}) < _WATCH_BIAS * spared
 
     def guesses(
-        self, mutant: PythonMutant, reach: Reach, otherwise: Sequence[int]
+        self, mutant: PythonMutant, reach: Reach, otherwise: Sequence[int], watch: bool, tried: set[int]
     ) -> Iterator[tuple[list[int], Credit]]:
-        """A few tests that may well kill it, if running only them would skip much of `otherwise`."""
-        cost, covering = self._coverage.cost, set(reach.tests)
-        budget = _GUESS_SHARE * cost(otherwise)
+        """A few tests that may well kill it, if they cost far less than `otherwise` does up to there."""
+        cost, covering = self._coverage.cost, set(reach.tests) - tried
+        budget = max(_GUESS_SHARE * cost(otherwise), FORK_SECONDS)
         likely = [place for place in self._likely(mutant) if place in covering][:_MAX_GUESSES]
-        tried: set[int] = set()
         for candidates, credit, least in zip(
-            (likely, reach.tests), self._credits, (FORK_SECONDS, _MIN_SAVING_SECONDS), strict=True
+            (likely, reach.tests), self._credits, (0, _MIN_SAVING_SECONDS), strict=True
         ):
             if credit.left <= 0:
                 continue
@@ -82,11 +118,18 @@ class Chooser:
                     spent += cost([place])
             if not chosen:
                 continue
-            leavers = self._coverage.leavers(otherwise[0], max(chosen))
-            tests = sorted({*chosen, *(leavers if cost(leavers) <= FORK_SECONDS else ())})
-            if cost(otherwise[: bisect_left(otherwise, tests[-1]) + 1]) - cost(tests) > max(least, spent):
+            tests = self.with_cheap_leavers(chosen, otherwise[0])
+            passed_by = otherwise[: bisect_left(otherwise, tests[-1]) + 1]
+            saving = cost(passed_by) - cost(tests)
+            if watch:
+                saving += self._coverage.cost_of_watching(covering.intersection(passed_by[:-1]))
+            if saving > max(least, spent):
                 tried.update(chosen)
                 yield tests, credit
+
+    def with_cheap_leavers(self, tests: Sequence[int], start: int) -> list[int]:
+        leavers = self._coverage.leavers(start, max(tests))
+        return sorted({*tests, *(leavers if self._coverage.cost(leavers) <= FORK_SECONDS else ())})
 
     def opening(self, mutant: PythonMutant, reach: Reach) -> int | None:
         """How many of the suite's first tests are likely to hold a killer, if that spares collecting most."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
-from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, Result, Step
+from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, SKIPPED, Result, Step
 
 _OUTSIDE = -1
 
@@ -92,6 +92,17 @@ class Coverage:
     def spawns(self, place: int) -> bool:
         return self._steps[place].spawned
 
+    def is_quiet(self, place: int) -> bool:
+        """It can run again and again in one process."""
+        step = self._steps[place]
+        return not (
+            step.leaves_state or step.reached_out or step.name in self._timed or step.outcome == SKIPPED
+        )
+
+    def are_alike(self, place: int, other: int) -> bool:
+        """They differ only in their parameters."""
+        return self.names[place].partition("[")[0] == self.names[other].partition("[")[0]
+
     def may_fail_by_chance(self, place: int, reach: Reach) -> bool:
         return place not in reach.tests or self.names[place] in self._timed
 
@@ -106,6 +117,9 @@ class Coverage:
     def cost(self, places: Iterable[int]) -> float:
         """In seconds."""
         return sum(map(self._seconds.__getitem__, places))
+
+    def cost_of_watching(self, places: Iterable[int]) -> float:
+        return sum(self._steps[place].watching for place in places)
 
     def took_the_same_path(self, place: int, step: Step) -> bool:
         return step.hits == self._steps[place].hits

@@ -162,7 +162,8 @@ class _DryRuns:
         started = time.monotonic()
         result = self._run(self._first, _OBSERVE._replace(watch_state=self._watch_state), no_limit)
         seconds = self._first.startup_seconds + time.monotonic() - started
-        self._time = SuiteTime.just_measured(seconds, result.cpu_seconds)
+        watching = sum(step.watching for step in result.steps)
+        self._time = SuiteTime.just_measured(seconds - watching, result.cpu_seconds - watching)
         return result
 
     def _fast(self) -> Result:

@@ -29,6 +29,7 @@ from oxmutate.runners.python.worker.messages import (
     Seen,
 )
 from oxmutate.runners.python.workers import Worker, WorkerLost
+from oxmutate.timing import time_limit
 
 _STATUSES = {
     PASSED: Status.SURVIVED,
@@ -39,6 +40,7 @@ _STATUSES = {
 _DETECTIONS = (FAILED, TIMED_OUT, NO_MEMORY)
 _FLAKY_FAILURES = 6
 _MAX_TRIALS = 10
+_SCOUT_CPU_SECONDS = 0.05
 _NEVER_REACHED = Result(PASSED, seen=Seen(variables=(), complete=True), left_state=False)
 
 
@@ -115,10 +117,7 @@ class Trials:
         verdict = Verdict(mutant, status, covered_by, killer, flaky, static, reason)
         if result.outcome not in _STATUSES or not self._plan.baseline.traced:
             return verdict
-        # A guess may have skipped a test that reaches the mutant and leaves state.
-        skipped = {place for place in reach.tests if place < (result.failed_at or 0)} - {*self._last_trial[1]}
-        leaves_state = result.left_state or bool(self._coverage.leavings(skipped))
-        return replace(verdict, footprint=self._footprint(mutant, result), leaves_state=leaves_state)
+        return replace(verdict, footprint=self._footprint(mutant, result), leaves_state=result.left_state)
 
     def _footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
         footprint = self._plan.observer.footprint(result.seen, self._root)
@@ -135,7 +134,7 @@ class Trials:
         results = [self._try(mutant, reach, waiting)]
         if not self._worker_is_sound(results[0]):
             self._worker.stop()
-            results = [self._try(mutant, reach, 0)]
+            results = [self._whole(mutant)]
         while len(results) < _MAX_TRIALS and (needed := self._failures_needed(results[-1], reach)):
             if sum(result.failed == results[-1].failed for result in results) >= needed:
                 break
@@ -159,7 +158,8 @@ class Trials:
             return _FLAKY_FAILURES
         if result.total != len(self._coverage.names) or not self._coverage.in_order:
             return 1
-        return 2 if result.hurried or self._coverage.may_fail_by_chance(result.failed_at, reach) else 1
+        by_chance = self._coverage.may_fail_by_chance(result.failed_at, reach) and not result.was_slow
+        return 2 if result.hurried or by_chance else 1
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
         plan, blind, count = self._plan, self._coverage.blind, len(self._coverage.names)
@@ -172,20 +172,28 @@ class Trials:
         if not reach.tests:
             result = self._run(mutant, warm, Order(tests=blind))
             return result if result.outcome == PASSED else self._whole(mutant)
-        start, watch = self._worker.position if warm else 0, warm and plan.baseline.watches_state
+        start, tried = self._worker.position if warm else 0, set[int]()
+        if warm and plan.baseline.watches_state and not reach.flaky:
+            if caught := self._scout(mutant, reach, tried):
+                return caught
+            warm = self._worker.is_warm
+            start = start if warm else 0
         needed = plan.chooser.needed(reach, start)
-        later = range(needed.tests[-1] + 1, count) if needed.is_open else ()
-        otherwise = [*needed.tests, *later] if watch else range(start, count)
-        for tests, credit in () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, otherwise):
-            reaching = sorted({*tests} & {*reach.tests})
-            order = Order(tests=tests, reaching=reaching, leavings=self._coverage.leavings(reaching))
-            result = self._run(mutant, warm, order._replace(watch_state=watch))
-            credit.settle(is_right := self._holds(result, tests, warm))
-            if is_right:
-                return result
-        if watch and self._worker.is_warm:
+        watch = warm and plan.baseline.watches_state and plan.chooser.pays_to_watch(needed)
+        opening = needed.reaching[-1] + 1 if watch else needed.reaching[0]
+        otherwise = [place for place in needed.tests if place < opening] if warm else range(opening)
+        otherwise = [*otherwise, *(range(opening, count) if needed.is_open or not watch else ())]
+        guesses = (
+            () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, otherwise, watch, tried)
+        )
+        for tests, credit in guesses:
+            caught = self._guess(mutant, tests, warm)
+            credit.settle(caught is not None)
+            if caught:
+                return caught
+        if warm and plan.baseline.watches_state and self._worker.is_warm:
             order = Order(tests=needed.tests, reaching=needed.reaching, leavings=needed.leavings)
-            result = self._run(mutant, True, order._replace(watch_state=True, follow_state=True))
+            result = self._run(mutant, True, order._replace(watch_state=watch, unwatched=needed.unwatched))
             if result.outcome == PASSED or self._holds(result, range(start, count), True):
                 return result
         if warm and self._worker.is_warm:
@@ -193,6 +201,48 @@ class Trials:
             if result.outcome in _STATUSES and (result.outcome == PASSED or self._passes_unmutated(result)):
                 return result
         return self._whole(mutant)
+
+    def _scout(self, mutant: PythonMutant, reach: Reach, tried: set[int]) -> Result | None:
+        """A kill that needs no fork of its own, if there is one. Tests that pass are added to `tried`."""
+        plan, worker = self._plan, self._worker
+        tests, (killing, tidiness) = plan.chooser.for_a_scout(mutant, reach)
+        if not tests:
+            return None
+        if plan.preparation:
+            worker.prepare(plan.preparation, warm=True)
+        seconds = _SCOUT_CPU_SECONDS + 4 * self._coverage.cost(tests)
+        order = Order(
+            tests=tests, mutated=mutant.source.path, function=_function_of(mutant), cpu_seconds=seconds
+        )
+        result = worker.scout(order, plan.limit)
+        tidiness.settle(not result.left_state)
+        killing.settle((killer := result.failed_at) is not None)
+        if killer is None:
+            tried.update(tests if result.outcome == PASSED else ())
+            return None
+        if not worker.is_warm:
+            return None
+        if not result.left_state and (
+            not self._coverage.leavers(worker.position, killer) or self._holds(result, [killer], True)
+        ):
+            self._root, self._last_trial = worker.root, (True, [killer])
+            return result
+        tried.add(killer)
+        return self._guess(mutant, plan.chooser.with_cheap_leavers([killer], worker.position), True)
+
+    def _guess(self, mutant: PythonMutant, tests: Sequence[int], warm: bool) -> Result | None:
+        """A kill by one of these tests. It must not need what another left with the mutant in place, since a
+        test that was skipped might have cleared that up."""
+        result = self._run(mutant, warm, Order(tests=tests))
+        if result.outcome not in _DETECTIONS or (killer := result.failed_at) is None:
+            return None
+        leavers = self._coverage.leavers(0, killer)
+        alone = [place for place in tests if place == killer or place in leavers]
+        if len(alone) <= tests.index(killer) and not result.was_slow:
+            result = self._run(mutant, warm, Order(tests=alone))
+        if not self._holds(result, alone, warm):
+            return None
+        return result._replace(left_state=result.was_slow)
 
     def _whole(self, mutant: PythonMutant) -> Result:
         result = self._run(mutant, False, Order())
@@ -225,18 +275,20 @@ class Trials:
         return result._replace(total=len(coverage.names)) if is_right else None
 
     def _run(self, mutant: PythonMutant, warm: bool, order: Order, quick: bool = True) -> Result:
-        function, text = None, mutant.mutated()
-        if warm and mutant.function:
-            text = mutant.mutated_in_place()
-            function = (mutant.function.name, mutant.function.first_line, mutant.mutated_function())
+        function, text = (
+            (_function_of(mutant), mutant.mutated_in_place()) if warm else (None, mutant.mutated())
+        )
         order = order._replace(quick=quick, mutated=mutant.source.path, function=function)
         rest = range(self._worker.position if warm else 0, len(self._coverage.names))
-        self._last_trial = (warm, rest if order.tests is None or order.follow_state else order.tests)
-        # A test may time a shorter wait, and pass. One past the limit is a detection however it ends.
+        self._last_trial = (warm, rest if order.tests is None or order.reaching else order.tests)
         longest_wait = self._plan.baseline.time.cpu_limit if self._plan.baseline.quick else 0
         result = self._send(order._replace(longest_wait=longest_wait), warm, text)
         # Only sitting the waits out can tell whether they fit in the time limit.
-        return self._send(order, warm, text) if result.hurried and result.outcome == PASSED else result
+        if result.hurried and result.outcome in (PASSED, UNSURE):
+            result = self._send(order, warm, text)
+        if result.failed_at is None or result.total != len(self._coverage.names):
+            return result
+        return result._replace(was_slow=result.seconds > time_limit(self._coverage.cost([result.failed_at])))
 
     def _send(self, order: Order, warm: bool, text: str | None = None) -> Result:
         plan, worker, baseline = self._plan, self._worker, self._plan.baseline
@@ -304,6 +356,11 @@ class Trials:
                 return False
             known[position] = stop
         return True
+
+
+def _function_of(mutant: PythonMutant) -> tuple[str, int, str]:
+    assert mutant.function
+    return mutant.function.name, mutant.function.first_line, mutant.mutated_function()
 
 
 def _function(test: str) -> str:

@@ -30,6 +30,8 @@ from _oxmutate.start import main
 main(int(sys.argv[2]))
 """
 
+_SCOUT_SECONDS = 0.4
+
 Limit = Callable[[float], bool]
 """Given the seconds waited so far, whether that is too long."""
 
@@ -80,6 +82,15 @@ class _Channel:
         line, _, self._pending = self._pending.partition(b"\n")
         return json.loads(line)
 
+    def branch(self, order: Order) -> tuple["_Channel", int]:
+        """Have the server fork a process with a channel of its own. Also returns that one's pid."""
+        self.send(order)
+        self.receive()
+        other = _Channel()
+        with other.theirs:
+            socket.send_fds(self.ours, [b"."], [other.theirs.fileno()])
+            return other, self.receive()
+
     def close(self) -> None:
         self.ours.close()
         self.theirs.close()
@@ -98,6 +109,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._cold: _Channel | None = None
         self._warm: _Channel | None = None
+        self._scout: tuple[_Channel, int] | None = None
         self._early = False
 
     @property
@@ -140,22 +152,19 @@ class Worker:
     def warm_up(self, collect: Order, limit: Limit) -> bool:
         assert self._cold
         self.cool()
-        self._cold.send(collect)
-        self._cold.receive()
-        self._warm = _Channel()
-        socket.send_fds(self._cold.ours, [b"."], [self._warm.theirs.fileno()])
-        self._cold.receive()
-        self._warm.theirs.close()
+        self._warm = self._cold.branch(collect)[0]
         return self._stays_warm(limit)
 
     def advance(self, position: int, how: Order, limit: Limit) -> bool:
         """False if those tests left something behind that forks would share. The warm server is then gone."""
         assert self._warm
+        self._dismiss_scout()
         self._warm.send(how._replace(action=messages.ADVANCE, tests=list(range(self.position, position))))
         self.position = position
         return self._stays_warm(limit)
 
     def cool(self) -> None:
+        self._dismiss_scout()
         if self._warm:
             self._warm.close()
         self._warm, self.position = None, 0
@@ -184,15 +193,43 @@ class Worker:
             _give_up(pid, channel)
             code = -signal.SIGXCPU
         finally:
-            _kill_group(pid)
-            (self._job.workspace.groups / str(pid)).unlink(missing_ok=True)
+            self._end_group(pid)
         result = self._read_result(code)
+        self._tidy_or_stop()
+        return result
+
+    def scout(self, order: Order, limit: Limit) -> Result:
+        """Try a mutant in a fork of the warm server that outlasts it. The file on disk stays as it is."""
+        assert self._warm
+        self._scout = self._scout or self._warm.branch(Order(messages.SCOUT, traced=True))
+        channel, result = self._scout[0], Result(messages.UNSURE)
+        with suppress(WorkerLost, TimeoutError):
+            channel.send(order)
+            result = messages.decode_result(channel.receive(lambda waited: waited > _SCOUT_SECONDS))
+            if result.left_state:
+                # It tears its fixtures down, and then the channel ends.
+                channel.receive(limit)
+        if result.left_state:
+            self._dismiss_scout()
+            self._tidy_or_stop()
+        return result
+
+    def _dismiss_scout(self) -> None:
+        if self._scout:
+            (channel, pid), self._scout = self._scout, None
+            channel.close()
+            self._end_group(pid)
+
+    def _end_group(self, pid: int) -> None:
+        _kill_group(pid)
+        (self._job.workspace.groups / str(pid)).unlink(missing_ok=True)
+
+    def _tidy_or_stop(self) -> None:
         try:
             self._tidy()
         except OSError:
             # The mutant has wrecked the copy, so the next trial gets another.
             self.stop()
-        return result
 
     def _start(self) -> str:
         self.stop()
@@ -251,7 +288,7 @@ class Worker:
     def _read_result(self, code: int) -> Result:
         path = self._scratch / "result"
         try:
-            return messages.decode_result(path.read_bytes())
+            return messages.decode_result(json.loads(path.read_bytes()))
         except (FileNotFoundError, ValueError):
             if code < 0:
                 return Result(messages.TIMED_OUT if code == -signal.SIGXCPU else messages.CRASHED)

@@ -48,7 +48,10 @@ def test_a_loop_that_repeats_itself_is_stopped_early_and_a_slow_one_is_not(tmp_p
     assert statuses(root)["6: True"] == "Survived"
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="waits are cut short only on Linux")
+only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="waits are cut short only on Linux")
+
+
+@only_on_linux
 def test_a_long_wait_is_cut_short_only_when_no_thread_can_end_it(tmp_path):
     source = """\
     import time
@@ -74,3 +77,32 @@ def test_a_long_wait_is_cut_short_only_when_no_thread_can_end_it(tmp_path):
     mutate(root)
     assert by_change(root)["5: pass"]["killer"] == "test_finishes"
     assert statuses(root)["3: True"] == statuses(root)["7: 0.2 and 1"] == "Survived"
+
+
+@only_on_linux
+def test_a_shorter_wait_is_cut_short_unless_the_test_then_looks_at_a_clock(tmp_path):
+    source = """\
+    def finish(done):
+        done.set()
+    def pause(event, long):  # oxmutate: ignore[BlockStatement]
+        if long:
+            event.wait(0.7)  # pragma: no mutate
+        return long  # pragma: no mutate
+    """
+    tests = """\
+    import datetime, threading, jobs
+    def test_finishes():
+        done = threading.Event()
+        jobs.finish(done)
+        if not done.wait(2.5):
+            # The clock of `threading` is ahead of the real one only if the wait was cut short.
+            assert threading._time.__self__.skipped == 0
+    def test_times_its_wait():
+        started = datetime.datetime.now()
+        if jobs.pause(threading.Event(), False):
+            assert datetime.datetime.now() - started > datetime.timedelta(seconds=0.69)
+    """
+    root = write(tmp_path, {"jobs.py": dedent(source), "test_jobs.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)["2: pass"]["killer"] == "test_finishes"
+    assert statuses(root)["4: True"] == "Survived"

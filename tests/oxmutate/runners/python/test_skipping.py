@@ -36,6 +36,7 @@ TRACES = {
     "h.SLOTTED.value = 1": "not hasattr(h.SLOTTED, 'value')",
     "h.Slotted.mark = 1": "not hasattr(h.Slotted, 'mark')",
     "h.remembering().append(1)": "not h.remembering()",
+    "h.closure.__defaults__ = (1,)": "not h.closure.__defaults__",
     "h.CELL().append(1)": "not h.CELL()",
     "h.cached(1)": "not h.cached.cache_info().currsize",
     "h.LOCK.acquire()": "not h.LOCK.locked()",

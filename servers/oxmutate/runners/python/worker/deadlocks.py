@@ -1,7 +1,12 @@
-"""When every thread waits for another, move the clock on to the first timeout instead of sitting it out."""
+"""When every thread waits for another, move the clock on to the first timeout instead of sitting it out.
+
+A wait past the time limit is a detection however it ends. A test may time a shorter one and pass, so
+then the outcome counts only if the test goes on to call nothing that could tell it the time.
+"""
 
 from __future__ import annotations
 
+import _thread
 import os
 import queue
 import signal
@@ -15,24 +20,31 @@ from time import CLOCK_MONOTONIC, clock_gettime
 from types import FrameType
 from typing import Any
 
+from .endless import is_pure
+from .origins import is_harness, is_standard_file, package_of
+
 _SLICE_SECONDS = 0.01
+_SHORTEST_CUT_SECONDS = 0.5
+_TIMELESS = {"contextlib", "queue", "threading", "unittest", "_weakrefset"}
 _STILL_SLICES = 3
 _TAKES_A_LOCK = {"SETUP_WITH", "BEFORE_WITH"}
 
 
 class _Wait:
-    def __init__(self, deadline: float, is_long: bool) -> None:
-        self.deadline, self.is_long = deadline, is_long
+    def __init__(self, deadline: float, seconds: float) -> None:
+        self.deadline, self.seconds = deadline, seconds
         self.slices = 0
 
 
 class Clock:
-    """For waits in `threading` and `queue`. Only those longer than `longest_wait` are ever cut short."""
+    """For waits in `threading` and `queue`."""
 
     def __init__(self, stuck: Callable[[], object], is_alone: Callable[[], bool]) -> None:
         self.skipped = 0.0
         self.longest_wait = 0.0
-        """At 0, waiting is left as it is."""
+        """The time limit. At 0, waiting is left as it is."""
+        self.was_noticed = False
+        self._is_listening = False
         self._stuck, self._is_alone = stuck, is_alone
         self._waits: dict[int, _Wait] = {}
 
@@ -78,20 +90,39 @@ class Clock:
 
     def _wait(self, attempt: Callable[[float], bool], timeout: float | None) -> bool:
         seconds, me = inf if timeout is None else timeout, threading.get_ident()
-        self._waits[me] = wait = _Wait(self._now() + seconds, seconds > self.longest_wait)
+        self._waits[me] = wait = _Wait(self._now() + seconds, seconds)
         first: dict[int, tuple[object, int]] = {}
         try:
             while not attempt(max(0, min(_SLICE_SECONDS, wait.deadline - self._now()))):
                 if self._now() >= wait.deadline:
                     return False
                 wait.slices += 1
-                if wait.is_long and all(
+                if seconds > _SHORTEST_CUT_SECONDS and all(
                     wait.deadline <= each.deadline for each in self._waits.copy().values()
                 ):
                     first = self._skip_if_still(wait, first)
             return True
         finally:
             self._waits.pop(me, None)
+            if self._is_listening:
+                sys.setprofile(self._on_call)
+
+    def stop_listening(self) -> None:
+        if self._is_listening:
+            self._is_listening = False
+            threading.setprofile(None)
+            sys.setprofile(None)
+
+    def _on_call(self, frame: FrameType, event: str, function: Any) -> None:
+        if event != "c_call" or not self._is_listening or is_pure(function) or _is_of_a_lock(function):
+            return
+        caller: FrameType | None = frame
+        # The test framework reports a subtest through any of the standard library.
+        while caller and not is_harness(package_of(caller)):
+            if not is_standard_file(caller.f_code.co_filename):
+                self.was_noticed |= package_of(frame) not in _TIMELESS
+                return
+            caller = caller.f_back
 
     def _skip_if_still(
         self, own: _Wait, first: dict[int, tuple[object, int]]
@@ -116,9 +147,22 @@ class Clock:
         if all(count < 0 or count >= first[i][1] + _STILL_SLICES for i, (_, count) in now.items()):
             if own.deadline == inf:
                 self._stuck()
-            else:
+            elif own.seconds > self.longest_wait or self._listen():
                 self.skipped += max(0, own.deadline - self._now())
         return first
+
+    def _listen(self) -> bool:
+        """Each thread starts to when its wait ends, so one that is blocked on a lock would go unheard."""
+        if len(self._waits) != threading.active_count() or sys.getprofile() not in (None, self._on_call):
+            return False
+        self._is_listening = True
+        threading.setprofile(self._on_call)
+        return True
+
+
+def _is_of_a_lock(function: object) -> bool:
+    owner = getattr(function, "__self__", None)
+    return owner is _thread or type(owner).__module__ == "_thread"
 
 
 def _is_blocked(frame: FrameType, thread: threading.Thread) -> bool:

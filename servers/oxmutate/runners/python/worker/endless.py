@@ -63,7 +63,7 @@ class Prover:
         self._events += 1
         name = str(frame.f_globals.get("__name__"))
         if event == "c_call":
-            pure = _is_pure(function)
+            pure = is_pure(function)
         else:
             is_walked = not is_harness(name) and not is_standard_file(frame.f_code.co_filename)
             pure = event != "call" or is_walked or name in _PURE_LIBRARY
@@ -116,7 +116,7 @@ def _loops_around(frame: FrameType) -> list[_Loop]:
     return [loop for loop in loops if frame.f_lineno in loop.lines]
 
 
-def _is_pure(function: Any) -> bool:
+def is_pure(function: Any) -> bool:
     owner = getattr(function, "__self__", None)
     if isinstance(owner, ModuleType):
         return owner.__name__ in _PURE_MODULES and function.__name__ not in _IMPURE_BUILTINS

@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 from math import ceil
-from time import process_time
+from time import CLOCK_MONOTONIC, clock_gettime, process_time
 from types import FrameType
 
 from .deadlocks import Clock
@@ -23,7 +23,7 @@ class Hangs:
     """`time_out` reports the trial and ends it. `is_alone` says that it has started no other process."""
 
     def __init__(self, root: str, time_out: Callable[[], object], is_alone: Callable[[], bool]) -> None:
-        self.ticks = 0
+        self._ticks, self._since = 0, 0.0
         """Of the test that is running."""
         self._root, self._time_out, self._is_alone = root, time_out, is_alone
         self._order = Order()
@@ -32,6 +32,16 @@ class Hangs:
     @property
     def hurried(self) -> bool:
         return self._clock.skipped > 0
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """The tests may have noticed that a wait was cut short."""
+        return self._clock.was_noticed
+
+    @property
+    def seconds(self) -> float:
+        """Since the last test started."""
+        return clock_gettime(CLOCK_MONOTONIC) - self._since
 
     def install(self) -> None:
         self._clock.install()
@@ -47,6 +57,12 @@ class Hangs:
                 hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
                 resource.setrlimit(resource.RLIMIT_CPU, (ceil(order.cpu_seconds) + _SPARE_SECONDS, hard))
 
+    def start_test(self) -> None:
+        self._ticks, self._since = 0, clock_gettime(CLOCK_MONOTONIC)
+
+    def end_test(self) -> None:
+        self._clock.stop_listening()
+
     def stop(self) -> None:
         """The verdict is in. A teardown that hangs is left to the limits outside this process."""
         signal.setitimer(signal.ITIMER_PROF, 0)
@@ -58,8 +74,8 @@ class Hangs:
     def _tick(self, number: int, frame: FrameType | None) -> None:
         if process_time() > self._order.cpu_seconds:
             self._time_out()
-        self.ticks += 1
+        self._ticks += 1
         # Each attempt costs a little, so there are fewer as the test goes on.
-        if self.ticks in (2, 8, 32) and self._order.mutated and self._is_alone():
+        if self._ticks in (2, 8, 32) and self._order.mutated and self._is_alone():
             with suppress(Exception):
                 Prover(frame, self._root, self._time_out)

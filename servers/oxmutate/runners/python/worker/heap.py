@@ -19,6 +19,9 @@ from typing import Any
 from .origins import file_of, is_harness, is_standard
 from .probes import ENTERED
 
+identity = object.__hash__
+"""Like `id`, which raises an audit event each time."""
+
 _MAX_OBJECTS = 60_000
 _HEAP_TYPE = 1 << 9
 _ATOMS = frozenset({str, int, bytes, bool, type(None)})
@@ -43,10 +46,11 @@ _CONSTANTS = {
     *("wrapper_descriptor", "_tuplegetter", "GenericAlias", "UnionType", "TypeAliasType", "ContextVar"),
     *("ZoneInfo", "tzinfo", "traceback", "weakproxy", "weakcallableproxy", "TypeVar", "ParamSpec", "Generic"),
 }
-_SHOWN_BY_REPR = {
+_VALUES = {
     *("str", "int", "bytes", "float", "complex", "range", "Decimal", "date", "datetime", "time", "timedelta"),
-    *("timezone", "bytearray", "array", "count", "lock", "RLock", "Context"),
+    "timezone",
 }
+_SHOWN_BY_REPR = {"bytearray", "array", "count", "lock", "RLock", "Context"}
 _ITERATORS = {"list_iterator", "tuple_iterator", "range_iterator"}
 _READERS = {"Random": "getstate", "StringIO": "getvalue", "BytesIO": "getvalue"}
 _STANDARD_CONSTANTS = {"Logger", "PurePath", "_Environ", "_Final", "Signature", "ModuleSpec"}
@@ -76,24 +80,30 @@ class Snapshot:
         self._namespaces: list[dict[str, object]] = []
         self._outer_namespaces: list[dict[str, object]] = []
         self._dicts: list[dict[Any, Any]] = []
-        self._functions: list[FunctionType] = []
+        self._foreign: dict[str, bool] = {}
         self._readings: list[Callable[[], object]] = []
         self._refer(roots)
         for each in self._objects:
             if len(self._objects) > _MAX_OBJECTS:
                 raise Unobservable("too many objects")
             kind = type(each)
-            if (known := _visitors.get(id(kind))) is None:
-                known = _visitors[id(kind)] = _visitor_for(kind)
+            if (known := _visitors.get(identity(kind))) is None:
+                known = _visitors[identity(kind)] = _visitor_for(kind)
                 _classes.append(kind)
             known(self, each)
-        self._glance, self._measures = self._look(), self._measure()
+        self._contents, self._measures = self._look(), self._measure()
+        self._all_names = [*self._namespaces, *self._outer_namespaces]
+        self._names, self._named = self._glance(), self._read_names()
 
     def is_untouched(self) -> bool:
-        """Far quicker than a new snapshot. False may mean only that something was replaced by its like."""
-        now = self._look()
-        same = len(now) == len(self._glance) and all(map(is_, now, self._glance))
-        return same and self._measure() == self._measures
+        """Far quicker than a new snapshot. False may mean only that something was replaced by its like.
+
+        It does not notice new defaults for a function, which raise an audit event.
+        """
+        if not _are_same(self._look(), self._contents) or self._measure() != self._measures:
+            return False
+        before, self._names = self._names, self._glance()
+        return _are_same(self._names, before) or _are_same(self._read_names(), self._named)
 
     def matches(self, other: Snapshot) -> bool:
         return self._shape == other._shape and self.has_the_surfaces_of(other)
@@ -121,13 +131,22 @@ class Snapshot:
     def _look(self) -> list[object]:
         found = get_referents(*self._holders)
         found += chain.from_iterable(self._dicts)
+        found += chain.from_iterable(map(dict.values, self._dicts))
+        return found
+
+    def _glance(self) -> list[object]:
+        """What `_read_names` does, at the speed of C, since it leaves nothing out."""
+        found: list[object] = [*chain.from_iterable(self._namespaces)]
+        found += chain.from_iterable(map(dict.values, self._all_names))
+        return found
+
+    def _read_names(self) -> list[object]:
+        found: list[object] = []
         for names in self._namespaces:
             found += [part for item in names.items() if item[0] not in _BOOKKEEPING for part in item]
             found.append(names)
         for names in self._outer_namespaces:
             found += _bound(names)
-        found += chain.from_iterable(map(dict.values, self._dicts))
-        found += chain.from_iterable(map(_DEFAULTS, self._functions))
         return found
 
     def _measure(self) -> list[object]:
@@ -139,14 +158,14 @@ class Snapshot:
             if type(each) in _ATOMS:
                 shape += (type(each), each)
                 continue
-            if (number := numbers.get(id(each))) is None:
-                number = numbers[id(each)] = len(self._objects)
+            if (number := numbers.get(identity(each))) is None:
+                number = numbers[identity(each)] = len(self._objects)
                 self._objects.append(each)
             shape.append(number)
         shape.append(...)
 
     def _constant(self, value: object) -> None:
-        self._shape.append(_Identity(id(value)))
+        self._shape.append(_Identity(identity(value)))
 
     def _fixed_holder(self, holder: object) -> None:
         self._refer([type(holder), _own_dict(holder), *get_referents(holder)])
@@ -167,7 +186,7 @@ class Snapshot:
                 self._dicts.append(mapping)
         else:
             self._holder(mapping)
-            self._read(lambda: list(map(id, dict.keys(mapping))), remember=False)
+            self._read(lambda: list(map(identity, dict.keys(mapping))), remember=False)
         self._refer(chain.from_iterable(dict.items(mapping)))
 
     def _namespace(self, names: dict[str, object]) -> None:
@@ -181,7 +200,7 @@ class Snapshot:
         holders = [value for value in bound if type(value) in (dict, list, set)]
         self._holders += holders
         contents = [*bound, *get_referents(*holders)]
-        self._surfaces[id(names)] = list(map(id, contents))
+        self._surfaces[identity(names)] = list(map(identity, contents))
         self._kept.append(contents)
 
     def _module(self, module: ModuleType) -> None:
@@ -193,7 +212,7 @@ class Snapshot:
             if file_of(module).endswith(".so"):
                 raise Unobservable(name)
             self._namespace(names)
-        elif name not in _UNWATCHED_MODULES and id(names) not in self._surfaces:
+        elif name not in _UNWATCHED_MODULES and identity(names) not in self._surfaces:
             self._surface(names)
 
     def _class(self, kind: type) -> None:
@@ -207,7 +226,7 @@ class Snapshot:
         self._namespace(names)
         self._refer([type(kind), *_mro(kind)])
         if self._subclasses:
-            self._read(lambda: list(map(id, type.__subclasses__(kind))))
+            self._read(lambda: list(map(identity, type.__subclasses__(kind))))
 
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
@@ -216,14 +235,15 @@ class Snapshot:
         self._refer([function.__closure__, code if code.co_name.startswith("<") else None])
         self._namespace(function.__dict__)
         name = str(names.get("__name__"))
-        if is_standard(name) or is_harness(name):
+        if name not in self._foreign:
+            self._foreign[name] = is_standard(name) or is_harness(name)
+        if self._foreign[name]:
             return
-        self._functions.append(function)
         module = sys.modules.get(name)
         self._refer([*_DEFAULTS(function), module if _own_dict(module) is names else names])
         # It may import one of these itself.
-        for used in code.co_names:
-            if (module := sys.modules.get(used)) is not None and is_standard(used):
+        for used in filter(sys.modules.__contains__, code.co_names):
+            if (module := sys.modules[used]) is not None and is_standard(used):
                 self._module(module)
             elif module is not None:
                 self._refer([module])
@@ -239,11 +259,15 @@ class Snapshot:
 
 
 _Visitor = Callable[[Snapshot, Any], None]
-_visitors: dict[int, _Visitor] = {id(tuple): Snapshot._tuple}
+_visitors: dict[int, _Visitor] = {identity(tuple): Snapshot._tuple}
 _classes: list[type] = []
 """Those in `_visitors`, so that their ids stay theirs."""
 # A metaclass could answer for these.
 _flags, _mro, _class_dict = (vars(type)[name].__get__ for name in ("__flags__", "__mro__", "__dict__"))
+
+
+def _are_same(these: list[object], those: list[object]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 def _bound(names: dict[str, object]) -> list[object]:
@@ -323,6 +347,8 @@ def _reader_for(base: Any) -> _Visitor:
             snapshot._holder(value)
         elif name == "_local":
             snapshot._refer([base.__getattribute__(value, "__dict__")])
+        elif name in _VALUES:
+            snapshot._shape.append(base.__repr__(value))
         elif name in _SHOWN_BY_REPR:
             snapshot._read(lambda: base.__repr__(value))
         elif name in _READERS:

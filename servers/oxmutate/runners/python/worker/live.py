@@ -27,6 +27,7 @@ class LiveCode:
         self._loader = loader
         self._holders: dict[tuple[str, _Key], list[ref[Any]]] = defaultdict(list)
         self._codes: dict[str, dict[_Key, CodeType]] = {}
+        self._swapped: list[tuple[FunctionType, CodeType]] = []
 
     def index_and_freeze(self) -> None:
         """The next call skips frozen objects, and so does the collector, which spares a fork their pages."""
@@ -41,14 +42,21 @@ class LiveCode:
                 self._codes[path] = _by_key(module)
         gc.freeze()
 
-    def mutate(self, path: str, name: str, first_line: int, text: str) -> bool:
+    def mutate(self, path: str, name: str, first_line: int, text: str, plain: bool) -> bool:
         """False if the result would differ from importing the mutated file."""
+        self._swapped = []
         if (module := self._loader.loaded.get(path)) is None:
             return True
         if (old := self._codes[path].get((name, first_line))) is None:
             return False
-        compiled = self._loader.compile(text, path, flags=module.co_flags & _FUTURE_ANNOTATIONS)
+        compiled = self._loader.compile(text, path, flags=module.co_flags & _FUTURE_ANNOTATIONS, plain=plain)
         return self._swap(old, _by_key(compiled))
+
+    def toggle(self) -> None:
+        """Take the last mutant out, or put it in again."""
+        swapped, self._swapped = self._swapped, [(holder, holder.__code__) for holder, _ in self._swapped]
+        for holder, code in swapped:
+            holder.__code__ = code
 
     def probe(self) -> None:
         for path, module in self._loader.loaded.items():
@@ -64,6 +72,7 @@ class LiveCode:
                 # A generator keeps its code and a closure its variables, and others may have rewritten it.
                 if getattr(holder, "__code__", None) is old and new and new.co_freevars == old.co_freevars:
                     holder.__code__ = new
+                    self._swapped.append((holder, old))
                 else:
                     complete = False
         return complete

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import wraps
 from importlib.machinery import SourceFileLoader
@@ -44,6 +44,11 @@ class Loader:
         self._codes: dict[tuple[str, bytes, bool, bool], CodeType] = {}
         self._given: dict[str, CodeType] = {}
 
+    @property
+    def sources(self) -> Collection[str]:
+        """The files with mutants."""
+        return self._texts.keys()
+
     def filename(self, path: str) -> str:
         return f"{self.root}/{path}"
 
@@ -55,27 +60,30 @@ class Loader:
         """Read now, because a test may have replaced `open` by the time of the import."""
         self._mutated[path] = self._read(path)
 
-    def compile(self, text: str | bytes, path: str, probed: bool = False, flags: int = 0) -> CodeType:
+    def compile(
+        self, text: str | bytes, path: str, probed: bool = False, flags: int = 0, plain: bool = False
+    ) -> CodeType:
+        """`plain` leaves out every probe, and takes a third of the time."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             source: str | bytes | ast.Module = text
-            if probed or self.traced:
+            if probed or (self.traced and not plain):
                 base = self._setup.probes[path] if probed else None
                 source = probed_tree(text, base, path if self.traced else None)
             code: CodeType = compile(source, self.filename(path), "exec", flags, dont_inherit=True)
             return code
 
-    def code(self, path: str, probed: bool = False) -> CodeType:
+    def code(self, path: str, probed: bool = False, plain: bool = False) -> CodeType:
         """A fork leaves what it compiles in the scratch folder, for the next one."""
         text = self._texts[path] if path in self._texts else self._read(path)
-        key = (path, text, probed, self.traced)
+        key = (path, text, probed, self.traced and not plain)
         if key not in self._codes:
             cached = f"{self._setup.scratch}/{source_hash(repr(key).encode()).hex()}"
             try:
                 with FileIO(cached) as file:
                     self._codes[key] = marshal.loads(file.readall())
             except (OSError, EOFError, ValueError):
-                self._codes[key] = self.compile(text, path, probed)
+                self._codes[key] = self.compile(text, path, probed, plain=plain)
                 with suppress(OSError), FileIO(cached, "w") as file:
                     file.write(marshal.dumps(self._codes[key]))
         self.asks_for_subclasses |= b"__subclasses__" in text
@@ -128,9 +136,16 @@ class Loader:
 
     def _load(self, path: str) -> CodeType:
         if path in self._mutated:
-            return self.compile(self._mutated[path], path)
+            return self._mutant(path)
         self.loaded[path] = self.code(path, self.probed)
         return self.loaded[path]
+
+    def _mutant(self, path: str) -> CodeType:
+        """The functions that it leaves as they are have been compiled with their probes already."""
+        text = self._mutated[path]
+        if not self.traced or text.count(b"\n") != self._texts[path].count(b"\n"):
+            return self.compile(text, path)
+        return _with_twins(self.compile(text, path, plain=True), self.code(path, plain=True), self.code(path))
 
     def _give(self, code: CodeType) -> CodeType:
         self._given[code.co_filename] = code
@@ -166,3 +181,26 @@ class Loader:
             start(process, *args, **options)
 
         subprocess.Popen.__init__ = start_in_copy  # type: ignore[method-assign, assignment]
+
+
+def _with_twins(mutated: CodeType, plain: CodeType, traced: CodeType) -> CodeType:
+    """`mutated`, in which each definition that `plain` has too is replaced by its like in `traced`."""
+    twins: dict[tuple[str, int], tuple[CodeType, CodeType]] = {
+        (old.co_name, old.co_firstlineno): (old, new)
+        for old, new in zip(_definitions(plain), _definitions(traced))
+    }
+
+    def chosen(constant: object) -> object:
+        if type(constant) is not CodeType or not (
+            pair := twins.get((constant.co_name, constant.co_firstlineno))
+        ):
+            return constant
+        return pair[1] if constant == pair[0] else _with_twins(constant, *pair)
+
+    return mutated.replace(co_consts=tuple(map(chosen, mutated.co_consts)))
+
+
+def _definitions(code: CodeType) -> list[CodeType]:
+    """A lambda or a comprehension has no probe."""
+    codes = [each for each in code.co_consts if type(each) is CodeType]
+    return [each for each in codes if not each.co_name.startswith("<") or each.co_name.startswith("<generic")]

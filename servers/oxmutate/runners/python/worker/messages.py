@@ -14,7 +14,7 @@ _dumps, _loads, _read, _write = json.dumps, json.loads, os.read, os.write
 CLEAN, UNCLEAN, NO_PYTEST = "clean", "unclean", "no-pytest"
 """A server's state. It is clean when a fork of it shares nothing with it: no thread, open file or child."""
 
-TRY, PREPARE, COLLECT, ADVANCE, CLEAN_UP = "try", "prepare", "collect", "advance", "clean-up"
+TRY, PREPARE, COLLECT, ADVANCE, SCOUT, CLEAN_UP = "try", "prepare", "collect", "advance", "scout", "clean-up"
 
 PASSED, SKIPPED, FAILED, NO_MEMORY = "passed", "skipped", "failed", "no-memory"
 TIMED_OUT, CRASHED, NO_TESTS = "timed-out", "crashed", "no-tests"
@@ -53,9 +53,10 @@ class Order(NamedTuple):
     tests: Sequence[int] | None = None
     """By place in the suite. None is all that the server has not run."""
     reaching: Sequence[int] = ()
-    """The tests that can see the mutant. After each, look for anything that it left."""
-    follow_state: bool = False
-    """Once one of them has left something new, run every later test."""
+    """The tests that can see the mutant. Once one of them has left something new, or may have since
+    `watch_state` is off, every later test runs."""
+    unwatched: Sequence[int] = ()
+    """Those of them that the next test is watched for."""
     leavings: Sequence[tuple[int, str]] = ()
     """Those of them that left something with no mutant, each with its step's `digest`."""
     only: Sequence[str] = ()
@@ -119,6 +120,8 @@ class Step(NamedTuple):
     """Of the state that it left, if that can be told."""
     selector: str = ""
     """What names it on the test framework's command line."""
+    watching: float = 0
+    """The seconds that it took to find out what it left."""
 
 
 class Result(NamedTuple):
@@ -141,6 +144,10 @@ class Result(NamedTuple):
     with no mutant."""
     hurried: bool = False
     """A wait was cut short."""
+    seconds: float = 0
+    """Of the last test."""
+    was_slow: bool = False
+    """That test outlasted the time limit of a suite that has no other, which is no matter of chance."""
     search_path: Sequence[str] = ()
     version: str = ""
     has_leftovers: bool = False
@@ -151,8 +158,8 @@ def encode(message: object) -> bytes:
     return _dumps(message).encode() + b"\n"
 
 
-def decode_result(data: bytes) -> Result:
-    result = Result(*_loads(data))
+def decode_result(fields: Sequence[Any]) -> Result:
+    result = Result(*fields)
     preparation = Order(*result.preparation) if result.preparation else None
     steps = [Step(*step) for step in result.steps]
     steps = [step._replace(seen=Seen(*step.seen)) for step in steps]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from types import ModuleType
+from types import FrameType, ModuleType
 
 OURS = __name__.partition(".")[0]
 HARNESS = frozenset({OURS, "_pytest", "pluggy", "py", "pytest", "pytest_asyncio", "pytest_cov", "xdist"})
@@ -18,6 +18,10 @@ def file_of(module: object) -> str:
     is_module = issubclass(type(module), ModuleType)
     file = ModuleType.__getattribute__(module, "__dict__").get("__file__") if is_module else None
     return file if type(file) is str else ""
+
+
+def package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 def is_standard_file(filename: str) -> bool:

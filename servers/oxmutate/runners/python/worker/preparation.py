@@ -32,6 +32,8 @@ def prepare(order: Order, loader: Loader) -> None:
         # A test may have made the file.
         with suppress(OSError):
             loader.code(path)
+            if path in loader.sources:
+                loader.code(path, plain=True)
     with warnings.catch_warnings():
         # What warns must be left to warn in its own time.
         warnings.simplefilter("error")

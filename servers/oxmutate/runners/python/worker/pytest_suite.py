@@ -95,6 +95,10 @@ class PytestSuite:
     def selector(self, index: int) -> str:
         return str(self._items[index].nodeid)
 
+    def instance(self, index: int) -> object:
+        item = self._items[index]
+        return item.instance if type(item) is pytest.Function else None
+
     def fixtures(self) -> list[object]:
         live = [each for each in self.wider_fixtures if each.cached_result and not _is_own(each.func)]
         # A definition stands for what its teardown keeps out of sight.
@@ -210,6 +214,8 @@ class PytestSuite:
             warnings.filters[:] = self._filters  # type: ignore[index]
             direct = test.function is not None and (test.fixtures is None or test.fixtures.are_ready)
             if not direct:
+                if not item._request:
+                    item._initrequest()
                 _ = self._attempt(state.setup, item) and self._attempt(item.runtest)
                 # A unittest case reports to its item, and raises nothing.
                 for caught in vars(item).pop("_excinfo", None) or ():

@@ -14,7 +14,8 @@ import threading
 from collections.abc import Callable, Sequence
 from os import _exit
 from os import open as open_descriptor
-from typing import NoReturn, Protocol
+from time import thread_time
+from typing import NoReturn
 
 from . import messages
 from .footprints import Footprints
@@ -22,33 +23,12 @@ from .forking import Forker
 from .hangs import Hangs
 from .live import LiveCode
 from .loader import Loader
-from .messages import ADVANCE, COLLECT, PASSED, PREPARE, SKIPPED, Order, Result, Setup, Step
+from .messages import ADVANCE, COLLECT, PASSED, PREPARE, SCOUT, SKIPPED, Order, Result, Setup, Step
 from .preparation import preparation, prepare, standard_modules_besides
+from .scout import Scout
 from .state import State
+from .suite import Suite
 from .watch import Watch
-
-
-class Suite(Protocol):
-    """The collected tests, by their place in the order of a whole run."""
-
-    def __len__(self) -> int: ...
-
-    def name(self, index: int) -> str: ...
-
-    def run(self, index: int, following: int | None, quick: bool) -> str:
-        """Returns its outcome, having torn down what the following test does not share."""
-
-    def selector(self, index: int) -> str: ...
-
-    def tear_down(self) -> None: ...
-
-    def fixtures(self) -> list[object] | None:
-        """What the framework holds for later tests. None if that cannot be known."""
-
-    def prepare(self) -> None:
-        """Do what each fork would otherwise do for itself."""
-
-    def bundles(self) -> list[str]: ...
 
 
 class Session:
@@ -77,6 +57,7 @@ class Session:
         self._unloadable: list[str] = []
         self._modules: set[str] = set()
         self._bundles: list[str] = []
+        self._scout = 0
 
     def install(self) -> None:
         files = [getattr(module, "__file__", None) for module in sys.modules.values()]
@@ -126,7 +107,7 @@ class Session:
         if tests and tests[-1] >= len(suite):
             self.end(messages.UNSURE)
         self._run(suite, tests)
-        if order.tests is not None and not (order.follow_state and self._left_state):
+        if order.tests is not None and not (order.reaching and self._left_state):
             self._finish(suite, self._result.outcome)
 
     def cannot_load(self, name: str, outcome: str) -> None:
@@ -156,7 +137,10 @@ class Session:
         self._watch.on = False
         self._hangs.stop()
         result = self._result._replace(
-            outcome=outcome, left_state=self._left_state, hurried=self._hangs.hurried
+            outcome=messages.UNSURE if self._hangs.is_in_doubt else outcome,
+            left_state=self._left_state,
+            hurried=self._hangs.hurried,
+            seconds=self._hangs.seconds,
         )
         if self.order.mutated:
             result = result._replace(seen=self.footprints.take())
@@ -176,38 +160,47 @@ class Session:
 
     def _run(self, suite: Suite, tests: Sequence[int]) -> None:
         order, is_fresh = self.order, True
-        reaching, leavings = set(order.reaching), dict(order.leavings)
+        reaching, leavings, unwatched = set(order.reaching), dict(order.leavings), set(order.unwatched)
         self._left_state = not order.watch_state
         for index in tests:
-            watched = index in reaching and not self._left_state
-            if watched and not is_fresh:
+            if index in reaching and not is_fresh and order.watch_state:
                 self._state_has_changed(suite)
             self._run_one(suite, index)
-            if not (is_fresh := watched):
+            if not (is_fresh := index in reaching):
                 continue
-            if order.follow_state and not self._has_reached_the_mutant():
+            if not self._has_reached_the_mutant():
                 self._finish(suite, messages.UNSURE)
-            if index not in leavings:
-                self._left_state = self._state_has_changed(suite)
-            elif not (leavings[index] and self._digest_of_change(suite) == leavings[index]):
+            if self._left_state or (
+                index not in unwatched and self._has_left_more(suite, leavings.get(index))
+            ):
                 self._left_state = True
-            if self._left_state and order.follow_state:
                 for later in range(index + 1, len(suite)):
                     self._run_one(suite, later)
                 return
 
+    def _has_left_more(self, suite: Suite, expected: str | None) -> bool:
+        """`expected` is the digest of what the test leaves with no mutant, if it leaves anything."""
+        if expected is None:
+            return self._state_has_changed(suite)
+        return not expected or self._digest_of_change(suite) != expected
+
     def _run_one(self, suite: Suite, index: int) -> None:
-        order, self._running, self._hangs.ticks = self.order, (suite, index), 0
+        order, self._running = self.order, (suite, index)
+        self._hangs.start_test()
         if order.observe:
             self._watch.start_step()
         # Even if the next test is skipped, fixtures last as they do in a whole run.
         outcome = suite.run(index, index + 1 if index + 1 < len(suite) else None, order.quick)
         self._running = None
+        self._hangs.end_test()
         if order.observe:
             step = self._watch.step(suite.name(index), outcome)
+            started = thread_time()
             digest = self._digest_of_change(suite) if order.watch_state else ""
             step = step._replace(leaves_state=digest is not None, digest=digest or "")
-            self._steps.append(step._replace(selector=suite.selector(index)))
+            self._steps.append(
+                step._replace(selector=suite.selector(index), watching=thread_time() - started)
+            )
         if outcome not in (PASSED, SKIPPED) and self._result.outcome == PASSED:
             self._result = Result(outcome, suite.name(index), index, len(suite))
             if not order.observe:
@@ -224,10 +217,10 @@ class Session:
         escaped = self._watch.escaped
         return None if not self._state_has_changed(suite) else "" if escaped else self.state.digest()
 
-    def _state_has_changed(self, suite: Suite) -> bool:
+    def _state_has_changed(self, suite: Suite, exactly: bool = False) -> bool:
         was_on, self._watch.on = self._watch.on, False
         escaped, self._watch.escaped = self._watch.escaped, False
-        changed = self.state.has_changed(suite.fixtures())
+        changed = self.state.has_changed(suite.fixtures(), exactly)
         self._watch.on = was_on
         return changed or escaped
 
@@ -262,13 +255,20 @@ class Session:
                 messages.send(self._channel, messages.CLEAN)
             elif order.action == ADVANCE:
                 assert suite is not None and order.tests
+                self._bury_scout()
                 self._position = order.tests[-1] + 1
                 self._run(suite, order.tests)
                 if order.watch_state:
                     self._state_has_changed(suite)
                 self._live.index_and_freeze()
                 self._say_state(True)
-            elif self._fork_collector() if order.action == COLLECT else self._fork_trial():
+            elif order.action == SCOUT:
+                assert suite is not None
+                self._bury_scout()
+                if not (pid := self._branch()):
+                    self._serve_as_scout(suite)
+                self._scout = pid
+            elif not self._branch() if order.action == COLLECT else self._fork_trial():
                 return
 
     def _say_state(self, clean: bool) -> None:
@@ -276,20 +276,53 @@ class Session:
             self._channel, messages.CLEAN if clean and self._forker.is_clean() else messages.UNCLEAN
         )
 
-    def _fork_collector(self) -> bool:
-        """The fork goes on to collect, and then serves a channel of its own."""
+    def _branch(self) -> int:
+        """Fork a process that serves a channel of its own."""
         messages.send(self._channel, messages.CLEAN)
         with socket.socket(fileno=os.dup(self._channel)) as carrier:
             channel = socket.recv_fds(carrier, 1, 1)[1][0]
-        if self._forker.fork():
+        if pid := self._forker.fork():
             os.close(channel)
-            messages.send(self._channel, messages.CLEAN)
-            return False
+            messages.send(self._channel, pid)
+            return pid
         os.close(self._channel)
         os.set_inheritable(channel, False)
         self._channel, self._watch.on, self._loader.traced = channel, True, self.order.traced
         self._forker.expect(channel)
-        return True
+        return 0
+
+    def _serve_as_scout(self, suite: Suite) -> NoReturn:
+        def is_as_it_was() -> bool:
+            self.state.forget_cost()
+            saw_the_file = self._loader.read or self._watch.has_spawned
+            return not saw_the_file and not self._state_has_changed(suite, exactly=True)
+
+        try:
+            self._enrol()
+            scout, result = (
+                Scout(suite, self._live, self.footprints, is_as_it_was),
+                Result(PASSED, left_state=False),
+            )
+            while not result.left_state:
+                result = scout.try_(Order(*messages.receive(self._channel)))
+                messages.send(self._channel, result)
+            suite.tear_down()
+        finally:
+            _exit(0)
+
+    def _bury_scout(self) -> None:
+        """oxmutate has killed it by now."""
+        if self._scout:
+            os.waitpid(self._scout, 0)
+        self._scout = 0
+
+    def _enrol(self) -> None:
+        """Before it has its own group, so that there is no moment at which a killed run could lose it."""
+        try:
+            os.close(open_descriptor(f"{self.setup.groups}/{os.getpid()}", os.O_CREAT | os.O_WRONLY))
+            os.setpgid(0, 0)
+        except OSError:
+            _exit(1)
 
     def _fork_trial(self) -> bool:
         order = self.order
@@ -297,17 +330,10 @@ class Session:
         for path in self._loader.loaded if order.probed else ():
             self._loader.code(path, probed=True)
         if pid := self._forker.fork():
-            _, status, usage = os.wait4(pid, 0)
-            ending = ["ended", os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime]
-            messages.send(self._channel, ending)
+            messages.send(self._channel, ["ended", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])])
             return False
         self._pid = os.getpid()
-        try:
-            # Enrolled first, so that there is no moment at which a killed run could lose it.
-            os.close(open_descriptor(f"{self.setup.groups}/{self._pid}", os.O_CREAT | os.O_WRONLY))
-            os.setpgid(0, 0)
-        except OSError:
-            _exit(1)
+        self._enrol()
         messages.send(self._channel, ["started", self._pid])
         os.close(self._channel)
         self._hangs.start(order)
@@ -330,5 +356,7 @@ class Session:
         self.footprints.take()
         if order.probed:
             self._live.probe()
-        elif order.mutated and not (order.function and self._live.mutate(order.mutated, *order.function)):
+        elif order.mutated and not (
+            order.function and self._live.mutate(order.mutated, *order.function, plain=not order.reaching)
+        ):
             self.end(messages.UNSURE)

@@ -21,7 +21,7 @@ from os import getcwd, scandir
 from time import thread_time
 from typing import Any
 
-from .heap import Snapshot
+from .heap import Snapshot, identity
 from .origins import file_of, is_harness, is_standard
 
 _GRACE_SECONDS = 0.5
@@ -44,6 +44,8 @@ class State:
     def __init__(self, folders: Sequence[str]) -> None:
         self.subclasses = False
         """The project asks for the subclasses of a class."""
+        self.is_touched = False
+        """An object has been changed in a way that only a new snapshot shows."""
         self.private: set[str] = set()
         """Folders that belong to one test."""
         self._folders = folders
@@ -82,14 +84,17 @@ class State:
             with suppress(OSError):
                 self._files = self._list_files()
 
-    def has_changed(self, fixtures: list[object] | None) -> bool:
-        """Since it was last asked. `fixtures` is what the test framework holds for later tests."""
+    def has_changed(self, fixtures: list[object] | None, exactly: bool = False) -> bool:
+        """Since it was last asked. `fixtures` is what the test framework holds for later tests.
+
+        With `exactly`, to replace an object by its like is a change too.
+        """
         self._is_describable = False
         if self._lost or fixtures is None:
             return True
         started = thread_time()
         try:
-            old, changed = self._snapshot, self._heap_has_changed(fixtures)
+            old, changed = self._snapshot, self._heap_has_changed(fixtures, exactly)
             before, self._settings = self._settings, self._read_settings()
             beyond = before != self._settings or len(sys._current_frames()) > 1
             files, self._files = self._files, None
@@ -116,12 +121,14 @@ class State:
     def forget_cost(self) -> None:
         self._spent = 0.0
 
-    def _heap_has_changed(self, fixtures: list[object]) -> bool:
+    def _heap_has_changed(self, fixtures: list[object], exactly: bool) -> bool:
         old, roots = self._snapshot, [*self._modules(), *fixtures, *_held_by_the_library()]
-        same_roots = list(map(id, roots)) == list(map(id, self._roots))
-        if old and same_roots and old.is_untouched():
+        same_roots = list(map(identity, roots)) == list(map(identity, self._roots))
+        if old and same_roots and not self.is_touched and old.is_untouched():
             return False
-        self._roots, self._snapshot = roots, None
+        if exactly:
+            return True
+        self._roots, self._snapshot, self.is_touched = roots, None, False
         self._snapshot = Snapshot(roots, self.subclasses)
         self._first = self._first or self._snapshot
         return not (old and old.matches(self._snapshot))
@@ -140,19 +147,33 @@ class State:
         found: list[object] = [
             variables,
             getcwd(),
-            [id(value) for name, value in vars(sys).items() if name not in _VOLATILE],
-            [*map(str, sys.path), *map(str, sys.argv), *map(id, sys.meta_path), *map(id, sys.path_hooks)],
-            (sys.getrecursionlimit(), id(sys.gettrace()), id(sys.getprofile()), sys.getswitchinterval()),
+            [identity(value) for name, value in vars(sys).items() if name not in _VOLATILE],
+            [
+                *map(str, sys.path),
+                *map(str, sys.argv),
+                *map(identity, sys.meta_path),
+                *map(identity, sys.path_hooks),
+            ],
+            (
+                sys.getrecursionlimit(),
+                identity(sys.gettrace()),
+                identity(sys.getprofile()),
+                sys.getswitchinterval(),
+            ),
             (_locale.setlocale(_locale.LC_ALL), time.tzname, _socket.getdefaulttimeout(), gc.isenabled()),
             (abc.get_cache_token(), atexit._ncallbacks(), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0),
-            [id(_signal.getsignal(number)) for number in _SIGNALS],
+            [identity(_signal.getsignal(number)) for number in _SIGNALS],
             self._seeded and random.getstate(),
             _logging_settings(),
         ]
         # After `asyncio.run`, asking for the event loop no longer makes one.
         if policy := getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None):
             local = getattr(policy, "_local", None)
-            found += (type(policy), getattr(local, "_set_called", None), id(getattr(local, "_loop", None)))
+            found += (
+                type(policy),
+                getattr(local, "_set_called", None),
+                identity(getattr(local, "_loop", None)),
+            )
         return found
 
     def _list_files(self) -> dict[str, object]:
@@ -201,7 +222,7 @@ def _handlers(logger: Any) -> list[object]:
 def _logging_settings() -> list[object]:
     found: list[object] = []
     for logger in _loggers():
-        attached = list(map(id, [*_handlers(logger), *logger.filters]))
+        attached = list(map(identity, [*_handlers(logger), *logger.filters]))
         settings = (logger.level, attached, logger.disabled, not logger.propagate)
         if any(settings):
             found += (logger.name, logger.manager.disable, settings)

@@ -53,6 +53,9 @@ class UnittestSuite:
     def selector(self, index: int) -> str:
         return str(self._tests[index].id()) if hasattr(self._tests[index], "id") else ""
 
+    def instance(self, index: int) -> object:
+        return self._tests[index]
+
     def fixtures(self) -> list[object] | None:
         return [sys.stdin, sys.stdout, sys.stderr] if self._is_watchable else None
 

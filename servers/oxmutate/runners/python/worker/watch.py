@@ -16,7 +16,7 @@ from typing import Any
 from .footprints import EVENTS, Footprints
 from .loader import Loader
 from .messages import Setup, Step
-from .origins import OURS
+from .origins import OURS, package_of
 from .probes import HITS
 from .state import State
 
@@ -24,8 +24,9 @@ _SPAWNS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.for
 _WRITES = {"os.mkdir": 0, "os.rename": 1, "os.symlink": 1, "os.link": 1, "sqlite3.connect": 0}
 _THREADS = {"_thread.start_new_thread", "_thread.start_joinable_thread"}
 _CHANGES = {"os.remove", "os.rmdir", "os.chmod", "os.truncate", "os.utime"}
+_ASSIGNMENTS = {"object.__setattr__", "object.__delattr__"}
 _EVENTS = frozenset(
-    {"open", "exec", "socket.bind", "socket.connect", *_SPAWNS, *_WRITES, *_CHANGES, *_THREADS}
+    {"open", "exec", "socket.bind", "socket.connect", *_SPAWNS, *_WRITES, *_CHANGES, *_THREADS, *_ASSIGNMENTS}
 )
 _READ_FOR_OTHERS = {
     "linecache",
@@ -110,6 +111,8 @@ class Watch:
                 self._see_read(args[0])
         elif event == "exec":
             self._loader.see_run(args[0])
+        elif event in _ASSIGNMENTS:
+            self._state.is_touched |= args[1] in ("__defaults__", "__kwdefaults__")
         elif event in _CHANGES:
             self._state.before_writing()
         elif event in _WRITES:
@@ -133,9 +136,9 @@ class Watch:
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_globals is globals():
             frame = frame.f_back
-        while frame and (_package(frame) in _READ_FOR_OTHERS or frame.f_globals is globals()):
+        while frame and (package_of(frame) in _READ_FOR_OTHERS or frame.f_globals is globals()):
             frame = frame.f_back
-        harmless = frame and _package(frame) in (OURS, *_HARMLESS_READERS)
+        harmless = frame and package_of(frame) in (OURS, *_HARMLESS_READERS)
         if frame and frame.f_globals.get("__name__") == "_pytest.assertion.rewrite":
             harmless = False
         if not harmless and (path := self._loader.source_at(filename)):
@@ -169,7 +172,3 @@ def _filename(target: object) -> str:
     """Empty for a descriptor, or anything else that names no file."""
     name = os.fsdecode(target) if isinstance(target, (str, bytes, os.PathLike)) else ""
     return "" if "\0" in name else name
-
-
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]

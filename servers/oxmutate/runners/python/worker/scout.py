@@ -1,0 +1,53 @@
+"""Try one mutant after another in one process, since a fork costs many times what a quick test does.
+
+It goes on only while nothing that can be watched has changed. What cannot be watched is not trusted either: a
+test kills only if it fails, then passes with no mutant, and then fails again.
+"""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Callable
+
+from .footprints import Footprints
+from .live import LiveCode
+from .messages import FAILED, PASSED, SKIPPED, UNSURE, Order, Result
+from .suite import Suite
+
+
+class Scout:
+    def __init__(
+        self, suite: Suite, live: LiveCode, footprints: Footprints, is_as_it_was: Callable[[], bool]
+    ) -> None:
+        self._suite, self._live, self._footprints, self._is_as_it_was = suite, live, footprints, is_as_it_was
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+
+    def try_(self, order: Order) -> Result:
+        """With `left_state`, the result is only a hint, and this process is of no more use."""
+        assert order.mutated and order.function and order.tests
+        # A hang ends the process, and a fork of its own then decides the mutant.
+        signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
+        if not self._live.mutate(order.mutated, *order.function, plain=True):
+            return Result(UNSURE)
+        result = Result(PASSED, total=len(self._suite))
+        killer = next((index for index in order.tests if self._run(index) not in (PASSED, SKIPPED)), None)
+        if killer is not None:
+            self._live.toggle()
+            control = self._run(killer)
+            self._live.toggle()
+            self._footprints.take()
+            outcome = FAILED if control == PASSED and self._run(killer) == FAILED else UNSURE
+            result = Result(
+                outcome, self._suite.name(killer), killer, result.total, seen=self._footprints.take()
+            )
+        self._live.toggle()
+        return result._replace(left_state=result.outcome == UNSURE or not self._is_as_it_was())
+
+    def _run(self, index: int) -> str:
+        own = getattr(self._suite.instance(index), "__dict__", {})
+        before = own.copy()
+        try:
+            return self._suite.run(index, index + 1 if index + 1 < len(self._suite) else None, quick=True)
+        finally:
+            own.clear()
+            own.update(before)

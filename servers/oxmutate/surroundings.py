@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ _LARGEST_COPIED = 1024**2
 _MOST_COPIED = 200
 _SCRIPTS = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}
 _IMPORTED = re.compile(rb"""(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?[\w-][\w.-]*)""")
+_UPWARD = re.compile(rb"\.\./([\w@./-]+)")
 
 
 def find_top(root: Path) -> Path:
@@ -28,7 +29,11 @@ def find_top(root: Path) -> Path:
 
 def copied_files(root: Path, top: Path) -> list[Path]:
     """Those directly above the package, and its dependents'. Tools follow a link to the original."""
-    found = [path for package in _dependents(root, top) for path in _files_in(package)]
+    return _copied_files(root, top, _dependents(root, top))
+
+
+def _copied_files(root: Path, top: Path, dependents: Iterable[Path]) -> list[Path]:
+    found = [path for package in dependents for path in _files_in(package)]
     for folder in _between(root, top):
         files = [entry for entry in _entries(folder) if entry.name != ".git" and _is_small_file(entry)]
         found += sorted(Path(entry.path) for entry in files) if len(files) <= _MOST_COPIED else []
@@ -44,11 +49,12 @@ def surround(root: Path, top: Path, scratch: Path) -> dict[Path, Path]:
     def moved(path: Path) -> Path:
         return scratch / (top.name or "project") / path.relative_to(top)
 
-    places = {package: moved(package) for package in (root, *_dependents(root, top))}
+    dependents = _dependents(root, top)
+    places = {package: moved(package) for package in (root, *dependents)}
     places[root].parent.mkdir(parents=True, exist_ok=True)
     if hoisted := next((up for up in top.parents if (up / "node_modules").is_dir()), None):
         (scratch / "node_modules").symlink_to(hoisted / "node_modules")
-    copied = copied_files(root, top)
+    copied = _copied_files(root, top, dependents)
     folders = {folder for path in (*copied, root) for folder in _between(path, top)}
     for folder in folders:
         moved(folder).mkdir(parents=True, exist_ok=True)
@@ -79,24 +85,35 @@ def _link_packages(installed: Path, target: Path, places: Mapping[Path, Path]) -
 
 
 def _dependents(root: Path, top: Path) -> list[Path]:
-    """The workspace's packages that need this one. Through a link, they would import it unmutated."""
+    """The workspace's packages that this one uses, and that need it. They must not import it unmutated."""
     if root == top or not (root / "package.json").is_file():
         return []
-    siblings: set[Path] = set()
-    pending = [root, *_between(root, top)]
+    above = list(_between(root, top))
+    hoisted = [link for folder in above for link in _siblings(folder, root, top)]
+    shared = _imports(Path(entry.path) for folder in above for entry in _entries(folder))
+    shared.update(*(_manifest(folder)[1] for folder in above))
+    needs: dict[Path, set[str]] = {}
+    pending = [root]
     while pending:
-        linked = {_real(path) for path in _packages(pending.pop() / "node_modules") if path.is_symlink()}
-        for path in linked - siblings:
-            apart = not root.is_relative_to(path) and not path.is_relative_to(root)
-            if apart and path.is_relative_to(top) and "node_modules" not in path.relative_to(top).parts:
-                siblings.add(path)
-                pending.append(path)
-    needs = {path: _manifest(path)[1] | _imports(path) for path in siblings}
-    names, found = {_manifest(root)[0]}, set[Path]()
-    while new := {path for path in siblings - found if names & needs[path]}:
+        if (package := pending.pop()) not in needs:
+            needs[package] = _manifest(package)[1] | _imports(_files_in(package))
+            named = needs[package] | shared
+            links = (*hoisted, *_siblings(package, root, top))
+            pending += [path for name, path in links if name in named or path.name in named]
+    names, found = {_manifest(root)[0]}, {root}
+    while new := {path for path in needs.keys() - found if names & needs[path]}:
         found |= new
         names.update(_manifest(path)[0] for path in new)
-    return sorted(found)
+    return sorted(found - {root})
+
+
+def _siblings(folder: Path, root: Path, top: Path) -> Iterator[tuple[str, Path]]:
+    """The workspace's other packages that are installed in a folder, each with the name to import."""
+    for link in filter(Path.is_symlink, _packages(folder / "node_modules")):
+        path = _real(link)
+        apart = not root.is_relative_to(path) and not path.is_relative_to(root)
+        if apart and path.is_relative_to(top) and "node_modules" not in path.relative_to(top).parts:
+            yield str(link.relative_to(folder / "node_modules")), path
 
 
 def _manifest(package: Path) -> tuple[str, set[str]]:
@@ -109,13 +126,15 @@ def _manifest(package: Path) -> tuple[str, set[str]]:
         return "", set()
 
 
-def _imports(package: Path) -> set[str]:
-    """Hoisting lets a package import what it does not declare."""
+def _imports(files: Iterable[Path]) -> set[str]:
+    """Packages and folders. Hoisting lets a package import what it does not declare."""
     found: set[str] = set()
-    for path in _files_in(package):
+    for path in files:
         if path.suffix in _SCRIPTS and path.is_file():
             with suppress(OSError):
-                found.update(map(os.fsdecode, _IMPORTED.findall(path.read_bytes())))
+                code = path.read_bytes()
+                found.update(map(os.fsdecode, _IMPORTED.findall(code)))
+                found.update(os.fsdecode(b"/".join(_UPWARD.findall(code))).split("/"))
     return found
 
 

@@ -63,11 +63,11 @@ def timed(project, tools, command, stryker_settings=None):
         (root / "node_modules").mkdir()
         for package in project.glob("node_modules/*"):
             (root / "node_modules" / package.name).symlink_to(package)
-        for runner in ("mocha", "vitest"):
-            # Stryker's plugins look for these next to themselves.
-            (tools / "node_modules" / runner).unlink(missing_ok=True)
-            (tools / "node_modules" / runner).symlink_to(project / "node_modules" / runner)
         if stryker_settings:
+            for runner in ("mocha", "vitest"):
+                # Stryker's plugins look for these next to themselves.
+                (tools / "node_modules" / runner).unlink(missing_ok=True)
+                (tools / "node_modules" / runner).symlink_to(project / "node_modules" / runner)
             (root / "stryker.conf.json").write_text(json.dumps(stryker_settings))
         started, spent = time.monotonic(), processor_seconds()
         # Jest and Node keep compiled code in the temporary folder, and oxmutate must find no stored verdict.

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from oxmutate.source import Position, Source
-from tests.support.mutation import read_report, write
+from tests.support.mutation import call, read_report, write
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 PACKAGES = FIXTURES / "node_modules"
@@ -53,6 +53,18 @@ def project(root, runner, files=None, fixture=None, script=None):
         for name in (f".bin/{runner}", runner, *(("ts-jest", "typescript") if runner == "jest" else ())):
             (root / "node_modules" / name).symlink_to(PACKAGES / name)
     return root
+
+
+def run(root, *only, **options):
+    """The data of a run that must pass with no warning. `only` names mutants as `verdicts` does."""
+    if only:
+        listed = call(root, "run", list=True)["data"]["mutants"]
+        ids = {(Path(it["file"]).name, it["original"], it["replacement"]): it["id"] for it in listed}
+        options["id"] = [ids[key] for key in only]
+    warnings = []
+    envelope = call(root, "run", warnings, **{"concurrency": 1, **options})
+    assert envelope["ok"] and not warnings, (envelope, warnings)
+    return envelope["data"]
 
 
 def verdicts(root):

@@ -93,13 +93,17 @@ def test_a_workspaces_link_to_the_package_leads_to_its_copy(tmp_path):
     [([".", "."], {}, "require('a/sub')"), (["packages/a", "packages/kit"], {"a": "*"}, "")],
     ids=["npm", "pnpm"],
 )
-def test_a_sibling_that_needs_the_package_gets_its_copy(tmp_path, installed_in, declared, code):
-    manifests = {"a": {}, "kit": {"peerDependencies": declared}, "other": {}}
-    write(tmp_path, {"packages/kit/index.js": code})
+def test_only_a_sibling_that_the_package_uses_gets_its_copy(tmp_path, installed_in, declared, code):
+    manifests = {
+        "a": {"devDependencies": {"kit": "*"} if declared else {}},
+        "kit": {"peerDependencies": declared},
+        "other": {"dependencies": {"a": "*"}},
+    }
+    write(tmp_path, {"packages/kit/index.js": code, "packages/a/test.js": code.replace("a/sub", "kit")})
     root = write(
         tmp_path, {f"packages/{n}/package.json": json.dumps({"name": n, **it}) for n, it in manifests.items()}
     )
-    for name, folder in zip(("kit", "a"), installed_in, strict=True):
+    for name, folder in zip(("kit", "a", "other"), (*installed_in, "."), strict=True):
         (root / folder / "node_modules").mkdir(exist_ok=True)
         (root / folder / "node_modules" / name).symlink_to(root / "packages" / name)
 

@@ -118,8 +118,10 @@ class Campaign:
         reaching = [unit for unit, it in baselines.items() if it.run.probes & wanted and not it.blind]
         reaching.sort(key=lambda unit: (unit.project, baselines[unit].run.environment))
         repeatable = [unit for unit in reaching if "context" not in baselines[unit].run.uses]
-        # One choice for all files, since a worker cannot change its mind. With a document it gains nothing.
-        self._reloads = not any("document" in baselines[unit].run.uses for unit in repeatable)
+        # One choice for all files, since a worker cannot change its mind. It gains nothing with a document
+        # that cannot be made anew.
+        uses = [baselines[unit].run.uses for unit in repeatable]
+        self._reloads = not any("document" in it and "jsdom" not in it for it in uses)
         redo(repeatable, partial(DryRun.repeat, reloads=self._reloads))
         if any(baseline.reloads_badly for baseline in baselines.values()):
             self._reloads = False

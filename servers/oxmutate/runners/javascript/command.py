@@ -11,6 +11,9 @@ from typing import Any, Literal
 _RUNS_SCRIPT = re.compile(
     r"(?:npm|pnpm|yarn)(?: run(?:-script)?)?(?: -s| --silent)? (\S+)(?: --(?!\S))?(.*)|node --run (\S+)"
 )
+_RUNS_IN_TURN = re.compile(
+    r"(?:run-s|npm-run-all2?)(?: -[nls]| --(?:print-\w+|silent|se\w+))*((?: [\"']?\w[\w:*.-]*[\"']?)+)"
+)
 _WORD = re.compile(r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+""")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\$`]|\\.)*\"""")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -184,13 +187,27 @@ def _steps(scripts: Mapping[str, str], name: str, extra: str, callers: tuple[str
     for line in filter(None, lines):
         for text in _split(line.replace("| snazzy", "")):
             step = _unwrap(text)
-            call = _RUNS_SCRIPT.fullmatch(text) or _RUNS_SCRIPT.fullmatch(" ".join(step.typed))
-            if not call or (called := call[1] or call[3]) not in scripts:
+            calls = _calls(scripts, text) or _calls(scripts, " ".join(step.typed))
+            if not calls:
                 yield step
-            elif not _CHECKING_SCRIPT.search(called):
-                for inner in _steps(scripts, called, call[2] or "", (*callers, name)):
-                    whole = _assignments(step.env) + inner.text
-                    yield _Step(inner.typed, {**step.env, **inner.env}, whole, step.nyc or inner.nyc)
+            for called, arguments in calls:
+                if not _CHECKING_SCRIPT.search(called):
+                    for inner in _steps(scripts, called, arguments, (*callers, name)):
+                        whole = _assignments(step.env) + inner.text
+                        yield _Step(inner.typed, {**step.env, **inner.env}, whole, step.nyc or inner.nyc)
+
+
+def _calls(scripts: Mapping[str, str], text: str) -> list[tuple[str, str]]:
+    """The scripts that a command runs one after another, each with its further arguments."""
+    if call := _RUNS_SCRIPT.fullmatch(text):
+        return [(name, call[2] or "")] if (name := call[1] or call[3]) in scripts else []
+    if call := _RUNS_IN_TURN.fullmatch(text):
+        patterns = [
+            re.escape(word).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for word in shlex.split(call[1])
+        ]
+        matches = [[name for name in scripts if re.fullmatch(pattern, name)] for pattern in patterns]
+        return [(name, "") for names in matches for name in names] if all(matches) else []
+    return []
 
 
 def _split(line: str) -> list[str]:

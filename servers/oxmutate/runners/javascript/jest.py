@@ -23,6 +23,8 @@ class JestSlot(Slot):
         """In this worker."""
         self._first_seconds = 0.0
         """What a worker's first file took, which includes loading the compiler."""
+        self._fail_alone: set[tuple[Unit, str | None]] = set()
+        """The tests that a dry run has seen fail in a new worker."""
         self._endings: dict[Unit, bool] = {}
         self._is_idle = self._was_swept = self._sets_up = self._passed_its_tests = False
 
@@ -70,12 +72,19 @@ class JestSlot(Slot):
             self.renew()
 
     def _run(self, trial: Trial) -> Run:
-        if trial.fresh and trial.record and (run := self._run_in_worker(replace(trial, fresh=False))).passed:
+        if trial.fresh and trial.record:
             # Jest's own workers run one file after another too.
-            return run
+            is_first = not (self._worker and self._has_run)
+            run = self._run_in_worker(replace(trial, fresh=False))
+            failed = {(trial.unit, failure.test) for failure in run.failures}
+            if run.passed or (run.result is Result.FAILED and (is_first or failed <= self._fail_alone)):
+                self._fail_alone |= failed
+                return run
         if not trial.fresh:
             return self._run_in_worker(trial)
         run = self._run_in_new_worker(trial)
+        if trial.record:
+            self._fail_alone.update((trial.unit, failure.test) for failure in run.failures)
         if not run.passed and self._passed_its_tests and not self._ends_well(trial):
             return replace(run, result=Result.PASSED, failures=())
         return run

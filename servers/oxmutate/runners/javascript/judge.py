@@ -120,6 +120,7 @@ class Judge:
             fresh,
             skip,
             limit=Limit(time_limit(clean), time_limit(clean / self._slowdown)),
+            grace=(baseline.warm or baseline.run).seconds,
             environment=baseline.run.environment,
             reloads=self._reloads,
             lingers=self._lingers,

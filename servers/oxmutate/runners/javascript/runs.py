@@ -52,6 +52,8 @@ class Trial:
     bail: bool = True
     """Stop at the first failure."""
     limit: Limit | None = None
+    grace: float | None = None
+    """How long to wait for a test that has outlasted its own timeout. None is up to `limit`."""
     environment: str = ""
     """A warm worker serves only files that have the same."""
     reloads: bool = True
@@ -104,9 +106,9 @@ class Run:
     outside: frozenset[int] = frozenset()
     """Probes hit while no test ran."""
     uses: frozenset[str] = frozenset()
-    """What it used: `files`, a `port`, a `document`, a VM `context`, `packages` that stay loaded or that
-    were `reloaded`; `timers` if it left any running; and `lingers` if those, or a handle, would keep
-    the process alive for long."""
+    """What it used: `files`, a `port`, a `document` (and if it is from `jsdom`), a VM `context`,
+    `packages` that stay loaded or that were `reloaded`; `timers` if it left any running; and `lingers` if
+    those, or a handle, would keep the process alive for long."""
     environment: str = ""
     loaded: frozenset[int] = frozenset()
     """The stamps of the edited sources that it loaded."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from oxmutate.language import Job
 from oxmutate.runners.javascript.channel import Channel, Message
 from oxmutate.runners.javascript.command import SuiteCommand
-from oxmutate.runners.javascript.deadline import Deadline
+from oxmutate.runners.javascript.deadline import Deadline, Limit
 from oxmutate.runners.javascript.environment import NODE_FILES, suite_env
 from oxmutate.runners.javascript.runs import Failure, Reach, Reads, Result, Run, Trial, Unit
 from oxmutate.runners.javascript.stage import Stage
@@ -119,6 +119,7 @@ class Transcript:
 
     def __init__(self, trial: Trial) -> None:
         self.deadline = Deadline(trial.limit)
+        self._grace = trial.grace
         self.failures: list[Failure] = []
         self.runaway = False
         self.done: Message = {}
@@ -137,6 +138,9 @@ class Transcript:
                 self._shared = Reads.union([self._shared, _reads(message["shared"])])
             if self.last == "failed":
                 self.failures.append(Failure(message["test"], message["reason"]))
+            elif self.last == "limit" and self._grace is not None:
+                seconds = message["seconds"]
+                self.deadline.sooner = Deadline(Limit.of(seconds + self._grace)) if seconds else None
             elif self.last == "runaway":
                 self.runaway = True
             elif self.last == "done":

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from tests.support.javascript import PACKAGES, project, verdicts
-from tests.support.mutation import oxmutate
+from tests.support.javascript import PACKAGES, project, run, verdicts
 
 UNTYPED = {
     "src/rate.ts": "export function rate(): number {\n  return 7\n}\n",
@@ -19,7 +18,9 @@ def statuses(root):
     return {mutant["status"] for mutant in verdicts(root).values()}
 
 
-@pytest.mark.parametrize("script", ["jest --coverage", "eslint .; test $? = 0 && jest"])
+@pytest.mark.parametrize(
+    "script", ["jest --coverage", "NODE_OPTIONS=--no-warnings eslint . && jest; exit $?"]
+)
 def test_a_threshold_or_a_linter_kills_nothing(tmp_path, script):
     settings = {"collectCoverage": True, "coverageThreshold": {"global": {"functions": 100}}, "transform": {}}
     files = {
@@ -31,7 +32,7 @@ def test_a_threshold_or_a_linter_kills_nothing(tmp_path, script):
     linter = root / "node_modules/.bin/eslint"
     linter.write_text("#!/usr/bin/env node\nprocess.exit(1)\n")
     linter.chmod(0o755)
-    oxmutate(root, "run", "--concurrency", "1")
+    run(root, ("start.js", "() => prepare()", "() => undefined"))
 
     assert statuses(root) == {"Survived"}
 
@@ -49,7 +50,7 @@ def test_ts_jest_checks_no_types_and_still_inlines_an_enum_that_has_no_code(tmp_
         """,
     }
     root = project(tmp_path, "jest", files)
-    oxmutate(root, "run", "--concurrency", "1")
+    run(root)
 
     assert [(it["status"], it["coveredBy"]) for it in verdicts(root).values()] == [
         ("Survived", ["asserts nothing"])
@@ -64,6 +65,6 @@ def test_a_build_before_the_tests_checks_no_types(tmp_path):
         "test/rate.cjs": "require('../src/rate.js').rate()",
     }
     root = project(tmp_path, "jest", files)
-    oxmutate(root, "run", "--concurrency", "1")
+    run(root)
 
     assert statuses(root) == {"Survived"}

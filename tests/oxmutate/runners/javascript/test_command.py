@@ -42,6 +42,7 @@ def test_the_runner_is_found_behind_linters_and_coverage_tools(tmp_path, scripts
         ({"test": "standard && nyc --check-coverage ava -v"}, "ava -v"),
         ({"test": "vitest run || true"}, "npm test"),
         ({"test": "npm test"}, "npm test"),
+        ({"test": "npm-run-all -p serve unit", "serve": "x", "unit": "jest"}, "npm-run-all -p serve unit"),
         ({"test": "jest 'unclosed"}, "npm test"),
     ],
 )
@@ -60,6 +61,11 @@ def test_anything_else_is_run_whole(tmp_path, scripts, shell):
             "node --experimental-vm-modules node_modules/jest/bin/jest.js",
         ),
         ({"test": "npm run lint:js && jest", "lint:js": "node lint.js | tee"}, "jest", "jest"),
+        (
+            {"test": "run-s -n lint 'test:*'", "lint": "x", "test:types": "eslint .", "test:only": "mocha"},
+            "mocha",
+            "mocha",
+        ),
         ({"test": "c8 --100 mocha 'a/**/*.js' b/*.js && c8 report"}, "mocha", "mocha 'a/**/*.js' b/*.js"),
         (
             {"test": "TZ=UTC nyc -i esm npm run unit -- -R dot", "unit": "mocha"},

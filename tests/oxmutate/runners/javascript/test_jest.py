@@ -2,8 +2,7 @@
 
 import json
 
-from tests.support.javascript import project, verdicts
-from tests.support.mutation import oxmutate
+from tests.support.javascript import project, run, verdicts
 
 SOURCE = """\
 exports.isServer = () => SIDE === 'server'
@@ -35,10 +34,11 @@ def test_projects_snapshots_retries_and_late_errors_count_as_they_do_in_jest(tmp
         "__snapshots__/app.test.js.snap": SNAPSHOT,
     }
     root = project(tmp_path, "jest", files)
-    assert not oxmutate(root, "run", "--concurrency", "1")["data"].get("warnings")
+    side, kinds = ("app.js", "'server'", '""'), ("app.js", "[0]", "[]")
+    ready, stop = ("app.js", "true", "false"), ("app.js", "{ timer.unref() }", "{}")
+    run(root, side, kinds, ready, stop)
 
     found = verdicts(root)
-    assert found["app.js", "'server'", '""']["killedBy"] == ["is a server there [server]"]
-    assert found["app.js", "[0]", "[]"]["statusReason"] == "a snapshot was never compared"
-    assert found["app.js", "true", "false"]["status"] == "Survived"
-    assert found["app.js", "{ timer.unref() }", "{}"]["status"] == "Killed"
+    assert found[side]["killedBy"] == ["is a server there [server]"]
+    assert found[kinds]["statusReason"] == "a snapshot was never compared"
+    assert (found[ready]["status"], found[stop]["status"]) == ("Survived", "Killed")

@@ -6,8 +6,8 @@ import socket
 
 import pytest
 
-from tests.support.javascript import HEADER, project, verdicts
-from tests.support.mutation import commit_all, is_running, oxmutate, start_oxmutate, wait_for, write
+from tests.support.javascript import HEADER, project, run, verdicts
+from tests.support.mutation import call, commit_all, is_running, oxmutate, start_oxmutate, wait_for, write
 
 SUM = "export function sum(a, b) {\n  return a + b\n}\n"
 MINUS = ("sum.js", "a + b", "a - b")
@@ -37,7 +37,7 @@ def test_commonjs_with_hooks_subtests_and_windows_line_ends(tmp_path):
         """,
     }
     root = project(tmp_path, "node", files)
-    assert not oxmutate(root, "run")["data"].get("warnings")
+    run(root)
 
     mutant = verdicts(root)["größe.js", "n * 2", "n / 2"]
     assert (mutant["status"], mutant["coveredBy"]) == ("Killed", ["size", "size > of two"])
@@ -45,7 +45,7 @@ def test_commonjs_with_hooks_subtests_and_windows_line_ends(tmp_path):
 
 def test_a_script_without_node_test_counts_as_one_test(tmp_path):
     root = sum_project(tmp_path, "assert.equal(sum(1, 0), 1)")
-    oxmutate(root, "run")
+    run(root)
 
     assert (verdicts(root)[MINUS]["status"], verdicts(root)[MINUS]["coveredBy"]) == (
         "Survived",
@@ -59,7 +59,7 @@ def test_a_test_that_reads_the_source_sees_the_mutant_and_nothing_else(tmp_path)
         test('reads', () => assert.equal(fs.readFileSync('src/sum.js', 'utf8'), {json.dumps(SUM)}))
     """
     root = sum_project(tmp_path, reads)
-    oxmutate(root, "run")
+    run(root)
 
     assert {mutant["status"] for mutant in verdicts(root).values()} == {"Killed"}
 
@@ -78,9 +78,9 @@ def test_a_test_that_differs_between_dry_runs_marks_its_verdicts_flaky(tmp_path)
     root = sum_project(
         tmp_path / "project", tests, files={"src/on.js": "export function on() { return true }"}
     )
-    oxmutate(root, "run", "--concurrency", "1")
+    run(root)
 
-    records = oxmutate(root, "survivors")["data"]["survivors"]
+    records = call(root, "survivors")["data"]["survivors"]
     assert verdicts(root)[MINUS]["flaky"]
     assert not verdicts(root)["on.js", "true", "false"].get("flaky")
     assert all(record["flaky"] for record in records if record["file"] == "src/sum.js")
@@ -99,7 +99,7 @@ def test_files_that_listen_on_one_port_take_turns(tmp_path):
         }})
     """
     root = sum_project(tmp_path, listens, files={"test/other.test.js": IMPORT + listens})
-    oxmutate(root, "run", "--concurrency", "2")
+    run(root, concurrency=2)
 
     assert {(it["status"], it.get("flaky", False)) for it in verdicts(root).values()} == {("Survived", False)}
 
@@ -115,7 +115,7 @@ def test_a_hang_a_crash_and_a_glut_of_memory_are_each_detected(tmp_path):
         })
     """
     root = project(tmp_path, "node", {"src/moods.js": source, "test/moods.test.js": HEADER + tests})
-    oxmutate(root, "run", "--concurrency", "2")
+    run(root, concurrency=2)
 
     assert {key[2]: mutant["status"] for key, mutant in verdicts(root).items()} == {
         "true": "Timeout",
@@ -136,11 +136,11 @@ def test_no_worker_outlives_a_killed_run(tmp_path, runner):
         }})
     """
     root = sum_project(tmp_path / "project", spins, runner)
-    with start_oxmutate(root, "run", "--concurrency", "1") as run:
+    with start_oxmutate(root, "run", "--concurrency", "1") as process:
         try:
             wait_for(lambda: pids.exists() and pids.read_text().endswith("\n"))
         finally:
-            run.kill()
+            process.kill()
 
     wait_for(lambda: not is_running(int(pids.read_text())))
     assert (root / "src/sum.js").read_text() == SUM
@@ -165,7 +165,7 @@ def test_a_failing_suite_gets_a_command_that_leaves_the_failures_out(tmp_path, r
     broken = {} if runner == "mocha" else {"test/broken.test.js": "throw new Error('no')"}
     root = sum_project(tmp_path, wrong + ADDS, runner, broken)
 
-    fix = oxmutate(root, "run", "--concurrency", "1", code=3)["error"]["fix"]
+    fix = call(root, "run", concurrency=1)["error"]["fix"]
     oxmutate(root, *shlex.split(fix.partition(": oxmutate ")[2]), "--concurrency", "1")
 
     assert verdicts(root)[MINUS]["killedBy"] == verdicts(root)[MINUS]["coveredBy"] == ["adds"]
@@ -174,7 +174,7 @@ def test_a_failing_suite_gets_a_command_that_leaves_the_failures_out(tmp_path, r
 def test_a_failing_suite_is_shown(tmp_path):
     root = sum_project(tmp_path, "test('is wrong', () => assert.equal(sum(1, 2), 4))")
 
-    error = oxmutate(root, "run", code=3)["error"]
+    error = call(root, "run", concurrency=1)["error"]
     assert (error["kind"], "node --test" in error["fix"]) == ("suite", True)
 
 
@@ -185,14 +185,14 @@ def test_a_failing_suite_is_shown(tmp_path):
 def test_a_filter_that_selects_no_test_gives_no_survivor(tmp_path, runner, script):
     root = sum_project(tmp_path, ADDS, runner, script=script)
 
-    assert oxmutate(root, "run", "--concurrency", "1", code=3)["error"]["kind"] == "no-tests"
+    assert call(root, "run", concurrency=1)["error"]["kind"] == "no-tests"
 
 
 def test_another_runner_goes_through_the_test_script(tmp_path):
     root = sum_project(tmp_path, "assert.equal(sum(1, 2), 3)", script="eslint . && check")
     write(root, {"node_modules/.bin/check": "#!/bin/sh\nexec node test/sum.test.js\n"})
     (root / "node_modules/.bin/check").chmod(0o755)
-    oxmutate(root, "run")
+    run(root)
 
     assert verdicts(root)[MINUS]["killedBy"] == ["check"]
 
@@ -200,4 +200,4 @@ def test_another_runner_goes_through_the_test_script(tmp_path):
 def test_a_missing_vitest_is_named(tmp_path):
     root = sum_project(tmp_path, ADDS, script="vitest run")
 
-    assert "npm install" in oxmutate(root, "run", code=3)["error"]["fix"]
+    assert "npm install" in call(root, "run", concurrency=1)["error"]["fix"]

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.javascript import project, verdicts
-from tests.support.mutation import oxmutate
+from tests.support.javascript import project, require_node, run, verdicts
+from tests.support.mutation import call
 
 TRAPS = {
     "a constant, checked by a test": (("static.js", "true", "false"), "Killed"),
@@ -39,10 +39,9 @@ TRAPS = {
 @pytest.mark.parametrize("runner", ["node", "vitest", "jest", "mocha"])
 def test_state_and_order_do_not_change_a_verdict(tmp_path, runner):
     root = project(tmp_path, runner, fixture="traps")
-    envelope = oxmutate(root, "run", "--concurrency", "1")
+    run(root, *(key for key, _ in TRAPS.values()))
 
     found = verdicts(root)
-    assert not envelope["data"].get("warnings")
     expected = {trap: status for trap, (_, status) in TRAPS.items()}
     if runner == "mocha":
         expected["a rejection that nobody handles"] = "Survived"
@@ -62,9 +61,9 @@ def test_state_and_order_do_not_change_a_verdict(tmp_path, runner):
 
 def test_the_specifications_example_gives_its_survivor(tmp_path):
     root = project(tmp_path, "vitest", fixture="age")
-    oxmutate(root, "run", "--concurrency", "1")
+    run(root)
 
-    survivors = oxmutate(root, "survivors")["data"]["survivors"]
+    survivors = call(root, "survivors")["data"]["survivors"]
     (survivor,) = (it for it in survivors if it["replacement"] == "age > 18")
     assert survivor == {
         "id": survivor["id"],
@@ -83,16 +82,16 @@ def test_the_specifications_example_gives_its_survivor(tmp_path):
 
 def test_mocks_fake_timers_and_snapshots_stay_in_their_file(tmp_path):
     root = project(tmp_path, "vitest", fixture="vitest-features")
-    assert not oxmutate(root, "run", "--concurrency", "1")["data"].get("warnings")
+    killers = {
+        ("rate.ts", "1 + 1", "1 - 1"): ["prices with the real rate"],
+        ("price.ts", "net * rate()", "net / rate()"): ["prices with the real rate"],
+        ("later.ts", "seconds * 1000", "seconds / 1000"): ["waits on fake timers, and leaves them on"],
+        ("later.ts", "{\n  setTimeout(task, seconds * 1000)\n}", "{}"): [],
+        ("label.tsx", "count + 1", "count - 1"): ["renders"],
+    }
+    run(root, *killers)
 
-    killers = {key: mutant["killedBy"] for key, mutant in verdicts(root).items()}
-    assert killers["rate.ts", "1 + 1", "1 - 1"] == ["prices with the real rate"]
-    assert killers["price.ts", "net * rate()", "net / rate()"] == ["prices with the real rate"]
-    assert killers["later.ts", "seconds * 1000", "seconds / 1000"] == [
-        "waits on fake timers, and leaves them on"
-    ]
-    assert killers["label.tsx", "count + 1", "count - 1"] == ["renders"]
-    assert killers["later.ts", "{\n  setTimeout(task, seconds * 1000)\n}", "{}"] == []
+    assert {key: mutant["killedBy"] for key, mutant in verdicts(root).items()} == killers
 
 
 def test_a_source_that_global_setup_builds_is_judged_by_the_whole_command(tmp_path):
@@ -104,7 +103,7 @@ def test_a_source_that_global_setup_builds_is_judged_by_the_whole_command(tmp_pa
         "test('is on', () => expect(on).toBe(true))",
     }
     root = project(tmp_path, "vitest", files)
-    oxmutate(root, "run")
+    run(root)
 
     assert verdicts(root)["on.js", "true", "false"]["status"] == "Killed"
 
@@ -128,7 +127,36 @@ def test_global_setup_is_torn_down_and_a_packages_hooks_reach_every_run(tmp_path
         """,
     }
     root = project(tmp_path / "project", "vitest", files)
-    oxmutate(root, "run")
+    run(root)
 
     assert verdicts(root)["on.js", "true", "false"]["status"] == "Survived"
     assert log.read_text() == "up down "
+
+
+def test_each_run_under_jsdom_has_a_new_window_and_no_new_process(tmp_path):
+    require_node("jsdom")
+    log = tmp_path / "pids"
+    files = {
+        "src/app.js": "export const seen = 1 + 1\nexport const title = 2 * 2\nexport const spare = 3 - 3\n",
+        "node_modules/screen/index.js": "module.exports = require('./page.js')",
+        "node_modules/screen/page.js": "exports.page = document",
+        "test/app.test.js": f"""
+            import fs from 'node:fs'
+            import {{ page }} from 'screen'
+            import {{ seen, title }} from '../src/app.js'
+            expect.extend({{ toBeBlank: (it) => ({{ pass: !it, message: String }}) }})
+            test('starts blank', () => {{
+              fs.appendFileSync({json.dumps(str(log))}, `${{process.pid}} `)
+              expect(localStorage.length + page.title.length + (Element.prototype.seen ?? 0)).toBeBlank()
+              localStorage.seen = Element.prototype.seen = seen
+              document.title = title
+              expect(page.title).toBe('4')
+            }})
+        """,
+    }
+    root = project(tmp_path / "project", "vitest", files, script="vitest --globals --environment jsdom")
+    run(root)
+
+    found = {key[2]: mutant["status"] for key, mutant in verdicts(root).items()}
+    assert found == {"1 - 1": "Survived", "2 / 2": "Killed", "3 + 3": "Survived"}
+    assert len(set(log.read_text().split())) == 2

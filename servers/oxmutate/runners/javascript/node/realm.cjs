@@ -88,6 +88,11 @@ class Realm {
     if (this.#tainted) trial.uses.add('packages')
   }
 
+  /** The runner itself has just changed them. */
+  acceptGlobals() {
+    this.properties[0] = describe(globalThis)
+  }
+
   #remember() {
     this.properties = this.targets.map(describe)
     this.env = { ...process.env }

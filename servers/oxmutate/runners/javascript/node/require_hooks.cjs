@@ -15,17 +15,32 @@ exports.watchRequire = () => {
   const stays = (path) =>
     preloaded.has(path) || path.endsWith('.node') || (inPackage(path) && !Trial.current.job.reloads)
 
+  const resolved = new Map()
+  const keyOf = (request, parent) => `${parent?.path}\0${request}`
+  let detours = 0
+
+  /**
+   * `import` puts an empty entry in the cache for each file that a CommonJS module re-exports. Where Node remembers
+   * a request from an earlier run, it takes that entry for a cycle. It remembers requests by the parent's `path`.
+   */
+  function asking(request, parent) {
+    const isEmpty = Module._cache[resolved.get(keyOf(request, parent))]?.loaded === false
+    return parent && isEmpty ? Object.create(parent, { path: { value: `${parent.path}#${++detours}` } }) : parent
+  }
+
   function note(request, parent, exported) {
     if (Module.isBuiltin(request)) return Trial.current.usesBuiltin(request)
-    const path = Module._resolveFilename(request, parent)
+    const key = keyOf(request, parent)
+    if (!resolved.has(key)) resolved.set(key, Module._resolveFilename(request, parent))
+    const path = resolved.get(key)
     if (RUNNER.test(path)) return
     if (stays(path) || isModuleNamespaceObject(exported)) Trial.current.usesPackage()
     else if (inPackage(path)) Trial.current.usesPackage(true)
   }
 
   const load = Module._load
-  Module._load = function (request, parent) {
-    const exported = load.apply(this, arguments)
+  Module._load = function (request, parent, ...rest) {
+    const exported = load.call(this, request, asking(request, parent), ...rest)
     const from = parent?.filename
     if (from && !stays(from) && (!inPackage(from) || from in Module._cache)) {
       try {

@@ -11,9 +11,11 @@ const probes = require('./probes.cjs')
 const reads = require('./reads.cjs')
 
 const now = performance.now.bind(performance)
+const BEAT_MS = 100
 
 class Trial {
   static current
+  #limit = { ms: 0 }
 
   constructor(job) {
     this.job = job
@@ -62,6 +64,13 @@ class Trial {
     this.running.delete(test)
     this.tests.delete(test)
     for (const probe of test.probes) this.hit(probe)
+  }
+
+  /** The runner will fail what it starts now if that takes longer. 0 is no limit. */
+  mustEndIn(ms) {
+    if (ms === this.#limit.ms && !(now() > this.#limit.said + BEAT_MS)) return
+    this.#limit = { ms, said: now() }
+    send('limit', { seconds: ms && (ms + BEAT_MS) / 1000 })
   }
 
   hasFailed(name) {

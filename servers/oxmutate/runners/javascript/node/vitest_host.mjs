@@ -7,7 +7,7 @@ import { send } from './channel.cjs'
 import reads from './reads.cjs'
 
 let leaveTool = reads.enterTool()
-const { createVitest, parseCLI } = await reads.unwatched(() => import('vitest/node'))
+const { createVitest, parseCLI, version } = await reads.unwatched(() => import('vitest/node'))
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url))
 
@@ -55,6 +55,9 @@ if (!refusal) {
     config.isolate = true
     for (const settings of Object.values(config.poolOptions ?? {})) settings.isolate &&= true
     config.runner = here('vitest_runner.mjs')
+    if (parseInt(version) >= 4) {
+      config.execArgv = [...(config.execArgv ?? []), `--import=${new URL('vitest_documents.mjs', import.meta.url)}`]
+    }
     leaveTool()
     await (project._initializeGlobalSetup ?? project.initializeGlobalSetup).call(project)
     leaveTool = reads.enterTool()

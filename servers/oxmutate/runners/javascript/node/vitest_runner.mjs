@@ -41,7 +41,8 @@ export default class Runner extends Base {
     Trial.current.environment = JSON.stringify([state.config.pool, state.ctx.environment])
     if (state.config.pool.startsWith('vm')) Trial.current.uses.add('context')
     if (state.ctx.environment.name !== 'node') Trial.current.uses.add('document')
-    this.#warm?.begin()
+    if (state.ctx.environment.name === 'jsdom') Trial.current.uses.add('jsdom')
+    await this.#warm?.begin()
     await super.onBeforeCollect?.(paths)
   }
 

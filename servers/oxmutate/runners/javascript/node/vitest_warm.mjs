@@ -13,6 +13,7 @@ import imports from './import_hooks.cjs'
 import { Realm } from './realm.cjs'
 import { watchRequire } from './require_hooks.cjs'
 import { Trial } from './trial.cjs'
+import * as documents from './vitest_documents.mjs'
 
 const { setImmediate, setTimeout } = globalThis
 const MAX_HEAP = 500e6
@@ -28,12 +29,15 @@ export class WarmWorker {
   #runner
   #state
   #realm
-  #unload = watchRequire()
+  #unload
   #packages = new Map()
   #loading
   #page
   #loadedPackage = false
+  #extended = false
   #answers = new Map()
+  /** The run that last added each custom matcher. */
+  #matchers = new Map()
   #looping = false
   #retired = false
 
@@ -41,25 +45,36 @@ export class WarmWorker {
     this.#runner = runner
     this.#state = state
     state.rpc = this.#shortcut(state.rpc)
-    for (const name of ['extend', 'addSnapshotSerializer', 'addEqualityTesters']) {
+    const { extend } = expect
+    expect.extend = (matchers) => {
+      for (const name of Object.keys(matchers)) this.#matchers.set(name, Trial.current)
+      return extend(matchers)
+    }
+    for (const name of ['addSnapshotSerializer', 'addEqualityTesters']) {
       const register = expect[name]
       expect[name] = (...args) => {
-        Trial.current.usesPackage()
+        this.#extended = true
         return register(...args)
       }
     }
   }
 
-  begin() {
+  async begin() {
+    const trial = Trial.current
+    // A package that stays loaded would hold on to the old window.
+    const renews = trial.job.reloads && documents.canRenew()
     if (!this.#realm) {
+      this.#unload = watchRequire()
       this.#watchImports()
       this.#realm = new Realm()
       this.#page = globalThis.document?.body?.innerHTML
+    } else if (renews) {
+      await documents.renew()
+      this.#realm.acceptGlobals()
     }
-    const trial = Trial.current
     imports.beginRun(trial.job.reloads)
     // Only some of a document's state can be put back.
-    if (trial.uses.has('document')) trial.usesPackage()
+    if (trial.uses.has('document') && !renews) trial.usesPackage()
   }
 
   /** Report the run that has ended, and arrange the next. */
@@ -99,6 +114,7 @@ export class WarmWorker {
     await new Promise((resolve) => (trial.bailed ? setImmediate(resolve) : setTimeout(resolve)))
     this.#realm.restore(trial, this.#loadedPackage)
     this.#loadedPackage = false
+    if (this.#extended || [...this.#matchers.values()].some((run) => run !== trial)) trial.usesPackage()
     if (this.#page !== undefined && globalThis.document?.body) document.body.innerHTML = this.#page
     const leftOpen = this.#realm.hasNewHandles(trial, true)
     this.#retired = leftOpen || trial.doubt !== null || getHeapStatistics().used_heap_size > MAX_HEAP

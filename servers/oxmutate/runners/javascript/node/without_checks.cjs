@@ -8,8 +8,11 @@ const { basename, dirname } = require('node:path')
 const CHECKERS = require('./checkers.json')
 const { onJestConfig, onLoad } = require('./on_load.cjs')
 
-const LAUNCHER = /^(npm|npx|pnpm|yarn|corepack|run-[sp]|npm-run-all2?|concurrently|cross-env|dotenv|c8|nyc|turbo)\b/
+const LAUNCHER =
+  /^(npm|npx|pnpm|yarn|corepack|run-[sp]|npm-run-all2?|concurrently|cross-env|dotenv|c8|nyc|turbo|borp)\b/
 const LINTING_RUNNER = /jest-runner-(eslint|flow|prettier|standard|stylelint|tsc|tsd)\b/
+// Not within quotes, where ours would end them.
+const ASSIGNS_OPTIONS = /(?<=^(?:[^'"]|'[^']*'|"[^"]*")*)\b(NODE_OPTIONS)=/g
 const { argv, env } = process
 
 const script = argv[1] ?? ''
@@ -19,13 +22,37 @@ const is = (...programs) => isInstalled && names.some((name) => programs.include
 
 // A program that a test starts is part of that test, even if it is a linter.
 if (!env.OX_PAST_THE_SCRIPT) {
-  if (!names.some((name) => LAUNCHER.test(name))) env.OX_PAST_THE_SCRIPT = '1'
+  if (names.some((name) => LAUNCHER.test(name))) keepNodeOptions()
+  else env.OX_PAST_THE_SCRIPT = '1'
   if (is(...CHECKERS)) process.exit(0)
   if (is('tsc', 'vue-tsc')) compileWithoutChecks()
+  if (is('borp')) dropFlags(/^(-C|--coverage|--check-coverage)$/)
+  if (is('lab')) onLoad(/^\.\/runner$/, reportWithoutChecks)
   if (is('vitest')) {
-    const kept = argv.filter((word) => !/^--(coverage|typecheck)(\.enabled)?(=|$)/.test(word))
-    argv.splice(0, Infinity, ...kept, '--coverage.enabled=false', '--typecheck.enabled=false')
+    dropFlags(/^--(coverage|typecheck)(\.enabled)?(=|$)/)
+    argv.push('--coverage.enabled=false', '--typecheck.enabled=false')
   }
+}
+
+function dropFlags(pattern) {
+  argv.splice(0, Infinity, ...argv.filter((word) => !pattern.test(word)))
+}
+
+/** A script that sets NODE_OPTIONS adds to them instead, so that this file still loads. */
+function keepNodeOptions() {
+  const { prototype } = require('node:child_process').ChildProcess
+  const { spawn } = prototype
+  prototype.spawn = function (options) {
+    const { args } = options
+    if (args.at(-2) === '-c') args.push(args.pop().replace(ASSIGNS_OPTIONS, '$1="$$NODE_OPTIONS "'))
+    return spawn.call(this, options)
+  }
+}
+
+function reportWithoutChecks(lab) {
+  const { report } = lab
+  if (!report) return
+  lab.report = (scripts, settings) => report(scripts, { ...settings, threshold: 0, lint: false, types: false })
 }
 
 function compileWithoutChecks() {

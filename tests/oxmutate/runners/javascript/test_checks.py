@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from tests.support.javascript import PACKAGES, project, run, verdicts
 
 UNTYPED = {
@@ -18,21 +16,29 @@ def statuses(root):
     return {mutant["status"] for mutant in verdicts(root).values()}
 
 
-@pytest.mark.parametrize(
-    "script", ["jest --coverage", "NODE_OPTIONS=--no-warnings eslint . && jest; exit $?"]
-)
-def test_a_threshold_or_a_linter_kills_nothing(tmp_path, script):
+def test_a_threshold_kills_nothing(tmp_path):
     settings = {"collectCoverage": True, "coverageThreshold": {"global": {"functions": 100}}, "transform": {}}
     files = {
-        "package.json": json.dumps({"scripts": {"test": script}, "jest": settings}),
+        "package.json": json.dumps({"scripts": {"test": "jest --coverage"}, "jest": settings}),
         "src/start.js": "function prepare() {}\nexports.start = () => prepare()\n",
         "start.test.js": "test('asserts nothing', () => { require('./src/start').start() })",
     }
     root = project(tmp_path, "jest", files)
-    linter = root / "node_modules/.bin/eslint"
-    linter.write_text("#!/usr/bin/env node\nprocess.exit(1)\n")
-    linter.chmod(0o755)
     run(root, ("start.js", "() => prepare()", "() => undefined"))
+
+    assert statuses(root) == {"Survived"}
+
+
+def test_a_linter_kills_nothing_even_in_a_script_that_replaces_node_options(tmp_path):
+    files = {
+        "src/on.js": "export const on = true",
+        "test/on.js": "import '../src/on.js'\nif (!process.noDeprecation) process.exit(1)",
+        "node_modules/.bin/eslint": "#!/usr/bin/env node\nprocess.exit(1)\n",
+    }
+    script = "export NODE_OPTIONS=--no-deprecation; eslint . && node test/on.js"
+    root = project(tmp_path, "node", files, script=script)
+    (root / "node_modules/.bin/eslint").chmod(0o755)
+    run(root)
 
     assert statuses(root) == {"Survived"}
 

@@ -140,6 +140,7 @@ def test_each_run_under_jsdom_has_a_new_window_and_no_new_process(tmp_path):
         "src/app.js": "export const seen = 1 + 1\nexport const title = 2 * 2\nexport const spare = 3 - 3\n",
         "node_modules/screen/index.js": "module.exports = require('./page.js')",
         "node_modules/screen/page.js": "exports.page = document",
+        "node_modules/screen/package.json": '{"name": "screen", "main": "index.js"}',
         "test/app.test.js": f"""
             import fs from 'node:fs'
             import {{ page }} from 'screen'

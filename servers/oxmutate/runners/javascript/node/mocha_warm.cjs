@@ -9,12 +9,16 @@ const { getHeapStatistics } = require('node:v8')
 
 const { receive } = require('./channel.cjs')
 const imports = require('./import_hooks.cjs')
-const Mocha = require('./mocha_class.cjs')
 const { watchMocha } = require('./mocha_watch.cjs')
 const { Realm } = require('./realm.cjs')
 const { watchRequire } = require('./require_hooks.cjs')
 const { keepTranspiled } = require('./transpile_cache.cjs')
 const { Trial } = require('./trial.cjs')
+
+const preloaded = new Set(Object.keys(require.cache))
+const Mocha = require('./mocha_class.cjs')
+// Where the project uses one of mocha's own dependencies, such as `debug`, each run gets a copy of its own.
+for (const path in require.cache) if (!preloaded.has(path) && !imports.RUNNER.test(path)) delete require.cache[path]
 
 const MAX_HEAP = 400e6
 // Only these stay loaded. Any other module that mocha is told to require may keep state for the tests.

@@ -16,39 +16,40 @@ exports.watchRequire = () => {
     preloaded.has(path) || path.endsWith('.node') || (inPackage(path) && !Trial.current.job.reloads)
 
   const resolved = new Map()
-  const keyOf = (request, parent) => `${parent?.path}\0${request}`
   let detours = 0
+
+  function resolve(request, parent) {
+    const key = `${parent?.path}\0${request}`
+    try {
+      if (!resolved.has(key)) resolved.set(key, Module._resolveFilename(request, parent))
+    } catch {
+      // Loading it will say why, unless a hook knows better.
+    }
+    return resolved.get(key)
+  }
 
   /**
    * `import` puts an empty entry in the cache for each file that a CommonJS module re-exports. Where Node remembers
-   * a request from an earlier run, it takes that entry for a cycle. It remembers requests by the parent's `path`.
+   * the request from before, it takes that entry for a cycle. It remembers requests by the parent's `path`.
    */
-  function asking(request, parent) {
-    const isEmpty = Module._cache[resolved.get(keyOf(request, parent))]?.loaded === false
-    return parent && isEmpty ? Object.create(parent, { path: { value: `${parent.path}#${++detours}` } }) : parent
+  function asking(parent, path) {
+    const isEmpty = parent && Module._cache[path]?.loaded === false
+    return isEmpty ? Object.create(parent, { path: { value: `${parent.path}#${++detours}` } }) : parent
   }
 
-  function note(request, parent, exported) {
-    if (Module.isBuiltin(request)) return Trial.current.usesBuiltin(request)
-    const key = keyOf(request, parent)
-    if (!resolved.has(key)) resolved.set(key, Module._resolveFilename(request, parent))
-    const path = resolved.get(key)
+  function note(path, exported) {
+    if (Module.isBuiltin(path ?? '')) return Trial.current.usesBuiltin(path)
     if (RUNNER.test(path)) return
-    if (stays(path) || isModuleNamespaceObject(exported)) Trial.current.usesPackage()
+    if (!path || stays(path) || isModuleNamespaceObject(exported)) Trial.current.usesPackage()
     else if (inPackage(path)) Trial.current.usesPackage(true)
   }
 
   const load = Module._load
   Module._load = function (request, parent, ...rest) {
-    const exported = load.call(this, request, asking(request, parent), ...rest)
+    const path = resolve(request, parent)
+    const exported = load.call(this, request, asking(parent, path), ...rest)
     const from = parent?.filename
-    if (from && !stays(from) && (!inPackage(from) || from in Module._cache)) {
-      try {
-        note(request, parent, exported)
-      } catch {
-        Trial.current.usesPackage()
-      }
-    }
+    if (from && !stays(from) && (!inPackage(from) || from in Module._cache)) note(path, exported)
     return exported
   }
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -13,14 +14,44 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Without the last two, each commit, fetch and push starts two more processes, which find nothing to do.
+GIT_CONFIG = """\
+[user]
+name = Test User
+email = user@example.com
+[init]
+defaultBranch = main
+[maintenance]
+auto = false
+[receive]
+autogc = false
+"""
+LONGEST = ("test_interface.py", "test_reuse.py", "test_history_model.py", "test_snapshots.py")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since some test is always waiting."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return cores + 1
+
+
+def pytest_collection_modifyitems(items):
+    """So that no long test is left to run alone at the end."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
+
+
+def pytest_collection_finish():
+    # Each full collection would walk all that the tests imported.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """A fresh home for each test, so that none reads or writes the developer's own files."""
     path = tmp_path_factory.mktemp("home")
-    (path / ".gitconfig").write_text(
-        "[user]\nname = Test User\nemail = user@example.com\n[init]\ndefaultBranch = main\n"
-    )
+    (path / ".gitconfig").write_text(GIT_CONFIG)
     desktop = ("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
     agents = ("GEMINI_CLI", "OPENCODE", "CURSOR_AGENT", "COPILOT_AGENT")
     for name in list(os.environ):

@@ -210,6 +210,7 @@ def run(supervising: Coroutine[None, None, None]) -> None:
     # A call leaves no cycles to speak of, and each full collection walks all that the libraries imported.
     gc.set_threshold(20_000)
     asyncio.run(supervising)
+    gc.freeze()
 
 
 if __name__ == "__main__":

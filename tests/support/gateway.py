@@ -25,7 +25,7 @@ from oxwatch.client import lock
 from oxwatch.client.launch import is_running
 from oxwatch.client.repository import find_repository
 from oxwatch.control.client import Control
-from tests.support.programs import run
+from tests.support.workspace import Workspace
 
 OXWATCH = [sys.executable, "-P", "-m", "oxwatch"]
 TOY = [sys.executable, "-S", str(Path(__file__).with_name("toy_server.py"))]
@@ -58,10 +58,10 @@ def marks(worktree):
 
 def delegate(worktree, *agents):
     """Make the user's identity, and one for each agent."""
-    commands = [["create", "--name", "Test User", "--email", "user@example.com"]]
-    for command in commands + [["delegate", name] for name in agents]:
-        done = run("oxy", "identity", *command, cwd=worktree)
-        assert done.returncode == 0, done.stderr
+    person = Workspace(Path(worktree))
+    person.oxy("identity create", name="Test User", email="user@example.com")
+    for name in agents:
+        person.oxy("identity delegate", name=name)
 
 
 async def until(condition, seconds=60):

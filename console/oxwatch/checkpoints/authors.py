@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from oxwatch.checkpoints.changes import Change
+    from oxwatch.checkpoints.changes import PathChange
     from oxwatch.checkpoints.entries import Entry
     from oxwatch.checkpoints.store import Store
     from oxwatch.client.repository import Repository
@@ -70,7 +70,7 @@ class _Work:
                 ]
         return origin
 
-    def _moved_from(self, change: Change) -> str | None:
+    def _moved_from(self, change: PathChange) -> str | None:
         if change.checkpoint not in self._removed:
             beside = changes_where(self._store, "tree = ? AND checkpoint = ?", self._tree, change.checkpoint)
             self._removed[change.checkpoint] = {c.old.value: c.key for c in beside if c.old.size}

@@ -11,7 +11,7 @@ from oxwatch.checkpoints.store import Store
 
 
 @dataclass(frozen=True)
-class Push:
+class RemoteMove:
     """A ref of a remote that a call forced or deleted."""
 
     remote: str
@@ -35,7 +35,7 @@ class CallFacts:
     """Absolute paths as they are given to a checkpoint, and keys as they are stored."""
     exact: bool = False
     """It changes nothing but what it names."""
-    pushes: Sequence[Push] = field(default_factory=tuple)
+    pushes: Sequence[RemoteMove] = field(default_factory=tuple)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def spans(store: Store, where: str, *values: object) -> list[Span]:
     found = []
     for id, tree, before, after, covered, interrupted, text in store.sql(query, values):
         facts = json.loads(text)
-        facts["pushes"] = [Push(**push) for push in facts["pushes"]]
+        facts["pushes"] = [RemoteMove(**push) for push in facts["pushes"]]
         found.append(Span(id, tree, before, after, bool(covered), bool(interrupted), CallFacts(**facts)))
     return sorted(found, key=lambda span: span.id)
 

@@ -20,7 +20,7 @@ ELSEWHERE = -1
 """Among the authors of a ref's change: a call in another worktree may have made it."""
 
 
-class Change(Record):
+class PathChange(Record):
     """How one path differs between two checkpoints that follow each other."""
 
     id: int
@@ -33,7 +33,7 @@ class Change(Record):
     """The spans that may have made it. With none the person did, and with several it is shared."""
 
 
-def changes_where(store: Store, where: str, *values: object) -> list[Change]:
+def changes_where(store: Store, where: str, *values: object) -> list[PathChange]:
     """Oldest first."""
     query = (
         "SELECT id, tree, checkpoint, key, old, new, checksum,"
@@ -44,22 +44,22 @@ def changes_where(store: Store, where: str, *values: object) -> list[Change]:
         if not all(isinstance(part, bytes) for part in (key, old, new)) or stored != checksum(key, old, new):
             raise damaged(store.folder, f"its record of change {id} is not what was stored")
         authors = frozenset(map(int, calls.split(",")) if calls else ())
-        found.append(Change(id, tree, checkpoint, os.fsdecode(key), unpack(old), unpack(new), authors))
+        found.append(PathChange(id, tree, checkpoint, os.fsdecode(key), unpack(old), unpack(new), authors))
     return sorted(found)
 
 
-def changes_by(store: Store, spans: Iterable[int]) -> list[Change]:
+def changes_by(store: Store, spans: Iterable[int]) -> list[PathChange]:
     """Those that they share with others too."""
     where = "id IN (SELECT change FROM authors WHERE call IN (SELECT value FROM json_each(?)))"
     return changes_where(store, where, str(list(spans)))
 
 
-def changes_of(store: Store, tree: int, key: str) -> list[Change]:
+def changes_of(store: Store, tree: int, key: str) -> list[PathChange]:
     return changes_where(store, "tree = ? AND key = ?", tree, os.fsencode(key))
 
 
-def by_key(changes: Iterable[Change]) -> dict[str, list[Change]]:
-    grouped: dict[str, list[Change]] = {}
+def by_key(changes: Iterable[PathChange]) -> dict[str, list[PathChange]]:
+    grouped: dict[str, list[PathChange]] = {}
     for change in changes:
         grouped.setdefault(change.key, []).append(change)
     return grouped

@@ -23,7 +23,7 @@ from oxwatch.checkpoints.entries import (
     folders_above,
     shown,
 )
-from oxwatch.checkpoints.records import Diff, FileDiff, RefMove
+from oxwatch.checkpoints.records import Diff, FileDiff, RefEffect
 from oxwatch.checkpoints.refs import SYMBOLIC
 from oxwatch.checkpoints.settings import format_size
 from oxwatch.checkpoints.store import Store
@@ -157,10 +157,10 @@ def why_left_out(entry: Entry) -> str | None:
     return REASONS[entry.kind] if entry.left_out or entry.kind == TORN else None
 
 
-def ref_move(key: str, old: Entry, new: Entry, *, yours: bool = False) -> RefMove:
+def ref_move(key: str, old: Entry, new: Entry, *, yours: bool = False) -> RefEffect:
     def value(entry: Entry) -> str | None:
         if key == STASH:
             return count(entry.value.count(b"\n"), "entry", "entries")
         return None if entry == ABSENT else os.fsdecode(entry.value.removeprefix(SYMBOLIC))
 
-    return RefMove(shown(key), value(old), value(new), yours=yours)
+    return RefEffect(shown(key), value(old), value(new), yours=yours)

@@ -37,8 +37,8 @@ class FileDiff:
 
 
 @dataclass(frozen=True)
-class RefMove:
-    """A ref that moves. None is no such ref."""
+class RefEffect:
+    """What a call or a plan does to a ref, here or on a remote. None is no such ref."""
 
     ref: str
     """`HEAD`, `refs/heads/NAME` or `refs/stash`."""
@@ -61,7 +61,7 @@ class Diff:
     """With those that are not listed."""
     insertions: int = 0
     deletions: int = 0
-    refs: list[RefMove] = field(default_factory=list)
+    refs: list[RefEffect] = field(default_factory=list)
     missing: str | None = None
     """Why it is not known, or not wholly, as a sentence."""
 
@@ -159,7 +159,7 @@ class Plan:
     """How many are made, removed or given their old mode."""
     staged: int
     """How many paths of the index go back."""
-    refs: list[RefMove]
+    refs: list[RefEffect]
     not_restored: list[Obstacle]
     conflicts: list[Obstacle]
     """With any of these it cannot be applied."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from oxkit import git
 from oxkit.errors import OxError
-from oxwatch.checkpoints.calls import Push
+from oxwatch.checkpoints.calls import RemoteMove
 from oxwatch.checkpoints.worktree import Worktree
 
 _LOOK_SECONDS, _PUSH_SECONDS = 20, 90
@@ -17,7 +17,7 @@ def tip(worktree: Worktree, remote: str, ref: str, env: Mapping[str, str]) -> st
     return {name: commit for commit, _, name in (row.partition("\t") for row in listed.splitlines())}.get(ref)
 
 
-def send(worktree: Worktree, push: Push, env: Mapping[str, str]) -> None:
+def send(worktree: Worktree, push: RemoteMove, env: Mapping[str, str]) -> None:
     only = (
         "--no-follow-tags",
         "--recurse-submodules=no",

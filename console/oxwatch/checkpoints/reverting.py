@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from oxkit.errors import OxError
 from oxwatch.checkpoints import remotes
-from oxwatch.checkpoints.calls import Push
-from oxwatch.checkpoints.changes import ANYONE, Change, by_key, changes_by
+from oxwatch.checkpoints.calls import RemoteMove
+from oxwatch.checkpoints.changes import ANYONE, PathChange, by_key, changes_by
 from oxwatch.checkpoints.diffs import Difference
 from oxwatch.checkpoints.entries import (
     ABSENT,
@@ -61,7 +61,7 @@ def gather(steps: Steps, env: Mapping[str, str]) -> None:
         _gather_pushes(steps, env)
 
 
-def _leave_shared(steps: Steps, change: Change) -> None:
+def _leave_shared(steps: Steps, change: PathChange) -> None:
     if {change.old.kind, change.new.kind} - {FOLDER, NOTHING}:
         steps.leave(change.key, "someone else may have made this change; revert their calls too, or rewind")
 
@@ -141,4 +141,4 @@ def _gather_pushes(steps: Steps, env: Mapping[str, str]) -> None:
         elif wanted and steps.objects.missing([wanted], steps.objects.environment()):
             obstruct(name, f"this clone never had {wanted}; whoever has it can push it again")
         elif wanted != now:
-            steps.pushes.append(Push(remote, ref, now, wanted))
+            steps.pushes.append(RemoteMove(remote, ref, now, wanted))

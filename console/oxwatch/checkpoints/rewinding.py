@@ -5,7 +5,7 @@ from itertools import dropwhile
 
 from oxkit.errors import OxError, usage_error
 from oxwatch.checkpoints import calls
-from oxwatch.checkpoints.changes import ANYONE, ELSEWHERE, Change, by_key, changes_where
+from oxwatch.checkpoints.changes import ANYONE, ELSEWHERE, PathChange, by_key, changes_where
 from oxwatch.checkpoints.entries import (
     ABSENT,
     HEAD,
@@ -52,7 +52,7 @@ def gather(steps: Steps) -> None:
             )
 
 
-def _gather_file(steps: Steps, key: str, changes: list[Change]) -> None:
+def _gather_file(steps: Steps, key: str, changes: list[PathChange]) -> None:
     if key.startswith(NAMED):
         # Its state is known only from the first call that changed it.
         changes = list(dropwhile(lambda change: not change.authors, changes))
@@ -62,7 +62,7 @@ def _gather_file(steps: Steps, key: str, changes: list[Change]) -> None:
         steps.yours.add(key)
 
 
-def _check_paths(steps: Steps, since: dict[str, list[Change]]) -> None:
+def _check_paths(steps: Steps, since: dict[str, list[PathChange]]) -> None:
     for path in filter(None, steps.paths):
         known = steps.now(path) != ABSENT or any(is_within(shown(key), path) for key in since)
         if not known and not any(steps.store.file(steps.tree, key) for key in (path, NAMED[1] + path)):
@@ -72,7 +72,7 @@ def _check_paths(steps: Steps, since: dict[str, list[Change]]) -> None:
             )
 
 
-def _gather_refs(steps: Steps, since: dict[str, list[Change]]) -> None:
+def _gather_refs(steps: Steps, since: dict[str, list[PathChange]]) -> None:
     for key, changes in since.items():
         ours = [change for change in changes if change.authors and ELSEWHERE not in change.authors]
         if key == STASH:
@@ -93,11 +93,11 @@ def _gather_refs(steps: Steps, since: dict[str, list[Change]]) -> None:
         steps.put_ref(branch, since[branch][0].old)
 
 
-def _was(changes: Sequence[Change]) -> str:
+def _was(changes: Sequence[PathChange]) -> str:
     return f"; it was at {changes[0].old.value[:12].decode()}" if changes[0].old.value else ""
 
 
-def _gather_index(steps: Steps, changes: Sequence[Change]) -> None:
+def _gather_index(steps: Steps, changes: Sequence[PathChange]) -> None:
     try:
         then, now = steps.index(changes[0].old), steps.index(changes[-1].new)
     except OxError as error:

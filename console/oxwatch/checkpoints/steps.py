@@ -8,7 +8,7 @@ from typing import Literal
 from oxkit.errors import OxError, usage_error
 from oxkit.text import count
 from oxwatch.checkpoints import calls, diffs, staging
-from oxwatch.checkpoints.calls import Push, Span
+from oxwatch.checkpoints.calls import RemoteMove, Span
 from oxwatch.checkpoints.capture import Capturer
 from oxwatch.checkpoints.diffs import LISTED_FILES, Difference, Texts, why_left_out
 from oxwatch.checkpoints.entries import (
@@ -26,7 +26,7 @@ from oxwatch.checkpoints.entries import (
     is_within,
     shown,
 )
-from oxwatch.checkpoints.records import Obstacle, Plan, PlannedFile, RefMove, Target
+from oxwatch.checkpoints.records import Obstacle, Plan, PlannedFile, RefEffect, Target
 from oxwatch.checkpoints.refs import branch_of, read_refs
 from oxwatch.checkpoints.store import Store
 
@@ -43,7 +43,7 @@ class Steps:
         self.files: dict[str, Difference] = {}
         self.refs: dict[str, Difference] = {}
         self.staged: dict[str, staging.Stages] = {}
-        self.pushes: list[Push] = []
+        self.pushes: list[RemoteMove] = []
         self.yours: set[str] = set()
         self.not_restored: dict[str, str] = {}
         self.conflicts: dict[str, str] = {}
@@ -171,7 +171,7 @@ class Steps:
         refs = [
             diffs.ref_move(*each[:3], yours=each.key in self.yours) for each in sorted(self.refs.values())
         ]
-        refs += [RefMove(push.ref, push.before, push.after, push.remote) for push in self.pushes]
+        refs += [RefEffect(push.ref, push.before, push.after, push.remote) for push in self.pushes]
         return Plan(
             target=self.target,
             worktree=self.worktree.root,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from oxkit.durations import format_duration
 from oxkit.text import count, literal, literal_block
-from oxwatch.checkpoints.records import Diff, Plan, RefMove
+from oxwatch.checkpoints.records import Diff, Plan, RefEffect
 
 _LISTED = 20
 _SIGNS = {"restore": "+", "revert": "~", "remove": "-"}
@@ -20,7 +20,7 @@ def counts(plan: Plan) -> list[str]:
     return effects or [f"puts back {count(plan.folders, 'folder')}"] * bool(plan.folders)
 
 
-def move_line(move: RefMove) -> str:
+def move_line(move: RefEffect) -> str:
     def short(value: str | None) -> str:
         return (
             "nothing"

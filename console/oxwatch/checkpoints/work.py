@@ -11,7 +11,7 @@ from oxkit.errors import OxError
 from oxkit.text import count
 from oxwatch.checkpoints import calls, diffs, lines
 from oxwatch.checkpoints.calls import Span
-from oxwatch.checkpoints.changes import Change, by_key, changes_by
+from oxwatch.checkpoints.changes import PathChange, by_key, changes_by
 from oxwatch.checkpoints.diffs import Difference, Texts
 from oxwatch.checkpoints.entries import FILE, GIT, NAMED, REFS, STASH, shown
 from oxwatch.checkpoints.records import Diff, LineRange, Overlap, Recorded, SessionSummary, Summaries
@@ -27,7 +27,7 @@ _REMEMBERED_SESSIONS = 200
 WHY_NONE = "it only read, did not run, got none in time, or is past `keep` or `max_size`"
 
 
-def runs(changes: Sequence[Change]) -> list[Difference]:
+def runs(changes: Sequence[PathChange]) -> list[Difference]:
     """Some changes of one path, with those that nobody came between joined."""
     joined: list[Difference] = []
     for change in changes:
@@ -38,7 +38,7 @@ def runs(changes: Sequence[Change]) -> list[Difference]:
     return joined
 
 
-def _difference(texts: Texts, changes: Sequence[Change], own: Collection[int]) -> Difference:
+def _difference(texts: Texts, changes: Sequence[PathChange], own: Collection[int]) -> Difference:
     """Up to their last change, from that state with all their changes taken back."""
     key, last = changes[0].key, changes[-1].new
     shared, base = any(call not in own for change in changes for call in change.authors), last

@@ -101,7 +101,7 @@ def _restore(ctx: Context, target: Target, dry_run: bool, yes: bool, expect: str
     paths, skip = (
         tuple(p and os.path.join(ctx.cwd, p) for p in each) for each in (target.paths, target.skip)
     )
-    restores.settle_after_crash(repository)
+    restores.interrupt_abandoned_calls(repository)
     plan = restores.plan(
         repository, replace(target, paths=paths, skip=skip, worktree=str(repository.worktree)), {}
     )

@@ -17,11 +17,9 @@ class CheckpointRoutes:
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._repository = supervisor, supervisor.repository
-        self._tally, self._tallying = work.Tally(self._repository), asyncio.Lock()
         self.handlers: list[tuple[str, str, Callable[[Request], Awaitable[object]]]] = [
             ("POST", "checkpoints/call", self._call),
             ("POST", "checkpoints/session", self._session),
-            ("POST", "checkpoints/summaries", self._summaries),
             ("POST", "checkpoints/plan", self._plan),
             ("POST", "checkpoints/apply", self._apply),
         ]
@@ -36,11 +34,6 @@ class CheckpointRoutes:
         return await asyncio.to_thread(
             work.of_session, self._repository, asked["session"], asked["turn"], asked["worktree"]
         )
-
-    async def _summaries(self, request: Request) -> object:
-        sessions = (await request.json())["sessions"]
-        async with self._tallying:
-            return await asyncio.to_thread(self._tally.of, sessions)
 
     async def _plan(self, request: Request) -> object:
         target = decode(Target, await request.json())

@@ -1,10 +1,10 @@
 """The part of the control API's client that is about diffs, rewinds and reverts."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from oxkit.shapes import decode
-from oxwatch.checkpoints.records import Diff, Plan, Summaries, Target
+from oxwatch.checkpoints.records import Diff, Plan, Target
 
 
 class Checkpoints:
@@ -20,10 +20,6 @@ class Checkpoints:
         """All that it changed, committed or not, without what others changed in the same files."""
         asked = {"session": session, "turn": turn, "worktree": worktree}
         return decode(Diff, await self._post("checkpoints/session", asked))
-
-    async def summaries(self, sessions: Sequence[str]) -> Summaries:
-        """Cheap to ask again: it works only for the sessions that have made a call since."""
-        return decode(Summaries, await self._post("checkpoints/summaries", {"sessions": list(sessions)}))
 
     async def plan(self, target: Target) -> Plan:
         """It looks at every file, and may ask a remote."""

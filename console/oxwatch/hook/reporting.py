@@ -57,15 +57,16 @@ class Reporter:
             from oxwatch.hook.alone import keep_for_later
 
             if not finding.objection and self.is_restricted():
-                return self.ask(self.home, finding)
+                return self.ask(self.home, finding, report)
             keep_for_later(self.home, report, self._withheld)
         return Answer(finding.objection)
 
-    def ask(self, repository: Repository, finding: Finding) -> Answer:
+    def ask(self, repository: Repository, finding: Finding, report: Report | None = None) -> Answer:
         """For a call that must not run unless the supervisor says so."""
         try:
             connection = self._reach(repository)
-            return exchange(connection, self._timed(self._report(repository, finding)), self._reply)
+            report = report or self._report(repository, finding)
+            return exchange(connection, self._timed(report), self._reply)
         except Exception as failure:
             self.failure = _cause(failure)
             lasting = isinstance(failure, OxError) and failure.kind != "no-supervisor"

@@ -8,12 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from oxkit.preview import Preview
-from oxwatch.client.events import SHELL
 from oxwatch.supervisor.states import CallState, RequestState
 
 Json = dict[str, Any]
-
-SHELL_TOOL = SHELL
 
 AgentStatus = Literal["working", "held", "asking", "idle", "paused", "ended"]
 Need = Literal["held", "asking", "conflict", "failing", "overlap", "untested"]

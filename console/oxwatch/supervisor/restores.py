@@ -96,8 +96,8 @@ def _begin(journal: Journal, worktree: str, target: Target) -> Call | None:
     return None
 
 
-def settle_after_crash(repository: Repository) -> None:
-    """With no supervisor, no call is running."""
+def interrupt_abandoned_calls(repository: Repository) -> None:
+    """With no supervisor, what the store of checkpoints has as running is so no longer."""
     if held := lock.take(repository, lock.RUNNING):
         with held:
             interrupt_open_calls(repository)

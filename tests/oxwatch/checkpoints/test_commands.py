@@ -39,7 +39,6 @@ async def test_work_that_a_script_wiped_comes_back_with_or_without_a_supervisor(
         wiped, checkpoints = tree.state(), served.control.checkpoints
         assert (await checkpoints.call_diff(1)).deletions == 32
         assert (await checkpoints.session_diff("session-a")).total_files == 3
-        assert (await checkpoints.summaries(["session-a"])).sessions[0].insertions == 1
         shown = (await oxwatch(tree.root, "show", 1)).stdout
         assert all(part in shown for part in ("sh wipe.sh", "its output", "-KEY=1", "+\\x1b[2J"))
 

@@ -17,7 +17,6 @@ from oxwatch.supervisor.feed import Feed
 from oxwatch.supervisor.recording.recorder import Recorder
 from oxwatch.supervisor.records import Call
 from oxwatch.supervisor.states import CallState
-from tests.support.gateway import until
 from tests.support.supervisor import FakeClock
 
 MIB = 1024 * 1024
@@ -47,6 +46,9 @@ class Driven(Recorder):
         self.tree.sh(line)
         return call.id, await self.after(call)
 
+    async def catch_up(self):
+        await asyncio.wrap_future(self._lanes[str(self.tree.root)].thread.submit(bool))
+
     def size(self):
         paths = (self.tree.repository.state / "checkpoints").rglob("*")
         return sum(path.stat().st_size for path in paths if path.is_file() and path.stat().st_nlink == 1)
@@ -59,9 +61,10 @@ async def recorder(tree):
 
 
 async def test_a_calls_files_lines_and_commits_are_recorded(recorder, tree):
-    assert not recorder.ready(str(tree.root))
+    assert not store.exists(tree.repository)
     recorder.warm(str(tree.root))
-    await until(lambda: recorder.ready(str(tree.root)))
+    await recorder.catch_up()
+    assert store.exists(tree.repository)
     _, recorded = await recorder.run("echo a > README.md; git commit -qam New; git branch again idea")
     assert recorded == Recorded(["README.md"], 1, 1, [tree.git("rev-parse", "HEAD")])
 
@@ -72,10 +75,9 @@ async def test_a_slow_checkpoint_does_not_stall_the_call_which_then_counts_as_ha
     with lock(f"{store.folder_of(tree.repository)}/{store.PRUNING_LOCK}"):
         call = recorder.call()
         assert not await recorder.before(call)
-        assert not recorder.ready(str(tree.root))
         tree.sh("rm README.md")
     recorder.patience = 120
-    await until(lambda: recorder.ready(str(tree.root)))
+    await recorder.catch_up()
     assert await recorder.after(call) is None
     assert "no checkpoint in time" in tree.diff(call.id).missing
     tree.refused("no-checkpoint", lambda: tree.rewind(call.id))
@@ -87,7 +89,7 @@ async def test_nobody_waits_for_a_big_first_checkpoint(recorder, tree, monkeypat
     monkeypatch.setattr(Scan, "read", lambda *arguments: (go_on.wait(60), read(*arguments)))
     assert not await recorder.before(recorder.call())
     go_on.set()
-    await until(lambda: recorder.ready(str(tree.root)))
+    await recorder.catch_up()
     assert await recorder.before(recorder.call())
 
 

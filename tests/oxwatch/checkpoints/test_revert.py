@@ -1,6 +1,6 @@
 import pytest
 
-from oxwatch.checkpoints.calls import Push
+from oxwatch.checkpoints.calls import RemoteMove
 from tests.support.programs import clone_with_remote, commit_file, git
 
 
@@ -82,7 +82,7 @@ def forced(tmp_path, record):
     line = (
         "git push -qf && git reflog expire --expire=now --all && rm .git/FETCH_HEAD && git gc -q --prune=now"
     )
-    call = tree.run(line, pushes=[Push("origin", "refs/heads/main", theirs, ours)])
+    call = tree.run(line, pushes=[RemoteMove("origin", "refs/heads/main", theirs, ours)])
     git(remote, "gc", "-q", "--prune=now")
     return tree, remote, call, theirs, ours
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from oxkit.preview import Preview
-from oxkit.preview import Push as PreviewedPush
-from oxwatch.checkpoints.calls import CallFacts, Push
+from oxkit.preview import Preview, Push
+from oxwatch.checkpoints.calls import CallFacts, RemoteMove
 from oxwatch.client.events import EDIT
 from oxwatch.supervisor.records import Call
 
@@ -26,9 +25,9 @@ def facts_of(call: Call, named: Sequence[str] = (), preview: Preview | None = No
     )
 
 
-def _pushes(preview: Preview | None) -> list[Push]:
-    if isinstance(preview, PreviewedPush):
-        return [Push(preview.remote, f"refs/heads/{preview.bookmark}", preview.before, preview.after)]
+def _pushes(preview: Preview | None) -> list[RemoteMove]:
+    if isinstance(preview, Push):
+        return [RemoteMove(preview.remote, f"refs/heads/{preview.bookmark}", preview.before, preview.after)]
     if preview and preview.remote:
-        return [Push(preview.remote, move.ref, move.before, move.after) for move in preview.refs]
+        return [RemoteMove(preview.remote, move.ref, move.before, move.after) for move in preview.refs]
     return []

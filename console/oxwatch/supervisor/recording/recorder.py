@@ -45,7 +45,6 @@ class _Lane:
         self.capturer = capturer
         self.thread = ThreadPoolExecutor(1, "checkpoints")
         self.used = now
-        self.ready = False
         self.late: Future[Any] | None = None
         """A job that someone has given up waiting for. Nobody waits behind it."""
         self.failure: OxError | None = None
@@ -93,10 +92,6 @@ class Recorder:
         """Start watching, and look at every file in the background."""
         if lane := self._lane(worktree):
             self._submit(lane, lambda: lane.capturer.take(thorough=True))
-
-    def ready(self, worktree: str) -> bool:
-        lane = self._lanes.get(os.fspath(worktree))
-        return bool(self._settings().enabled and lane and lane.ready and not lane.behind)
 
     async def before(self, call: Call, named: Sequence[str] = (), preview: Preview | None = None) -> bool:
         """False if it got no checkpoint in time. Ahead of a call with a preview, every file is looked at."""
@@ -186,10 +181,10 @@ class Recorder:
             try:
                 result = self._with_room(lane, job, settings)
             except Exception as failure:
-                lane.ready, lane.failure = False, explain(failure)
+                lane.failure = explain(failure)
                 return None
             if mends:
-                lane.ready, lane.failure = True, None
+                lane.failure = None
             return result
 
         return lane.thread.submit(run)

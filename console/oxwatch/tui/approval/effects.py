@@ -6,7 +6,8 @@ from rich.text import Text
 
 from oxkit.changes import name_of
 from oxkit.preview import Kind, LostFile, Preview, PreviewedChange, Push, Undo
-from oxwatch.supervisor.records import SHELL_TOOL, Request
+from oxwatch.client.events import SHELL
+from oxwatch.supervisor.records import Request
 from oxwatch.tui.approval.wording import brief, can_grant
 from oxwatch.tui.drawing.changes import commit_move, ref_moves, seal_word, size_of
 from oxwatch.tui.drawing.columns import Column
@@ -87,16 +88,16 @@ def effect_cells(effect: Effect, now: float) -> dict[str, Text]:
 
 def title(request: Request, preview: Preview) -> Text:
     action, harm = brief(request)
-    if isinstance(preview, Push) and request.tool != SHELL_TOOL:
+    if isinstance(preview, Push) and request.tool != SHELL:
         verb = "FORCE PUSH" if preview.force else "PUSH"
         what = spaced(
             (f"{verb} {preview.remote}/{preview.bookmark}", "strong"),
             commit_move(preview.before, preview.after),
         )
-    elif isinstance(preview, Undo) and request.tool != SHELL_TOOL:
+    elif isinstance(preview, Undo) and request.tool != SHELL:
         what = line((f"UNDO {preview.operation.kind}", "strong"))
     else:
-        what = line((f"SHELL {action}" if request.tool == SHELL_TOOL else request.tool, "strong"))
+        what = line((f"SHELL {action}" if request.tool == SHELL else request.tool, "strong"))
     return spaced((f" {harm} ", "chip.bad") if harm else None, what)
 
 
@@ -123,7 +124,7 @@ def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
         drawn += labelled("reverts", [by, what, *foreign], _LABEL)
     drawn += labelled("moves", ref_moves(preview.refs), _LABEL)
     # The headline names the worktree, so only another folder is news.
-    at_root = request.tool == SHELL_TOOL and request.arguments.get("cwd") == request.worktree
+    at_root = request.tool == SHELL and request.arguments.get("cwd") == request.worktree
     arguments = {name: value for name, value in request.arguments.items() if not (at_root and name == "cwd")}
     drawn += labelled("arguments", fields(arguments) or [say(("none", "muted"))], _LABEL)
     drawn += labelled("held by", [plain(request.rule)], _LABEL)
@@ -136,7 +137,7 @@ def terms(request: Request, preview: Preview, now: float) -> list[Paragraph]:
 def _promise(request: Request, preview: Preview) -> str:
     if request.preview is None:
         return "This tool gives no preview. It runs once, with exactly these arguments."
-    if request.tool == SHELL_TOOL:
+    if request.tool == SHELL:
         return "What it would lose is checked again when you approve. The whole command line then runs."
     if isinstance(preview, Push) and preview.before:
         kept = " That commit is kept locally." if preview.kept else ""

@@ -4,9 +4,9 @@ from rich.text import Text
 
 from oxkit.durations import format_duration
 from oxkit.preview import Preview
-from oxwatch.client.events import NATIVE_TOOLS
+from oxwatch.client.events import NATIVE_TOOLS, SHELL
 from oxwatch.supervisor import records
-from oxwatch.supervisor.records import SHELL_TOOL, Call, Request
+from oxwatch.supervisor.records import Call, Request
 from oxwatch.supervisor.states import CallState, RequestState
 from oxwatch.tui.drawing.text import line, plain, with_code
 from oxwatch.tui.drawing.times import time_of_day
@@ -44,8 +44,8 @@ def can_grant(request: Request) -> bool:
 
 def nudge(request: Request) -> str:
     """For the human to paste to an agent that has stopped waiting."""
-    what = "Run the same shell command" if request.tool == SHELL_TOOL else f"Call {request.tool}"
-    same = "" if request.tool == SHELL_TOOL else " with the same arguments"
+    what = "Run the same shell command" if request.tool == SHELL else f"Call {request.tool}"
+    same = "" if request.tool == SHELL else " with the same arguments"
     return f"I approved your request {request.id}. {what} again now{same}."
 
 

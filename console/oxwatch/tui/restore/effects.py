@@ -3,14 +3,14 @@
 from rich.text import Text
 
 from oxkit.text import count
-from oxwatch.checkpoints.records import FileDiff, Obstacle, Plan, PlannedFile, RefMove
+from oxwatch.checkpoints.records import FileDiff, Obstacle, Plan, PlannedFile, RefEffect
 from oxwatch.checkpoints.wording import move_line
 from oxwatch.tui.drawing.columns import Column
 from oxwatch.tui.drawing.diffs import file_size
 from oxwatch.tui.drawing.text import Paragraph, line, plain, say, spaced, with_code
 from oxwatch.tui.drawing.times import ago
 
-Effect = PlannedFile | RefMove
+Effect = PlannedFile | RefEffect
 
 _ACTIONS = {
     "restore": ("+ restores", "good"),
@@ -60,7 +60,7 @@ def warnings(plan: Plan) -> list[Paragraph]:
 def effects_of(plan: Plan) -> list[Effect]:
     """What takes back the human's own work, or reaches a remote, comes first."""
     effects: list[Effect] = [*plan.files, *plan.refs]
-    return sorted(effects, key=lambda each: not (each.yours or (isinstance(each, RefMove) and each.remote)))
+    return sorted(effects, key=lambda each: not (each.yours or (isinstance(each, RefEffect) and each.remote)))
 
 
 def effect_columns(width: int) -> list[Column]:
@@ -68,7 +68,7 @@ def effect_columns(width: int) -> list[Column]:
 
 
 def effect_cells(effect: Effect, file: FileDiff | None) -> dict[str, Text]:
-    if isinstance(effect, RefMove):
+    if isinstance(effect, RefEffect):
         yours = ("moved by you since", "harm") if effect.yours else None
         return {"EFFECT": plain("→ moves", "accent"), "WHAT": spaced(move_line(effect), yours)}
     yours = ("edited by you since", "harm") if effect.yours else None

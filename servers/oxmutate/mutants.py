@@ -102,4 +102,5 @@ class Verdict:
     With `leaves_state`, of the later tests that ran too. None stands for every file of the project."""
     leaves_state: bool = True
     """False only if each test that reaches the mutant was seen to leave nothing, with it in place, that a
-    later test could see. Tests that never reach it then have no part in the verdict."""
+    later test could see, or if its killer needs none of them. Tests that never reach it then have no part in
+    the verdict, and in a kill only those before the killer that leave state have."""

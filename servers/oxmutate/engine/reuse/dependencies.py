@@ -102,7 +102,7 @@ class Dependencies:
         if question.killer and len(killers := self._places.get(question.killer, [])) == 1:
             # Nothing that runs later, or elsewhere, can take a failure back.
             process, last = self._processes[killers[0][0]], killers[0][1]
-            places = process.reaching(names)
+            places = process.reaching(names) if spreads else []
             return process.digest_of([*places[: bisect_left(places, last)], last], spreads)
         found = []
         for process in self._processes:

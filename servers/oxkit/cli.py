@@ -1,5 +1,7 @@
 """The command line of a declared program."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -37,6 +39,8 @@ def main(app: App) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # A last collection would take a fifth of a server's short life.
+    atexit.register(gc.freeze)
     sys.exit(run(app, sys.argv[1:]))
 
 

@@ -64,10 +64,6 @@ class SuiteCommand:
             return self.given or ""
         return replace(self, arguments=[*_BRIEF.get(self.framework, ()), *self.arguments]).line
 
-    @property
-    def shown(self) -> str:
-        return self.plain
-
     def environment(self, copy: Path) -> dict[str, str]:
         """The copy comes before any installed form of the project."""
         given = self.variables.get("PYTHONPATH", os.environ.get("PYTHONPATH", "")).split(os.pathsep)

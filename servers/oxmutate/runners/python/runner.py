@@ -19,6 +19,7 @@ from oxmutate.runners.python.coverage import Coverage, case_named, cases_of
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
 from oxmutate.runners.python.failing import command_without_failures
 from oxmutate.runners.python.observation import Observer
+from oxmutate.runners.python.stops import Stops
 from oxmutate.runners.python.trials import Plan, Trials
 from oxmutate.runners.python.worker.messages import CLEAN, CLEAN_UP, NO_PYTEST, PASSED, SKIPPED, Order, Result
 from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_bases
@@ -119,8 +120,11 @@ def _in_fresh_processes(job: Job, command: SuiteCommand, worker: Worker) -> Suit
         raise NoTests
     if ended.code != 0:
         output = ended.output.replace(f"{copy.root}/", "")
-        raise suite_fails(command.shown, output, command_without_failures(command, worker))
+        raise suite_fails(command.plain, output, command_without_failures(command, worker))
     job.warn("the suite does not pass in a warm worker, so each mutant got a fresh process: that is slower")
+    if command.framework == "django":
+        # Fresh processes all use the one test database that the settings name.
+        job = replace(job, workers=1)
     return PlainRunner(job, command.plain, command.environment).decide()
 
 
@@ -149,15 +153,18 @@ def _on_workers(
         baseline, coverage, chooser, recall.observer(whole), judge_afresh, coverage.first_to_reach_out
     )
     mutants = [mutant for mutant in recall.left if isinstance(mutant, PythonMutant)]
+    if baseline.warm and coverage.in_order and not whole.steps[0].spawned:
+        cold = [it for it in mutants if not plan.runs_warm(it) and not coverage.reach(it).exposed]
+        plan.stops = Stops(whole.loads, probe_bases(job)[0], [it for it in cold if coverage.reach(it).tests])
     _warn(job, baseline)
     if whole.shared or baseline.flaky:
         workers = workers[:1]
     _prepare(plan, mutants, workers[0])
 
-    def turn(mutant: PythonMutant) -> tuple[bool, bool, int]:
-        """Quick ones come first, and teach where to look for kills. A warm server only moves forward."""
+    def turn(mutant: PythonMutant) -> tuple[bool, bool, int, int]:
+        """Quick ones come first, and teach where to look for kills. A server only moves forward."""
         first = min([*coverage.reach(mutant).tests[:1], *coverage.blind[:1]], default=-1)
-        return mutant.id not in job.urgent, not plan.runs_warm(mutant), first
+        return mutant.id not in job.urgent, not plan.runs_warm(mutant), plan.stops.of(mutant), first
 
     queue = deque(sorted(mutants, key=turn))
 

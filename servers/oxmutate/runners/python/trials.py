@@ -16,6 +16,7 @@ from oxmutate.runners.python.choosing import FORK_SECONDS, Chooser
 from oxmutate.runners.python.coverage import Coverage, Reach, case_named
 from oxmutate.runners.python.dry_runs import Baseline, names
 from oxmutate.runners.python.observation import Observer
+from oxmutate.runners.python.stops import Stops
 from oxmutate.runners.python.worker.messages import (
     CLEAN,
     COLLECT,
@@ -55,14 +56,15 @@ class Plan:
     judge_afresh: Callable[[PythonMutant], Status]
     last_position: int
     """No warm server runs this test or a later one itself."""
+    stops: Stops = field(default_factory=lambda: Stops((), {}, ()))
     preparation: Order | None = None
     prepare_cold: bool = False
     passes_until: dict[int, int] = field(default_factory=dict)
     """By a warm server's position: the tests from there up to this one pass in a fork with no mutant."""
     controls: dict[tuple[int, tuple[int, ...]], bool] = field(default_factory=dict)
     """By a server's position and some tests: whether, with no mutant, they can do without the others."""
-    openings: dict[int, tuple[int, int]] = field(default_factory=dict)
-    """For each opening of the suite: how many tests it collects, and how many come as in the whole."""
+    openings: dict[tuple[int, int], tuple[int, int]] = field(default_factory=dict)
+    """By a stop and an opening: how many tests it collects, and how many come as in the whole."""
 
     def runs_warm(self, mutant: PythonMutant) -> bool:
         reach = self.coverage.reach(mutant)
@@ -82,6 +84,8 @@ class Trials:
     def __init__(self, plan: Plan, worker: Worker) -> None:
         self._plan, self._worker, self._coverage = plan, worker, plan.coverage
         self._may_warm = True
+        self._is_in_place = False
+        """The last trial's mutant left each function on its own lines."""
         self._root = Path()
         self._last_trial: tuple[bool, Sequence[int]] = (False, ())
 
@@ -122,7 +126,7 @@ class Trials:
     def _footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
         footprint = self._plan.observer.footprint(result.seen, self._root)
         lost = mutant.original.count("\n") - mutant.replacement.count("\n")
-        if footprint is None or not lost or self._last_trial[0]:
+        if footprint is None or not lost or self._is_in_place:
             return footprint
         # The whole file was compiled, with its later functions on other lines.
         path, last = mutant.source.path, mutant.source.line_of(mutant.end) - lost
@@ -163,6 +167,8 @@ class Trials:
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
         plan, blind, count = self._plan, self._coverage.blind, len(self._coverage.names)
+        if not plan.runs_warm(mutant):
+            self._go_to(plan.stops.of(mutant))
         if not plan.is_local(reach):
             return self._opening(mutant, reach) or self._whole(mutant)
         if not reach.tests and not blind:
@@ -225,7 +231,7 @@ class Trials:
         if not result.left_state and (
             not self._coverage.leavers(worker.position, killer) or self._holds(result, [killer], True)
         ):
-            self._root, self._last_trial = worker.root, (True, [killer])
+            self._root, self._last_trial, self._is_in_place = worker.root, (True, [killer]), True
             return result
         tried.add(killer)
         return self._guess(mutant, plan.chooser.with_cheap_leavers([killer], worker.position), True)
@@ -245,8 +251,10 @@ class Trials:
         return result._replace(left_state=result.was_slow)
 
     def _whole(self, mutant: PythonMutant) -> Result:
+        self._go_to(self._plan.stops.of(mutant))
         result = self._run(mutant, False, Order())
         if result.outcome == UNSURE:
+            self._go_to(0)
             result = self._run(mutant, False, Order(), quick=False)
         return result
 
@@ -257,12 +265,12 @@ class Trials:
         if count is None or "::" not in coverage.selectors[0]:
             return None
         order = Order(only=list(dict.fromkeys(map(_function, coverage.selectors[:count]))))
-        if count not in plan.openings:
+        if (key := (self._worker.stop_reached, count)) not in plan.openings:
             control = self._send(order._replace(quick=True, observe=True), False)
             pairs = zip(names(control), coverage.names, strict=False)
             alike = len(list(takewhile(lambda pair: _function(pair[0]) == _function(pair[1]), pairs)))
-            plan.openings[count] = control.total, alike if control.outcome == PASSED else 0
-        total, alike = plan.openings[count]
+            plan.openings[key] = control.total, alike if control.outcome == PASSED else 0
+        total, alike = plan.openings[key]
         if not alike:
             return None
         result = self._run(mutant, False, order)
@@ -275,9 +283,9 @@ class Trials:
         return result._replace(total=len(coverage.names)) if is_right else None
 
     def _run(self, mutant: PythonMutant, warm: bool, order: Order, quick: bool = True) -> Result:
-        function, text = (
-            (_function_of(mutant), mutant.mutated_in_place()) if warm else (None, mutant.mutated())
-        )
+        self._is_in_place = mutant.function is not None and (warm or self._worker.stop_reached > 0)
+        function = _function_of(mutant) if self._is_in_place else None
+        text = mutant.mutated_in_place() if self._is_in_place else mutant.mutated()
         order = order._replace(quick=quick, mutated=mutant.source.path, function=function)
         rest = range(self._worker.position if warm else 0, len(self._coverage.names))
         self._last_trial = (warm, rest if order.tests is None or order.reaching else order.tests)
@@ -291,6 +299,19 @@ class Trials:
         return result._replace(was_slow=result.seconds > time_limit(self._coverage.cost([result.failed_at])))
 
     def _send(self, order: Order, warm: bool, text: str | None = None) -> Result:
+        return self._worker.run(self._readied(order, warm), self._plan.limit, warm, text)
+
+    def _go_to(self, stop: int) -> None:
+        plan, worker = self._plan, self._worker
+        if worker.stop_reached > stop:
+            worker.stop()
+        if worker.stop_reached < stop:
+            how = self._readied(Order(quick=True, until=plan.stops.module_at(stop)), False)
+            if not worker.go_on(stop, how, plan.limit):
+                plan.stops.give_up(stop)
+
+    def _readied(self, order: Order, warm: bool) -> Order:
+        """The order with all that the dry runs settled, once its server is ready for it."""
         plan, worker, baseline = self._plan, self._worker, self._plan.baseline
         if (warm and not worker.is_warm) or (not worker.is_started and worker.start() != CLEAN):
             raise WorkerLost
@@ -298,14 +319,13 @@ class Trials:
         if preparation:
             worker.prepare(preparation, warm)
         quick, self._root = order.quick and baseline.quick, worker.root
-        order = order._replace(
+        return order._replace(
             quick=quick,
             traced=baseline.traced,
             bundled=preparation.bundled if preparation and quick and not warm else (),
             left_out=baseline.left_out,
             cpu_seconds=baseline.time.cpu_limit,
         )
-        return worker.run(order, plan.limit, warm, text)
 
     def _warm_at(self, first: int, waiting: int) -> bool:
         """Let the server itself run the tests before the first that can see the mutant, where that pays."""

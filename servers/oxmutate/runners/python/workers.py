@@ -104,6 +104,8 @@ class Worker:
         self._label = f"ox{crc32(os.fsencode(command.root)):08x}_{number}"
         self._is_interrupted = False
         self.position = 0
+        self.stop_reached = 0
+        """How far its first server has gone through the imports."""
         self.startup_seconds = 0.0
         self._job, self._command = job, command
         self._process: subprocess.Popen[bytes] | None = None
@@ -141,7 +143,7 @@ class Worker:
             self._cold.close()
         if self._process:
             self._job.workspace.stop(self._process)
-        self._cold = self._process = None
+        self._cold, self._process, self.stop_reached = None, None, 0
 
     def interrupt(self) -> None:
         """From another thread: make what it is doing, and any later start, end in WorkerLost."""
@@ -150,10 +152,12 @@ class Worker:
             _kill_group(process.pid)
 
     def warm_up(self, collect: Order, limit: Limit) -> bool:
+        if self.stop_reached and self.start() != CLEAN:
+            raise WorkerLost
         assert self._cold
         self.cool()
         self._warm = self._cold.branch(collect)[0]
-        return self._stays_warm(limit)
+        return self._stays_clean(self._warm, limit)
 
     def advance(self, position: int, how: Order, limit: Limit) -> bool:
         """False if those tests left something behind that forks would share. The warm server is then gone."""
@@ -161,7 +165,15 @@ class Worker:
         self._dismiss_scout()
         self._warm.send(how._replace(action=messages.ADVANCE, tests=list(range(self.position, position))))
         self.position = position
-        return self._stays_warm(limit)
+        return self._stays_clean(self._warm, limit)
+
+    def go_on(self, stop: int, how: Order, limit: Limit) -> bool:
+        """Let the first server load more modules. If they leave it unfit to fork, it starts again."""
+        assert self._cold
+        self.cool()
+        self._cold.send(how)
+        self.stop_reached = stop
+        return self._stays_clean(self._cold, limit)
 
     def cool(self) -> None:
         self._dismiss_scout()
@@ -272,10 +284,9 @@ class Worker:
         self.startup_seconds = time.monotonic() - started
         return messages.UNCLEAN if state == CLEAN and self._tidy() else state
 
-    def _stays_warm(self, limit: Limit) -> bool:
-        assert self._warm
+    def _stays_clean(self, server: _Channel, limit: Limit) -> bool:
         try:
-            clean = self._warm.receive(limit) == CLEAN
+            clean = server.receive(limit) == CLEAN
         except (WorkerLost, TimeoutError):
             clean = False
         if clean and not self._tidy():

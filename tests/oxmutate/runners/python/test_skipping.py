@@ -8,6 +8,7 @@ from tests.support.python_projects import by_change, mutate, statuses, undetecte
 HOLDERS = """\
 import collections, contextvars, decimal, functools, itertools, logging, os, random, string, sys, threading
 import library
+from os import fspath
 COUNT, ITEMS, RAW = 0, {"deep": [[]]}, bytearray()
 ORDER, NAMED = collections.OrderedDict(a=1, b=1), {"a": 1}
 LOCK, LOCAL, VARIABLE = threading.Lock(), threading.local(), contextvars.ContextVar("v")

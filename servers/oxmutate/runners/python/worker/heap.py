@@ -5,6 +5,7 @@ Modules and classes of the standard library are described one level deep, and th
 
 from __future__ import annotations
 
+import os
 import random
 import re
 import sys
@@ -23,6 +24,8 @@ identity = object.__hash__
 """Like `id`, which raises an audit event each time."""
 
 _MAX_OBJECTS = 60_000
+_VARIABLES = vars(os.environ)["_data"]
+"""They are among the process's settings, and pytest changes one for each test."""
 _HEAP_TYPE = 1 << 9
 _ATOMS = frozenset({str, int, bytes, bool, type(None)})
 _DEFAULTS = attrgetter("__defaults__", "__kwdefaults__")
@@ -197,7 +200,7 @@ class Snapshot:
         """Only what a name is bound to, and what is in it if that is a plain collection."""
         self._outer_namespaces.append(names)
         bound = _bound(names)
-        holders = [value for value in bound if type(value) in (dict, list, set)]
+        holders = [value for value in bound if type(value) in (dict, list, set) and value is not _VARIABLES]
         self._holders += holders
         contents = [*bound, *get_referents(*holders)]
         self._surfaces[identity(names)] = list(map(identity, contents))

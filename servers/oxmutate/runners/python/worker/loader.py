@@ -14,6 +14,7 @@ from functools import wraps
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
 from io import FileIO
+from traceback import walk_stack
 from types import CodeType
 from typing import Any
 
@@ -24,7 +25,7 @@ from .probes import probed_text, probed_tree
 
 
 class Loader:
-    def __init__(self, setup: Setup, before_load: Callable[[], None], footprints: Footprints) -> None:
+    def __init__(self, setup: Setup, before_load: Callable[[str, str], None], footprints: Footprints) -> None:
         self.root = os.getcwd()
         self.probed = False
         """Statements get probes, in the files with mutants."""
@@ -55,6 +56,11 @@ class Loader:
     def source_at(self, filename: str) -> str | None:
         """The path from the root, if this is a file with mutants."""
         return self._names.get(filename) or self._names.get(os.path.realpath(filename))
+
+    def running(self) -> list[str]:
+        """The sources that this thread is in the middle of."""
+        files = (frame.f_code.co_filename for frame, _ in walk_stack(None))
+        return sorted({self._names[file] for file in files if file in self._names})
 
     def take_mutant(self, path: str) -> None:
         """Read now, because a test may have replaced `open` by the time of the import."""
@@ -119,8 +125,8 @@ class Loader:
             self._footprints.loaded.add(filename)
             # An import hook, such as a type checker's, compiles it in its own way.
             hooked = type(loader).source_to_code is not SourceFileLoader.source_to_code
-            if (path := self.source_at(filename)) is not None:
-                self._before_load()
+            self._before_load(name, (path := self.source_at(filename)) or "")
+            if path is not None:
                 if not hooked:
                     return self._give(self._load(path))
                 self.read.add(path)

@@ -59,6 +59,8 @@ class Order(NamedTuple):
     """Those of them that the next test is watched for."""
     leavings: Sequence[tuple[int, str]] = ()
     """Those of them that left something with no mutant, each with its step's `digest`."""
+    until: str = ""
+    """For a server that has not collected, the module before whose loading it is to pause again."""
     only: Sequence[str] = ()
     """Collect just these test functions, though every test file is still imported."""
     quick: bool = False
@@ -100,6 +102,20 @@ class Seen(NamedTuple):
     """False if another process or the network had a part."""
 
 
+class Load(NamedTuple):
+    """The first loading of a module, other than of the standard library, before the first test."""
+
+    module: str
+    source: str
+    """Its path, if it has mutants."""
+    seconds: float
+    """Of CPU time since the fork."""
+    running: Sequence[str]
+    """The sources that have code under way."""
+    hits: list[int]
+    """From then until the next."""
+
+
 class Step(NamedTuple):
     """What one test did. A step with no name is what happens before the first test or after the last."""
 
@@ -132,6 +148,7 @@ class Result(NamedTuple):
     total: int = 0
     """How many tests there are."""
     steps: Sequence[Step] = ()
+    loads: Sequence[Load] = ()
     unloadable: Sequence[str] = ()
     cpu_seconds: float = 0
     shared: str = ""
@@ -163,7 +180,8 @@ def decode_result(fields: Sequence[Any]) -> Result:
     preparation = Order(*result.preparation) if result.preparation else None
     steps = [Step(*step) for step in result.steps]
     steps = [step._replace(seen=Seen(*step.seen)) for step in steps]
-    return result._replace(steps=steps, preparation=preparation, seen=Seen(*result.seen))
+    loads = [Load(*load) for load in result.loads]
+    return result._replace(steps=steps, loads=loads, preparation=preparation, seen=Seen(*result.seen))
 
 
 def send(descriptor: int, message: object) -> None:

@@ -28,7 +28,8 @@ class Scout:
         # A hang ends the process, and a fork of its own then decides the mutant.
         signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
         if not self._live.mutate(order.mutated, *order.function, plain=True):
-            return Result(UNSURE)
+            self._live.toggle()
+            return Result(UNSURE, left_state=False)
         result = Result(PASSED, total=len(self._suite))
         killer = next((index for index in order.tests if self._run(index) not in (PASSED, SKIPPED)), None)
         if killer is not None:

@@ -12,6 +12,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from os import _exit
 from os import open as open_descriptor
 from time import thread_time
@@ -42,7 +43,7 @@ class Session:
         self._channel = channel
         self.footprints = Footprints()
         self.state = State([os.getcwd(), setup.temporary])
-        self._loader = Loader(setup, self.pause, self.footprints)
+        self._loader = Loader(setup, self._before_load, self.footprints)
         self._watch = Watch(setup, self._loader, self.footprints, self.state)
         self._hangs = Hangs(self._loader.root, self._time_out, lambda: not self._watch.has_spawned)
         self._running: tuple[Suite, int] | None = None
@@ -85,9 +86,19 @@ class Session:
         gc.freeze()
         self._serve(None, clean=not self._loader.read and not self._watch.shared)
 
+    def _before_load(self, module: str, source: str) -> None:
+        if source:
+            self.pause()
+        while self.order.until == module:
+            self._live.index_and_freeze()
+            self._serve(None, clean=not self._watch.shared)
+        self._watch.see_load(module, source)
+
     def drive(self, suite: Suite) -> None:
         """Run the tests that the order asks for. It returns only if the suite is to end as usual."""
         self.pause()
+        if self.order.until:
+            _exit(1)
         self.state.subclasses = self._loader.asks_for_subclasses
         if self.order.action == COLLECT:
             suite.prepare()
@@ -95,7 +106,6 @@ class Session:
                 self._state_has_changed(suite)
             self._live.index_and_freeze()
             self._serve(suite, clean=not self._watch.shared)
-            self._start_warm_trial()
         order = self.order
         if order.observe:
             self._bundles = suite.bundles()
@@ -147,6 +157,7 @@ class Session:
         if self.order.observe:
             result = result._replace(
                 steps=[*self._steps, self._watch.step("", PASSED)],
+                loads=list(self._watch.loads.values()),
                 unloadable=self._unloadable,
                 cpu_seconds=sum(os.times()[:4]) + self._startup_seconds,
                 shared=self._watch.shared,
@@ -253,6 +264,13 @@ class Session:
                     self._state_has_changed(suite)
                 self._live.index_and_freeze()
                 messages.send(self._channel, messages.CLEAN)
+            elif order.until:
+                # oxmutate has ended the warm server.
+                with suppress(ChildProcessError):
+                    while os.wait():
+                        pass
+                self._watch.on, self._loader.traced = True, order.traced
+                return
             elif order.action == ADVANCE:
                 assert suite is not None and order.tests
                 self._bury_scout()
@@ -268,7 +286,14 @@ class Session:
                 if not (pid := self._branch()):
                     self._serve_as_scout(suite)
                 self._scout = pid
-            elif not self._branch() if order.action == COLLECT else self._fork_trial():
+            elif order.action == COLLECT:
+                if not self._branch():
+                    return
+            elif self._fork_trial():
+                if suite is None:
+                    self._mutate_what_is_loaded()
+                else:
+                    self._start_warm_trial()
                 return
 
     def _say_state(self, clean: bool) -> None:
@@ -298,7 +323,9 @@ class Session:
             return not saw_the_file and not self._state_has_changed(suite, exactly=True)
 
         try:
+            self._watch.on = False
             self._enrol()
+            self._watch.on = True
             scout, result = (
                 Scout(suite, self._live, self.footprints, is_as_it_was),
                 Result(PASSED, left_state=False),
@@ -356,7 +383,15 @@ class Session:
         self.footprints.take()
         if order.probed:
             self._live.probe()
-        elif order.mutated and not (
-            order.function and self._live.mutate(order.mutated, *order.function, plain=not order.reaching)
+        else:
+            self._mutate_what_is_loaded()
+
+    def _mutate_what_is_loaded(self) -> None:
+        order = self.order
+        if order.mutated in self._loader.loaded and not (
+            order.mutated
+            and order.function
+            and order.mutated not in self._loader.running()
+            and self._live.mutate(order.mutated, *order.function, plain=not order.reaching)
         ):
             self.end(messages.UNSURE)

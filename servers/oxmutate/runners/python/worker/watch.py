@@ -9,13 +9,13 @@ import mmap
 import os
 import sys
 from resource import RUSAGE_SELF, getrusage
-from time import perf_counter
+from time import perf_counter, process_time
 from types import FrameType
 from typing import Any
 
 from .footprints import EVENTS, Footprints
 from .loader import Loader
-from .messages import Setup, Step
+from .messages import Load, Setup, Step
 from .origins import OURS, package_of
 from .probes import HITS
 from .state import State
@@ -48,7 +48,8 @@ class Watch:
         self._setup, self._loader = setup, loader
         self.escaped = False
         """Since this was last cleared, something outside the process and its own folders was changed."""
-        self.has_spawned = False
+        self.has_spawned = self._is_collecting = False
+        self.loads: dict[str, Load] = {}
         self._footprints, self._state = footprints, state
         self._private = os.path.dirname(setup.groups)
         self._hits_file = f"{setup.scratch}/hits"
@@ -85,23 +86,37 @@ class Watch:
             file.truncate(self._setup.probe_count)
             self._hits = mmap.mmap(file.fileno(), 0)
         setattr(builtins, HITS, self._hits)
+        self._is_collecting = not self._loader.loaded
 
     def start_step(self) -> None:
         self._since, self._waits = perf_counter(), getrusage(RUSAGE_SELF).ru_nvcsw
 
+    def see_load(self, module: str, source: str) -> None:
+        if self._is_collecting and module not in self.loads:
+            self._take_hits()
+            self.loads[module] = Load(module, source, process_time(), self._loader.running(), [])
+
     def step(self, name: str, outcome: str) -> Step:
         """All that happened since the last step."""
-        seconds, hits = perf_counter() - self._since, []
-        at = -1
-        while self._hits is not None and (at := self._hits.find(b"\1", at + 1)) >= 0:
-            self._hits[at] = 0
-            hits.append(at)
+        seconds, hits = perf_counter() - self._since, self._take_hits()
+        if self._is_collecting:
+            self._is_collecting = False
+            hits = sorted({*hits}.union(*(load.hits for load in self.loads.values())))
         read, waited = sorted(self._loader.read), getrusage(RUSAGE_SELF).ru_nvcsw > self._waits
         seen = self._footprints.take()
         step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waited, seen)
         self._loader.read = set()
         self._spawned = self._reached_out = False
         return step
+
+    def _take_hits(self) -> list[int]:
+        hits, at = [], -1
+        while self._hits is not None and (at := self._hits.find(b"\1", at + 1)) >= 0:
+            self._hits[at] = 0
+            hits.append(at)
+        if self._is_collecting and self.loads:
+            self.loads[next(reversed(self.loads))].hits.extend(hits)
+        return hits
 
     def _see(self, event: str, args: tuple[Any, ...]) -> None:
         if event == "open":

@@ -1,0 +1,50 @@
+"""A server goes on through slow imports for the mutants that run only later."""
+
+from textwrap import dedent
+
+from tests.support.mutation import write
+from tests.support.python_projects import mutate, undetected
+
+FILES = {
+    "early.py": """\
+    FIRST = 1
+    def twice(n):
+        return 2 * n
+    def outer():
+        import middle
+        return middle.HALF + 4
+    """,
+    "middle.py": "HALF = 3\n",
+    "quick.py": "",
+    "late.py": """\
+    def base():
+        return 5
+    import slower
+    def other():
+        return 7
+    KEPT, UNREAD = base() + other(), 8
+    """,
+    "test_all.py": """\
+    import early, slow, quick
+    TWICE, OUTER = early.twice(3), early.outer()
+    import late
+    def test_all():
+        assert (early.FIRST, TWICE, OUTER, late.KEPT) == (1, 6, 7, 12)
+    """,
+}
+SLOW = """\
+import os, time
+os.mkfifo(f"{runs}/{{__name__}}-{{os.getpid()}}")
+until = time.process_time() + 0.1
+while time.process_time() < until:
+    pass
+"""
+
+
+def test_slow_imports_are_not_repeated_and_every_mutant_still_takes_effect(tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    slow = dict.fromkeys(("slow.py", "slower.py"), SLOW.format(runs=runs))
+    root = write(tmp_path / "project", {name: dedent(text) for name, text in FILES.items()} | slow)
+    ran = mutate(root, "--concurrency", 1, "--mutate", "{early,middle,late}.py")["data"]["ran"]
+    assert undetected(root) == {"6: 9": "Survived"}
+    assert len(list(runs.glob("slow-*"))) < ran / 2

@@ -37,6 +37,7 @@ PROJECTS = {
     "isodate": ("isodate==0.7.2", "src/isodate", "tests"),
     "itsdangerous": ("itsdangerous==2.2.0", "src/itsdangerous", "tests"),
     "parse": ("parse==1.22.4", "parse", "tests"),
+    "schedule": ("schedule==1.2.2", "schedule", "test_schedule.py"),
     "schema": ("schema==0.7.8", "schema", "test_schema.py"),
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
@@ -208,13 +209,15 @@ def reuse(args, folder):
         # The first plain run fills the caches of bytecode.
         plain = [timed(suite(name, python), copy, {**ENV, "PYTHONPATH": "src"}) for _ in range(2)][-1]
         print(f"{name:14}first{first}")
-        print(f"{name:14}unchanged: {unchanged.cpu / plain.cpu:.1f} plain runs of {plain.cpu:.1f} s of CPU")
+        print(
+            f"{name:14}unchanged: {unchanged.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.1f} s"
+        )
         choices = random.Random(0)
         for label, place, is_test in (("an edit", 1, False), ("a new test", 2, True)):
             shares = []
             for _ in range(EDITS):
                 change_a_function(copy / PROJECTS[name][place], choices, is_test)
-                shares.append(run_oxmutate(copy, *options).cpu / first.cpu)
+                shares.append(run_oxmutate(copy, *options).seconds / first.seconds)
             middle = statistics.median(shares)
             print(f"{name:14}{label}: median {middle:.2f} of the first, worst {max(shares):.2f}", flush=True)
 
@@ -222,11 +225,11 @@ def reuse(args, folder):
 def django(args, folder):
     warm, fresh = (shutil.copytree(args.folder, folder / name) for name in ("warm", "fresh"))
     python, chosen = os.path.abspath(args.python), ["--mutate", args.mutate] if args.mutate else []
-    ours = run_oxmutate(warm, "--python", python, *chosen)
+    ours = run_oxmutate(warm, "--fresh", "--python", python, *chosen)
     print(f"warm {ours}", flush=True)
     # `&&` keeps oxmutate from recognising the command.
     command = f"true && {shlex.quote(python)} manage.py test --failfast"
-    theirs = run_oxmutate(fresh, "--test-command", command, *chosen)
+    theirs = run_oxmutate(fresh, "--fresh", "--test-command", command, *chosen)
     print(f"fresh{theirs}")
     print("{:.1f} times by the clock, {:.1f} by CPU time".format(*ours.lead_over(theirs)))
 

@@ -47,9 +47,9 @@ class Credit:
 class Chooser:
     """All workers share it, and it learns from their kills."""
 
-    def __init__(self, coverage: Coverage, last_killers: Mapping[str, Case]) -> None:
+    def __init__(self, coverage: Coverage, last_killers: Mapping[str, Case], watches_state: bool) -> None:
         self.opening_credit = Credit()
-        self._coverage = coverage
+        self._coverage, self._watches_state = coverage, watches_state
         places = {case: place for place, case in enumerate(coverage.cases)}
         self._last = {id: places[case] for id, case in last_killers.items() if case in places}
         self._killers: dict[tuple[str, int | str], list[int]] = defaultdict(list)
@@ -78,14 +78,21 @@ class Chooser:
         ]
         return Needed(tests, reaching, leavings, unwatched, bool(unknown))
 
-    def for_a_scout(self, mutant: PythonMutant, reach: Reach) -> tuple[list[int], Sequence[Credit]]:
-        """Quick tests, the likeliest killers first. The credits are for killing, and for leaving no state."""
+    def for_a_scout(
+        self, mutant: PythonMutant, reach: Reach, start: int
+    ) -> tuple[list[int], Sequence[Credit]]:
+        """Quick tests that find the state of a server at `start`, the likeliest killers first.
+
+        The credits are for killing, and for leaving no state.
+        """
         credits = self._scout_credit, self._tidiness[mutant.source.path, mutant.scope]
         if any(credit.left <= 0 for credit in credits):
             return [], credits
-        coverage, covering, chosen, spent = self._coverage, set(reach.tests), [], 0.0
-        likely = [place for place in self._likely(mutant) if place in covering]
-        for place in filter(coverage.is_quiet, dict.fromkeys([*likely, *reach.tests])):
+        coverage, chosen, spent = self._coverage, [], 0.0
+        count = len(coverage.names)
+        covering = reach.tests[: bisect_left(reach.tests, min(coverage.leavers(start, count), default=count))]
+        likely = filter({*covering}.__contains__, self._likely(mutant))
+        for place in filter(coverage.is_quiet, dict.fromkeys([*likely, *covering])):
             if (seconds := coverage.cost([place])) <= FORK_SECONDS / 2:
                 chosen.append(place)
                 if (spent := spent + seconds) > _SCOUTING_SECONDS:
@@ -118,7 +125,7 @@ class Chooser:
                     spent += cost([place])
             if not chosen:
                 continue
-            tests = self.with_cheap_leavers(chosen, otherwise[0])
+            tests = self.with_leavers(chosen, otherwise[0])
             passed_by = otherwise[: bisect_left(otherwise, tests[-1]) + 1]
             saving = cost(passed_by) - cost(tests)
             if watch:
@@ -127,9 +134,11 @@ class Chooser:
                 tried.update(chosen)
                 yield tests, credit
 
-    def with_cheap_leavers(self, tests: Sequence[int], start: int) -> list[int]:
+    def with_leavers(self, tests: Sequence[int], start: int) -> list[int]:
+        """Where state cannot be seen, every test counts as leaving some, so they run only if quick."""
         leavers = self._coverage.leavers(start, max(tests))
-        return sorted({*tests, *(leavers if self._coverage.cost(leavers) <= FORK_SECONDS else ())})
+        are_needed = self._watches_state or self._coverage.cost(leavers) <= FORK_SECONDS
+        return sorted({*tests, *(leavers if are_needed else ())})
 
     def opening(self, mutant: PythonMutant, reach: Reach) -> int | None:
         """How many of the suite's first tests are likely to hold a killer, if that spares collecting most."""

@@ -95,9 +95,7 @@ class Coverage:
     def is_quiet(self, place: int) -> bool:
         """It can run again and again in one process."""
         step = self._steps[place]
-        return not (
-            step.leaves_state or step.reached_out or step.name in self._timed or step.outcome == SKIPPED
-        )
+        return not (step.reached_out or step.name in self._timed or step.outcome == SKIPPED)
 
     def are_alike(self, place: int, other: int) -> bool:
         """They differ only in their parameters."""

@@ -148,7 +148,7 @@ def _on_workers(
         with turn_taking:
             return plain.judge(mutant)
 
-    chooser = Chooser(coverage, job.last_killers)
+    chooser = Chooser(coverage, job.last_killers, baseline.watches_state)
     plan = Plan(
         baseline, coverage, chooser, recall.observer(whole), judge_afresh, coverage.first_to_reach_out
     )

@@ -6,12 +6,14 @@ only when that test, with no mutant, can do without them.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+from oxkit import Exit, OxError
 from oxmutate.languages.python.finder import PythonMutant
-from oxmutate.mutants import Footprint, Status, Verdict
+from oxmutate.mutants import DETECTED, Footprint, Status, Verdict
 from oxmutate.runners.python.choosing import FORK_SECONDS, Chooser
 from oxmutate.runners.python.coverage import Coverage, Reach, case_named
 from oxmutate.runners.python.dry_runs import Baseline, names
@@ -99,6 +101,8 @@ class Trials:
             result, wavered = Result(UNSURE), False
         # A crash may be the fork's fault, and only a fresh process can say what an early exit means.
         status = _STATUSES.get(result.outcome) or self._plan.judge_afresh(mutant)
+        if self._plan.baseline.runs[0].shared and (status is Status.TIMEOUT or result.failed_at is None):
+            self._check_what_is_shared(mutant, status)
         killer = None
         if result.outcome in _DETECTIONS and result.failed_at is not None:
             killer = case_named(result.failed)
@@ -121,7 +125,21 @@ class Trials:
         verdict = Verdict(mutant, status, covered_by, killer, flaky, static, reason)
         if result.outcome not in _STATUSES or not self._plan.baseline.traced:
             return verdict
-        return replace(verdict, footprint=self._footprint(mutant, result), leaves_state=result.left_state)
+        # The time of earlier tests counts toward a timeout.
+        leaves_state = result.left_state or status is Status.TIMEOUT
+        return replace(verdict, footprint=self._footprint(mutant, result), leaves_state=leaves_state)
+
+    def _check_what_is_shared(self, mutant: PythonMutant, status: Status) -> None:
+        """A trial that is cut off may leave something outside its copy that kills every later mutant."""
+        if status not in DETECTED or self._plan.baseline.doubtful:
+            return
+        with suppress(WorkerLost):
+            if self._send(Order(quick=True), False).outcome == FAILED:
+                shared, line = self._plan.baseline.runs[0].shared, mutant.source.line_of(mutant.start)
+                where = f"{mutant.source.path}:{line}"
+                message = f"the suite no longer passes: a mutant at {where} left {shared} in disorder"
+                fix = f"clear that up, end {where} with `# oxmutate: ignore`, and run again"
+                raise OxError("suite", message, fix=fix, code=Exit.PROJECT)
 
     def _footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
         footprint = self._plan.observer.footprint(result.seen, self._root)
@@ -193,7 +211,7 @@ class Trials:
             () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, otherwise, watch, tried)
         )
         for tests, credit in guesses:
-            caught = self._guess(mutant, tests, warm)
+            caught = self._guess(mutant, reach, tests, warm)
             credit.settle(caught is not None)
             if caught:
                 return caught
@@ -201,7 +219,8 @@ class Trials:
             order = Order(tests=needed.tests, reaching=needed.reaching, leavings=needed.leavings)
             result = self._run(mutant, True, order._replace(watch_state=watch, unwatched=needed.unwatched))
             if result.outcome == PASSED or self._holds(result, range(start, count), True):
-                return result
+                follows_unwatched = result.failed_at is not None and result.failed_at - 1 in needed.unwatched
+                return result._replace(left_state=result.left_state or follows_unwatched)
         if warm and self._worker.is_warm:
             result = self._run(mutant, True, Order())
             if result.outcome in _STATUSES and (result.outcome == PASSED or self._passes_unmutated(result)):
@@ -211,7 +230,7 @@ class Trials:
     def _scout(self, mutant: PythonMutant, reach: Reach, tried: set[int]) -> Result | None:
         """A kill that needs no fork of its own, if there is one. Tests that pass are added to `tried`."""
         plan, worker = self._plan, self._worker
-        tests, (killing, tidiness) = plan.chooser.for_a_scout(mutant, reach)
+        tests, (killing, tidiness) = plan.chooser.for_a_scout(mutant, reach, worker.position)
         if not tests:
             return None
         if plan.preparation:
@@ -226,27 +245,29 @@ class Trials:
         if killer is None:
             tried.update(tests if result.outcome == PASSED else ())
             return None
-        if not worker.is_warm:
-            return None
-        if not result.left_state and (
-            not self._coverage.leavers(worker.position, killer) or self._holds(result, [killer], True)
-        ):
-            self._root, self._last_trial, self._is_in_place = worker.root, (True, [killer]), True
-            return result
-        tried.add(killer)
-        return self._guess(mutant, plan.chooser.with_cheap_leavers([killer], worker.position), True)
+        if result.left_state:
+            tried.add(killer)
+            return self._guess(mutant, reach, [killer], True) if worker.is_warm else None
+        self._root, self._last_trial, self._is_in_place = worker.root, (True, [killer]), True
+        return result
 
-    def _guess(self, mutant: PythonMutant, tests: Sequence[int], warm: bool) -> Result | None:
+    def _guess(self, mutant: PythonMutant, reach: Reach, tests: Sequence[int], warm: bool) -> Result | None:
         """A kill by one of these tests. It must not need what another left with the mutant in place, since a
         test that was skipped might have cleared that up."""
-        result = self._run(mutant, warm, Order(tests=tests))
-        if result.outcome not in _DETECTIONS or (killer := result.failed_at) is None:
+        leavers = self._coverage.leavers(0, tests[-1])
+        watched = sorted({*leavers} & {*tests} & {*reach.tests}) if self._plan.baseline.watches_state else []
+        leavings = self._coverage.leavings(watched)
+        if watched and not (warm and all(digest for _, digest in leavings)):
             return None
-        leavers = self._coverage.leavers(0, killer)
+        order = Order(tests=tests, reaching=watched, leavings=leavings, watch_state=bool(watched))
+        result = self._run(mutant, warm, order)
+        if result.outcome not in _DETECTIONS or (killer := result.failed_at) not in tests:
+            return None
+        assert killer is not None
         alone = [place for place in tests if place == killer or place in leavers]
-        if len(alone) <= tests.index(killer) and not result.was_slow:
-            result = self._run(mutant, warm, Order(tests=alone))
-        if not self._holds(result, alone, warm):
+        if alone.index(killer) < tests.index(killer) and not result.was_slow:
+            result = self._run(mutant, warm, order._replace(tests=alone))
+        if (watched and result.left_state) or not self._holds(result, alone, warm):
             return None
         return result._replace(left_state=result.was_slow)
 
@@ -338,7 +359,9 @@ class Trials:
         start, target = worker.position, min(first, plan.last_position)
         if worker.is_warm and target > start:
             cost = coverage.cost(range(start, len(coverage.names))) + FORK_SECONDS
-            saving = coverage.cost(coverage.leavers(start, target)) * waiting
+            leavers = coverage.leavers(start, target)
+            # No scout goes past one.
+            saving = (coverage.cost(leavers) + FORK_SECONDS * bool(leavers)) * waiting
             if saving > cost and not worker.advance(target, how, plan.limit):
                 plan.last_position = min(plan.last_position, start)
                 return self._warm_at(first, waiting)

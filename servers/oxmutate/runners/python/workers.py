@@ -318,11 +318,11 @@ class Worker:
 
 
 def _give_up(trial: int, channel: _Channel) -> None:
-    """It gets a moment to say which test hung, and what had run until then."""
+    """It gets a moment to say which test hung, and to tear its fixtures down."""
     with suppress(ProcessLookupError):
         os.kill(trial, messages.GIVE_UP)
     try:
-        channel.receive(lambda waited: True)
+        channel.receive(lambda waited: waited > messages.TEARDOWN_SECONDS)
     except TimeoutError:
         _kill_group(trial)
         channel.receive()

@@ -106,3 +106,32 @@ def test_a_shorter_wait_is_cut_short_unless_the_test_then_looks_at_a_clock(tmp_p
     mutate(root)
     assert by_change(root)["2: pass"]["killer"] == "test_finishes"
     assert statuses(root)["4: True"] == "Survived"
+
+
+@pytest.mark.parametrize("ending", ["while True:\n            pass", "os._exit(1)"], ids=["hang", "exit"])
+def test_what_a_cut_off_trial_leaves_outside_the_project_kills_no_other_mutant(tmp_path, ending):
+    source = f"""\
+import os
+def stop(now):  # oxmutate: ignore[BlockStatement]
+    if now:  # oxmutate: ignore[BlockStatement]
+        {ending}
+LIMIT = 5
+"""
+    tests = f"""\
+    import os, pytest, calc
+    @pytest.fixture(scope="session", autouse=True)
+    def database():
+        os.mkdir("{tmp_path}/database")
+        yield
+        os.rmdir("{tmp_path}/database")
+    def test_first():
+        pass
+    def test_goes_on():
+        calc.stop(False)
+    """
+    root = write(tmp_path / "project", {"calc.py": source, "test_calc.py": dedent(tests)})
+    if "exit" in ending:
+        assert "calc.py:3" in mutate(root, code=3)["error"]["fix"]
+    else:
+        mutate(root)
+        assert (statuses(root)["3: True"], statuses(root)["6: 6"]) == ("Timeout", "Survived")

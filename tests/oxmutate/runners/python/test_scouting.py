@@ -5,7 +5,7 @@ from textwrap import dedent
 import pytest
 
 from tests.support.mutation import write
-from tests.support.python_projects import by_change, mutate, statuses, undetected
+from tests.support.python_projects import mutate, statuses, undetected
 
 
 @pytest.mark.parametrize("command", ["python -m pytest", "python -m unittest"])
@@ -52,23 +52,37 @@ def test_what_a_mutant_leaves_or_breaks_there_kills_no_other(tmp_path):
         assert statuses(root)[f"{line}: False"] == statuses(root)[f"{line + 2}: 1"] == "Survived"
 
 
-def test_a_failure_that_needs_what_a_skipped_test_would_have_cleared_is_no_kill(tmp_path):
+def test_a_failure_that_a_skipped_test_would_have_prevented_is_no_kill(tmp_path):
     source = """\
-    OPEN = list()
-    def use(leak):  # oxmutate: ignore[BlockStatement]
+    OPEN, SEEN, SINK = list(), set(), dict()
+    def use(n, leak):
         if leak:
             OPEN.append(1)  # pragma: no mutate
+        return n + 1
+    def add(a, b, verbose):
+        if verbose:
+            SINK["log"](a)  # pragma: no mutate
+        return a + b
     """
     tests = """\
     import pool
-    def test_first():
-        pool.use(False)
-    def test_clears():
+    def test_adds_nothing():
+        pool.SINK["log"] = print
+    def test_adds():
+        assert pool.add(1, 2, False) == 3
+    def test_leaves_state_anyway():
+        pool.SEEN.add(1)
+        pool.use(1, False)
+    def test_leaves_none():
+        pool.use(1, False)
+    def test_slowly_clears():
+        sum(range(3_000_000))
+        pool.use(1, False)
         pool.OPEN.clear()
-    def test_second():
+    def test_last():
         assert not pool.OPEN
-        pool.use(False)
+        assert pool.use(1, False) == 2
     """
     root = write(tmp_path, {"pool.py": dedent(source), "test_pool.py": dedent(tests)})
-    mutate(root)
-    assert by_change(root)["3: True"]["status"] == "Survived"
+    mutate(root, "--concurrency", 1)
+    assert statuses(root)["3: True"] == statuses(root)["7: True"] == "Survived"

@@ -43,8 +43,8 @@ class Clock:
         self.skipped = 0.0
         self.longest_wait = 0.0
         """The time limit. At 0, waiting is left as it is."""
-        self.was_noticed = False
-        self._is_listening = False
+        self.cuts_shorter_waits = self.was_noticed = False
+        self._is_listening = self._has_listened = False
         self._stuck, self._is_alone = stuck, is_alone
         self._waits: dict[int, _Wait] = {}
 
@@ -107,6 +107,10 @@ class Clock:
             if self._is_listening:
                 sys.setprofile(self._on_call)
 
+    def start_test(self) -> None:
+        """Only the test whose wait was cut short is listened to."""
+        self.was_noticed |= self._has_listened
+
     def stop_listening(self) -> None:
         if self._is_listening:
             self._is_listening = False
@@ -147,7 +151,7 @@ class Clock:
         if all(count < 0 or count >= first[i][1] + _STILL_SLICES for i, (_, count) in now.items()):
             if own.deadline == inf:
                 self._stuck()
-            elif own.seconds > self.longest_wait or self._listen():
+            elif own.seconds > self.longest_wait or (self.cuts_shorter_waits and self._listen()):
                 self.skipped += max(0, own.deadline - self._now())
         return first
 
@@ -155,7 +159,7 @@ class Clock:
         """Each thread starts to when its wait ends, so one that is blocked on a lock would go unheard."""
         if len(self._waits) != threading.active_count() or sys.getprofile() not in (None, self._on_call):
             return False
-        self._is_listening = True
+        self._is_listening = self._has_listened = True
         threading.setprofile(self._on_call)
         return True
 

@@ -48,6 +48,7 @@ class Hangs:
 
     def start(self, order: Order) -> None:
         self._order, self._clock.longest_wait = order, order.longest_wait
+        self._clock.cuts_shorter_waits = order.mutated is not None
         signal.signal(GIVE_UP, self._give_up)
         if order.cpu_seconds:
             signal.signal(signal.SIGPROF, self._tick)
@@ -59,6 +60,7 @@ class Hangs:
 
     def start_test(self) -> None:
         self._ticks, self._since = 0, clock_gettime(CLOCK_MONOTONIC)
+        self._clock.start_test()
 
     def end_test(self) -> None:
         self._clock.stop_listening()

@@ -5,6 +5,7 @@ Modules and classes of the standard library are described one level deep, and th
 
 from __future__ import annotations
 
+import builtins
 import os
 import random
 import re
@@ -183,6 +184,8 @@ class Snapshot:
         self._fixed_holder(holder)
 
     def _dict(self, mapping: dict[object, object]) -> None:
+        if mapping is vars(builtins):
+            return  # A frame leads here, and it is watched as a module.
         if type(mapping) is dict:
             self._sized.append(mapping)
             if mapping:

@@ -24,6 +24,9 @@ UNSURE = "unsure"
 GIVE_UP = signal.SIGSYS
 """Asks a trial that has waited too long to report a timeout."""
 
+TEARDOWN_SECONDS = 2
+"""What a trial has for that, once its time is up."""
+
 LOADED_ELSEWHERE = 0
 """The probe that another process sets when it loads a source."""
 

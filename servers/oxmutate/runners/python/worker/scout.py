@@ -25,11 +25,11 @@ class Scout:
     def try_(self, order: Order) -> Result:
         """With `left_state`, the result is only a hint, and this process is of no more use."""
         assert order.mutated and order.function and order.tests
-        # A hang ends the process, and a fork of its own then decides the mutant.
-        signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
         if not self._live.mutate(order.mutated, *order.function, plain=True):
             self._live.toggle()
             return Result(UNSURE, left_state=False)
+        # A hang ends the process, and a fork of its own then decides the mutant.
+        signal.setitimer(signal.ITIMER_PROF, order.cpu_seconds)
         result = Result(PASSED, total=len(self._suite))
         killer = next((index for index in order.tests if self._run(index) not in (PASSED, SKIPPED)), None)
         if killer is not None:
@@ -42,6 +42,7 @@ class Scout:
                 outcome, self._suite.name(killer), killer, result.total, seen=self._footprints.take()
             )
         self._live.toggle()
+        signal.setitimer(signal.ITIMER_PROF, 0)
         return result._replace(left_state=result.outcome == UNSURE or not self._is_as_it_was())
 
     def _run(self, index: int) -> str:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import gc
 import os
+import signal
 import socket
 import sys
 import threading
@@ -247,6 +248,9 @@ class Session:
         if self._running:
             suite, index = self._running
             self._result = Result(messages.TIMED_OUT, suite.name(index), index, len(suite))
+            # The teardown may need what the test still holds.
+            signal.alarm(messages.TEARDOWN_SECONDS)
+            self._finish(suite, messages.TIMED_OUT)
         self.end(messages.TIMED_OUT)
 
     def _serve(self, suite: Suite | None, clean: bool) -> None:
@@ -276,6 +280,7 @@ class Session:
                 self._bury_scout()
                 self._position = order.tests[-1] + 1
                 self._run(suite, order.tests)
+                self.state.is_touched = True
                 if order.watch_state:
                     self._state_has_changed(suite)
                 self._live.index_and_freeze()

@@ -55,7 +55,7 @@ class Watch:
         self._hits_file = f"{setup.scratch}/hits"
         self._hits: mmap.mmap | None = None
         self._spawned = self._reached_out = self._files_probed = self._serves = False
-        self._since, self._waits = perf_counter(), 0
+        self._since, self._usage = perf_counter(), getrusage(RUSAGE_SELF)
 
     def install(self) -> None:
         get_lines, fork_exec = linecache.getlines, _posixsubprocess.fork_exec
@@ -89,7 +89,7 @@ class Watch:
         self._is_collecting = not self._loader.loaded
 
     def start_step(self) -> None:
-        self._since, self._waits = perf_counter(), getrusage(RUSAGE_SELF).ru_nvcsw
+        self._since, self._usage = perf_counter(), getrusage(RUSAGE_SELF)
 
     def see_load(self, module: str, source: str) -> None:
         if self._is_collecting and module not in self.loads:
@@ -102,7 +102,10 @@ class Watch:
         if self._is_collecting:
             self._is_collecting = False
             hits = sorted({*hits}.union(*(load.hits for load in self.loads.values())))
-        read, waited = sorted(self._loader.read), getrusage(RUSAGE_SELF).ru_nvcsw > self._waits
+        read, usage = sorted(self._loader.read), getrusage(RUSAGE_SELF)
+        if not (waited := usage.ru_nvcsw > self._usage.ru_nvcsw):
+            # The clock also counts the turns of other processes.
+            seconds = max(0, sum(usage[:2]) - sum(self._usage[:2]))
         seen = self._footprints.take()
         step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waited, seen)
         self._loader.read = set()

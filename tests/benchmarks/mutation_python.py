@@ -223,7 +223,8 @@ def reuse(args, folder):
 
 
 def django(args, folder):
-    warm, fresh = (shutil.copytree(args.folder, folder / name) for name in ("warm", "fresh"))
+    left_out = shutil.ignore_patterns("reports", ".venv")
+    warm, fresh = (shutil.copytree(args.folder, folder / name, ignore=left_out) for name in ("warm", "fresh"))
     python, chosen = os.path.abspath(args.python), ["--mutate", args.mutate] if args.mutate else []
     ours = run_oxmutate(warm, "--fresh", "--python", python, *chosen)
     print(f"warm {ours}", flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from oxmutate.language import Layout
+from oxmutate.languages.python.pytest_settings import is_for_pytest
 
 _TEST_FILE = re.compile(r"tests?_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py")
 _TEST_FOLDERS = {"tests", "test", "__snapshots__"}
@@ -27,7 +28,8 @@ def discover(root: Path, files: Sequence[str]) -> Layout:
     python = [path for path in paths if path.suffix == ".py"]
     with_python = {folder for path in python for folder in path.parents}
     tests = {path for path in paths if _is_test(path, with_python)}
-    others = tests | _django_setup(set(python))
+    setup, test_code = _django_setup(set(python)), [str(path) for path in python if path in tests]
+    others = tests if not setup or is_for_pytest(root, "", test_code) else tests | setup
     candidates = [path for path in python if path not in others and _may_be_source(path)]
     main = [path for path in candidates if path.parts[0] not in _SIDE_FOLDERS]
     # In a project that is all scripts, the scripts are what the tests test.

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from oxmutate.language import Job
 from oxmutate.languages.python.interpreter import find_interpreter
+from oxmutate.languages.python.pytest_settings import FILES, is_for_pytest, pytest_settings
 from oxmutate.runners.python.checks import QUOTED, without_check_options, without_checks
-from oxmutate.runners.python.pytest_settings import FILES, pytest_settings
 
 _NEEDS_A_SHELL = re.compile(r"[;&|<>$`(){}*?~#\n]")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
@@ -22,7 +22,6 @@ _COVERAGE_OPTIONS_WITH_VALUES = {
     *("--concurrency", "--context", "--data-file", "--debug", "--include", "--omit", "--rcfile", "--source")
 }
 _BRIEF = {"pytest": ["-x", "-q"], "django": ["--failfast", "--noinput"]}
-_USES_PYTEST = re.compile(rb"(?m)^(import pytest|from pytest|def test_)")
 _TEST_PROJECT = re.compile(r"tests?|test_?(project|proj|app|site)")
 _SOURCE_FOLDERS = {"src", "lib", "python"}
 _DEFAULTS = {
@@ -148,7 +147,7 @@ def _as_django(command: SuiteCommand, job: Job) -> SuiteCommand | None:
     tests = [path for path in job.layout.tests if path.endswith(".py")]
     for script in sorted(scripts, key=len):
         folder = os.path.dirname(script)
-        if b"django" not in _text(job.root / script).lower() or _is_for_pytest(job, folder, tests):
+        if b"django" not in _text(job.root / script).lower() or is_for_pytest(job.root, folder, tests):
             continue
         command = replace(command, framework="django")
         if all(PurePosixPath(path).is_relative_to(folder) for path in tests):
@@ -157,15 +156,6 @@ def _as_django(command: SuiteCommand, job: Job) -> SuiteCommand | None:
         if _TEST_PROJECT.fullmatch(folder):
             return replace(command, script=script, arguments=[".", f"{folder}/"])
     return None
-
-
-def _is_for_pytest(job: Job, folder: str, tests: Sequence[str]) -> bool:
-    settings = [pytest_settings(job.root / place) for place in {"", folder}]
-    return (
-        any("DJANGO_SETTINGS_MODULE" in each or "--ds" in each.get("addopts", "") for each in settings)
-        or any(path.endswith("conftest.py") for path in tests)
-        or any(_USES_PYTEST.search(_text(job.root / path)) for path in tests)
-    )
 
 
 def _text(path: Path) -> bytes:

@@ -19,6 +19,7 @@ def test_a_django_sites_settings_and_entry_points_are_no_sources(tmp_path):
     rest = ["web/manage.py", "web/site/wsgi.py", "web/site/local_settings.py", "web/site/settings/base.py"]
     layout = discover(tmp_path, [*sources, *rest, "web/shop/tests_views.py"])
     assert (layout.sources, layout.tests) == (sources, ["web/shop/tests_views.py"])
+    assert "web/site/wsgi.py" in discover(tmp_path, [*sources, *rest, "conftest.py"]).sources
 
 
 def test_scripts_are_the_sources_when_there_is_nothing_else(tmp_path):

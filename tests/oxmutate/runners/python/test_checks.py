@@ -2,8 +2,8 @@
 
 import pytest
 
+from oxmutate.languages.python.pytest_settings import pytest_settings
 from oxmutate.runners.python.checks import without_checks
-from oxmutate.runners.python.pytest_settings import pytest_settings
 from tests.support.mutation import write
 from tests.support.python_projects import by_change, mutate, needs
 

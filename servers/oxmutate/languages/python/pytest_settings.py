@@ -1,13 +1,15 @@
 """Read a project's settings for pytest, from the file that pytest would choose."""
 
 import configparser
+import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+_USES_PYTEST = re.compile(rb"(?m)^(import pytest|from pytest|def test_)")
 
 
 def pytest_settings(folder: Path) -> dict[str, str]:
@@ -25,6 +27,16 @@ def pytest_settings(folder: Path) -> dict[str, str]:
                 for key, value in found.items()
             }
     return {}
+
+
+def is_for_pytest(root: Path, folder: str, tests: Sequence[str]) -> bool:
+    """Of the tests of the Django site whose manage.py is in `folder`."""
+    settings = [pytest_settings(root / place) for place in {"", folder}]
+    return (
+        any("DJANGO_SETTINGS_MODULE" in each or "--ds" in each.get("addopts", "") for each in settings)
+        or any(path.endswith("conftest.py") for path in tests)
+        or any((root / path).is_file() and _USES_PYTEST.search((root / path).read_bytes()) for path in tests)
+    )
 
 
 def _section(name: str, text: str) -> Mapping[str, Any]:

@@ -19,8 +19,9 @@ from oxmutate.runners.python.coverage import Coverage, case_named, cases_of
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
 from oxmutate.runners.python.failing import command_without_failures
 from oxmutate.runners.python.observation import Observer
+from oxmutate.runners.python.plan import Plan
 from oxmutate.runners.python.stops import Stops
-from oxmutate.runners.python.trials import Plan, Trials
+from oxmutate.runners.python.trials import Trials
 from oxmutate.runners.python.worker.messages import CLEAN, CLEAN_UP, NO_PYTEST, PASSED, SKIPPED, Order, Result
 from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_bases
 

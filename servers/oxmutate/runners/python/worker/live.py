@@ -10,6 +10,7 @@ from typing import Any
 from weakref import ref
 
 from .loader import Loader
+from .messages import Order
 
 _CODE_FIELDS = {
     FunctionType: "__code__",
@@ -42,9 +43,10 @@ class LiveCode:
                 self._codes[path] = _by_key(module)
         gc.freeze()
 
-    def mutate(self, path: str, name: str, first_line: int, text: str, plain: bool) -> bool:
+    def mutate(self, order: Order, plain: bool) -> bool:
         """False if the result would differ from importing the mutated file."""
-        self._swapped = []
+        assert order.mutated and order.function
+        path, (name, first_line, text), self._swapped = order.mutated, order.function, []
         if (module := self._loader.loaded.get(path)) is None:
             return True
         if (old := self._codes[path].get((name, first_line))) is None:

@@ -24,8 +24,8 @@ class Scout:
 
     def try_(self, order: Order) -> Result:
         """With `left_state`, the result is only a hint, and this process is of no more use."""
-        assert order.mutated and order.function and order.tests
-        if not self._live.mutate(order.mutated, *order.function, plain=True):
+        assert order.tests
+        if not self._live.mutate(order, plain=True):
             self._live.toggle()
             return Result(UNSURE, left_state=False)
         # A hang ends the process, and a fork of its own then decides the mutant.

@@ -9,11 +9,9 @@ import atexit
 import gc
 import os
 import signal
-import socket
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from os import _exit
 from os import open as open_descriptor
 from time import thread_time
@@ -21,13 +19,13 @@ from typing import NoReturn
 
 from . import messages
 from .footprints import Footprints
-from .forking import Forker
 from .hangs import Hangs
 from .live import LiveCode
 from .loader import Loader
 from .messages import ADVANCE, COLLECT, PASSED, PREPARE, SCOUT, SKIPPED, Order, Result, Setup, Step
 from .preparation import preparation, prepare, standard_modules_besides
 from .scout import Scout
+from .server import Server
 from .state import State
 from .suite import Suite
 from .watch import Watch
@@ -40,8 +38,7 @@ class Session:
         self.has_leftovers = False
         self.after_fork: Callable[[], None] = lambda: None
         """What a fork of a server that has collected must do first."""
-        self._forker = Forker()
-        self._channel = channel
+        self._server = Server(channel, setup.groups)
         self.footprints = Footprints()
         self.state = State([os.getcwd(), setup.temporary])
         self._loader = Loader(setup, self._before_load, self.footprints)
@@ -59,14 +56,13 @@ class Session:
         self._unloadable: list[str] = []
         self._modules: set[str] = set()
         self._bundles: list[str] = []
-        self._scout = 0
 
     def install(self) -> None:
         files = [getattr(module, "__file__", None) for module in sys.modules.values()]
         # As by a .pth file. No fork could undo that.
         if any(file and self._loader.source_at(file) for file in files):
             _exit(0)
-        self._forker.expect_open_files()
+        self._server.forker.expect_open_files()
         self.footprints.install()
         self.state.install()
         self._hangs.install()
@@ -75,7 +71,7 @@ class Session:
 
     def expect_capture(self) -> None:
         """The test framework has opened the files that catch its output."""
-        self._forker.expect_capture()
+        self._server.forker.expect_capture()
 
     def pause(self) -> None:
         """Serve orders. This returns only in a fork, which has one to carry out."""
@@ -91,7 +87,7 @@ class Session:
         if source:
             self.pause()
         while self.order.until == module:
-            self._live.index_and_freeze()
+            self._settle(None)
             self._serve(None, clean=not self._watch.shared)
         self._watch.see_load(module, source)
 
@@ -103,9 +99,7 @@ class Session:
         self.state.subclasses = self._loader.asks_for_subclasses
         if self.order.action == COLLECT:
             suite.prepare()
-            if self.order.watch_state:
-                self._state_has_changed(suite)
-            self._live.index_and_freeze()
+            self._settle(suite)
             self._serve(suite, clean=not self._watch.shared)
         order = self.order
         if order.observe:
@@ -254,72 +248,43 @@ class Session:
         self.end(messages.TIMED_OUT)
 
     def _serve(self, suite: Suite | None, clean: bool) -> None:
-        self._watch.on = False
-        self._say_state(clean)
+        """Returns in a process that is to go on with the suite."""
+        server, self._watch.on = self._server, False
+        server.say_state(clean)
         while True:
-            try:
-                self.order = order = Order(*messages.receive(self._channel))
-            except (EOFError, OSError):
-                _exit(0)
+            self.order = order = server.next_order()
+            self._loader.traced = order.traced
             if order.action == PREPARE:
-                self._loader.traced = order.traced
                 prepare(order, self._loader)
-                if suite is not None and order.watch_state:
-                    self._state_has_changed(suite)
-                self._live.index_and_freeze()
-                messages.send(self._channel, messages.CLEAN)
-            elif order.until:
-                # oxmutate has ended the warm server.
-                with suppress(ChildProcessError):
-                    while os.wait():
-                        pass
-                self._watch.on, self._loader.traced = True, order.traced
-                return
+                self._settle(suite)
+                server.say(messages.CLEAN)
             elif order.action == ADVANCE:
                 assert suite is not None and order.tests
-                self._bury_scout()
+                server.bury_branch()
                 self._position = order.tests[-1] + 1
                 self._run(suite, order.tests)
                 self.state.is_touched = True
-                if order.watch_state:
-                    self._state_has_changed(suite)
-                self._live.index_and_freeze()
-                self._say_state(True)
+                self._settle(suite)
+                server.say_state()
             elif order.action == SCOUT:
-                assert suite is not None
-                self._bury_scout()
-                if not (pid := self._branch()):
+                if suite is not None and server.branch():
                     self._serve_as_scout(suite)
-                self._scout = pid
-            elif order.action == COLLECT:
-                if not self._branch():
-                    return
-            elif self._fork_trial():
-                if suite is None:
-                    self._mutate_what_is_loaded()
-                else:
-                    self._start_warm_trial()
-                return
+            elif order.action == COLLECT or order.until:
+                server.bury_branch()
+                if order.until or server.branch():
+                    self._watch.on = True
+                    return None
+            else:
+                for path in self._loader.loaded if order.probed else ():
+                    self._loader.code(path, probed=True)
+                if server.fork_trial():
+                    return self._start_trial(is_warm=suite is not None)
 
-    def _say_state(self, clean: bool) -> None:
-        messages.send(
-            self._channel, messages.CLEAN if clean and self._forker.is_clean() else messages.UNCLEAN
-        )
-
-    def _branch(self) -> int:
-        """Fork a process that serves a channel of its own."""
-        messages.send(self._channel, messages.CLEAN)
-        with socket.socket(fileno=os.dup(self._channel)) as carrier:
-            channel = socket.recv_fds(carrier, 1, 1)[1][0]
-        if pid := self._forker.fork():
-            os.close(channel)
-            messages.send(self._channel, pid)
-            return pid
-        os.close(self._channel)
-        os.set_inheritable(channel, False)
-        self._channel, self._watch.on, self._loader.traced = channel, True, self.order.traced
-        self._forker.expect(channel)
-        return 0
+    def _settle(self, suite: Suite | None) -> None:
+        """Take stock of what forks will start from."""
+        if suite is not None and self.order.watch_state:
+            self._state_has_changed(suite)
+        self._live.index_and_freeze()
 
     def _serve_as_scout(self, suite: Suite) -> NoReturn:
         def is_as_it_was() -> bool:
@@ -328,46 +293,17 @@ class Session:
             return not saw_the_file and not self._state_has_changed(suite, exactly=True)
 
         try:
-            self._watch.on = False
-            self._enrol()
-            self._watch.on = True
-            scout, result = (
-                Scout(suite, self._live, self.footprints, is_as_it_was),
-                Result(PASSED, left_state=False),
-            )
-            while not result.left_state:
-                result = scout.try_(Order(*messages.receive(self._channel)))
-                messages.send(self._channel, result)
+            self._server.lead_a_group()
+            scout, self._watch.on = Scout(suite, self._live, self.footprints, is_as_it_was), True
+            while not (result := scout.try_(self._server.next_order())).left_state:
+                self._server.say(result)
+            self._server.say(result)
             suite.tear_down()
         finally:
             _exit(0)
 
-    def _bury_scout(self) -> None:
-        """oxmutate has killed it by now."""
-        if self._scout:
-            os.waitpid(self._scout, 0)
-        self._scout = 0
-
-    def _enrol(self) -> None:
-        """Before it has its own group, so that there is no moment at which a killed run could lose it."""
-        try:
-            os.close(open_descriptor(f"{self.setup.groups}/{os.getpid()}", os.O_CREAT | os.O_WRONLY))
-            os.setpgid(0, 0)
-        except OSError:
-            _exit(1)
-
-    def _fork_trial(self) -> bool:
-        order = self.order
-        self._loader.traced = order.traced
-        for path in self._loader.loaded if order.probed else ():
-            self._loader.code(path, probed=True)
-        if pid := self._forker.fork():
-            messages.send(self._channel, ["ended", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])])
-            return False
-        self._pid = os.getpid()
-        self._enrol()
-        messages.send(self._channel, ["started", self._pid])
-        os.close(self._channel)
+    def _start_trial(self, is_warm: bool) -> None:
+        order, self._pid = self.order, os.getpid()
         self._hangs.start(order)
         self.state.forget_cost()
         self._loader.probed = order.probed
@@ -377,26 +313,15 @@ class Session:
             self._watch.start_probes()
         self._watch.on = True
         self._watch.start_step()
-        return True
-
-    def _start_warm_trial(self) -> None:
-        order = self.order
-        try:
-            self.after_fork()
-        except BaseException:
-            self.end(messages.UNSURE)
-        self.footprints.take()
-        if order.probed:
-            self._live.probe()
-        else:
-            self._mutate_what_is_loaded()
-
-    def _mutate_what_is_loaded(self) -> None:
-        order = self.order
-        if order.mutated in self._loader.loaded and not (
-            order.mutated
-            and order.function
-            and order.mutated not in self._loader.running()
-            and self._live.mutate(order.mutated, *order.function, plain=not order.reaching)
-        ):
-            self.end(messages.UNSURE)
+        if is_warm:
+            try:
+                self.after_fork()
+            except BaseException:
+                self.end(messages.UNSURE)
+            self.footprints.take()
+            if order.probed:
+                self._live.probe()
+        if (path := order.mutated) in self._loader.loaded:
+            is_open = order.function is not None and path not in self._loader.running()
+            if not (is_open and self._live.mutate(order, plain=not order.reaching)):
+                self.end(messages.UNSURE)

@@ -1,0 +1,74 @@
+"""A paused process's channel to oxmutate, and the forks that it makes to order."""
+
+from __future__ import annotations
+
+import os
+import socket
+from contextlib import suppress
+from os import _exit
+from os import open as open_descriptor
+
+from . import messages
+from .forking import Forker
+from .messages import CLEAN, UNCLEAN, Order
+
+
+class Server:
+    def __init__(self, channel: int, groups: str) -> None:
+        self.forker = Forker()
+        self._channel, self._groups = channel, groups
+        self._branch = 0
+
+    def next_order(self) -> Order:
+        try:
+            return Order(*messages.receive(self._channel))
+        except (EOFError, OSError):
+            _exit(0)
+
+    def say(self, message: object) -> None:
+        messages.send(self._channel, message)
+
+    def say_state(self, clean: bool = True) -> None:
+        self.say(CLEAN if clean and self.forker.is_clean() else UNCLEAN)
+
+    def branch(self) -> bool:
+        """Fork a process that serves a channel of its own. True in that one."""
+        self.bury_branch()
+        self.say(CLEAN)
+        with socket.socket(fileno=os.dup(self._channel)) as carrier:
+            channel = socket.recv_fds(carrier, 1, 1)[1][0]
+        self._branch = self.forker.fork()
+        if self._branch:
+            os.close(channel)
+            self.say(self._branch)
+            return False
+        os.close(self._channel)
+        os.set_inheritable(channel, False)
+        self._channel = channel
+        self.forker.expect(channel)
+        return True
+
+    def bury_branch(self) -> None:
+        """oxmutate has ended the last one by now."""
+        if self._branch:
+            with suppress(ChildProcessError):
+                os.waitpid(self._branch, 0)
+        self._branch = 0
+
+    def fork_trial(self) -> bool:
+        """True in the trial. In the server, it returns once that has ended."""
+        if pid := self.forker.fork():
+            self.say(["ended", os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])])
+            return False
+        self.lead_a_group()
+        self.say(["started", os.getpid()])
+        os.close(self._channel)
+        return True
+
+    def lead_a_group(self) -> None:
+        try:
+            # Enrolled first, so that there is no moment at which a killed run could lose it.
+            os.close(open_descriptor(f"{self._groups}/{os.getpid()}", os.O_CREAT | os.O_WRONLY))
+            os.setpgid(0, 0)
+        except OSError:
+            _exit(1)

@@ -9,6 +9,7 @@ from oxmutate.runners.python.worker.messages import Load
 
 _MOVE_SECONDS = 0.25
 """What a stop must save in all, since the controls of the last one no longer count."""
+_MAX_DOUBTS = 3
 
 
 class Stops:
@@ -22,6 +23,7 @@ class Stops:
         self._loaded_at = {load.source: stop for stop, load in latest_first}
         self._hit_at = {probe: stop for stop, load in latest_first for probe in load.hits}
         self._chosen: list[int] = []
+        self._doubts: Counter[int] = Counter()
         served = Counter(self._latest(mutant, range(1, len(loads) + 1)) for mutant in mutants)
         left, seconds = len(mutants), 0.0
         for stop in sorted(served):
@@ -38,13 +40,20 @@ class Stops:
     def module_at(self, stop: int) -> str:
         return self._loads[stop].module
 
+    def doubt(self, stop: int) -> None:
+        """It did not fit a mutant after all, which then costs a new server."""
+        self._doubts[stop] += 1
+        if self._doubts[stop] >= _MAX_DOUBTS:
+            self.give_up(stop)
+
     def give_up(self, stop: int) -> None:
         self._chosen = [each for each in self._chosen if each != stop]
 
     def _latest(self, mutant: PythonMutant, stops: Sequence[int]) -> int:
-        first_run = self._hit_at.get(
-            self._bases[mutant.source.path] + mutant.statement_line, len(self._loads)
-        )
+        lines, base = [mutant.statement_line], self._bases[mutant.source.path]
+        if function := mutant.function:
+            lines += range(function.line + 1, mutant.source.line_of(function.end) + 1)
+        first_run = min(self._hit_at.get(base + line, len(self._loads)) for line in lines)
         earlier = reversed(stops[: bisect_right(stops, first_run)])
         return next((stop for stop in earlier if self._fits(mutant, stop)), 0)
 

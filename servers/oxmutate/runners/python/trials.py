@@ -220,6 +220,7 @@ class Trials:
         self._driver.go_to(self._plan.stops.of(mutant))
         result = self._driver.run(mutant, False, Order())
         if result.outcome == UNSURE:
+            self._plan.stops.doubt(self._worker.stop_reached)
             self._driver.go_to(0)
             result = self._driver.run(mutant, False, Order(), quick=False)
         return result

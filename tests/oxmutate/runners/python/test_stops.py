@@ -48,3 +48,24 @@ def test_slow_imports_are_not_repeated_and_every_mutant_still_takes_effect(tmp_p
     ran = mutate(root, "--concurrency", 1, "--mutate", "{early,middle,late}.py")["data"]["ran"]
     assert undetected(root) == {"6: 9": "Survived"}
     assert len(list(runs.glob("slow-*"))) < ran / 2
+
+
+def test_a_function_that_runs_earlier_than_in_the_dry_run_still_gets_its_mutants(tmp_path):
+    # Only the first dry run has probes in statements while it collects.
+    tests = """\
+    import builtins, sizes, slow
+    if hasattr(builtins, "__oxmutate_hits__"):
+        import quick
+    SIZES = sizes.sizes()
+    import quick
+    def test_sizes():
+        assert SIZES == [1, 2, 3, 4]
+    """
+    files = {
+        "sizes.py": "def sizes():\n    return [1, 2, 3, 4]\n",
+        "quick.py": "",
+        "test_all.py": dedent(tests),
+    }
+    root = write(tmp_path / "project", files | {"slow.py": SLOW.format(runs=tmp_path)})
+    mutate(root, "--concurrency", 1, "--mutate", "sizes.py")
+    assert not undetected(root)

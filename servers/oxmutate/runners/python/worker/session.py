@@ -175,6 +175,7 @@ class Session:
             if not (is_fresh := index in reaching):
                 continue
             if not self._has_reached_the_mutant():
+                # The test needs something from one that was skipped.
                 self._finish(suite, messages.UNSURE)
             if self._left_state or (
                 index not in unwatched and self._has_left_more(suite, leavings.get(index))
@@ -213,7 +214,7 @@ class Session:
                 self._finish(suite, outcome)
 
     def _has_reached_the_mutant(self) -> bool:
-        """If not, the test needs something from one that was skipped."""
+        """Its function, since this was last asked."""
         assert self.order.mutated and self.order.function
         _, first_line, text = self.order.function
         return self.footprints.has_entered(self.order.mutated, range(first_line, text.count("\n") + 1))
@@ -322,6 +323,8 @@ class Session:
             if order.probed:
                 self._live.probe()
         if (path := order.mutated) in self._loader.loaded:
-            is_open = order.function is not None and path not in self._loader.running()
+            # Start-up need not take the order that it took in the dry run.
+            is_open = order.function and path not in self._loader.running()
+            is_open = is_open and (is_warm or not self._has_reached_the_mutant())
             if not (is_open and self._live.mutate(order, plain=not order.reaching)):
                 self.end(messages.UNSURE)

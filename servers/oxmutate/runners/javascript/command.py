@@ -202,9 +202,8 @@ def _calls(scripts: Mapping[str, str], text: str) -> list[tuple[str, str]]:
     if call := _RUNS_SCRIPT.fullmatch(text):
         return [(name, call[2] or "")] if (name := call[1] or call[3]) in scripts else []
     if call := _RUNS_IN_TURN.fullmatch(text):
-        patterns = [
-            re.escape(word).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for word in shlex.split(call[1])
-        ]
+        words = (word.strip("\"'") for word in call[1].split())
+        patterns = [re.escape(word).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for word in words]
         matches = [[name for name in scripts if re.fullmatch(pattern, name)] for pattern in patterns]
         return [(name, "") for names in matches for name in names] if all(matches) else []
     return []

@@ -130,6 +130,9 @@ class Chooser:
             saving = cost(passed_by) - cost(tests)
             if watch:
                 saving += self._coverage.cost_of_watching(covering.intersection(passed_by[:-1]))
+            if self._watches_state:
+                leavers = self._coverage.leavers(tests[0], tests[-1])
+                saving -= self._coverage.cost_of_watching({*leavers} & {*reach.tests})
             if saving > max(least, spent):
                 tried.update(chosen)
                 yield tests, credit

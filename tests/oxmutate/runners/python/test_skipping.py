@@ -225,3 +225,30 @@ def test_what_a_wider_fixture_keeps_for_its_teardown_is_followed(tmp_path):
     root = write(tmp_path, {"sizes.py": "def size():\n    return 3\n", "test_sizes.py": dedent(tests)})
     mutate(root)
     assert statuses(root)["2: 4"] == "Killed"
+
+
+def test_what_two_context_managers_among_the_parameters_share_is_followed(tmp_path):
+    tests = """\
+    import contextlib, pytest, store
+    @contextlib.contextmanager
+    def giving(value):
+        yield value
+    def marks():
+        shared = []
+        return [pytest.mark.parametrize("manager", [giving(shared)]) for _ in range(2)]
+    first, second = marks()
+    @first
+    def test_adds(manager):
+        with manager as items:
+            store.add(items, False)
+    @second
+    def test_is_empty(manager):
+        sum(range(1_000_000))
+        with manager as items:
+            assert not items
+    del first, second
+    """
+    source = "def add(items, on):\n    if on:\n        items.append(1)\n"
+    root = write(tmp_path, {"store.py": source, "test_store.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)["2: True"]["killer"] == "test_is_empty[manager0]"

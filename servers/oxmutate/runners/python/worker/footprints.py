@@ -112,8 +112,8 @@ class Footprints:
         usual: Callable[..., object] = getattr(os, name)
 
         def look_up(path: object, *args: Any, **options: Any) -> object:
-            if not _is_for_the_harness():
-                self._looked_for.add(_absolute(path))
+            if (place := _absolute(path)) not in self._looked_for and not _is_for_the_harness():
+                self._looked_for.add(place)
             return usual(path, *args, **options)
 
         # As with the function that it replaces, a class that holds it does not make a method of it.

@@ -7,8 +7,9 @@ import os
 import sys
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from contextlib import ExitStack, _GeneratorContextManager
 from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
@@ -106,9 +107,15 @@ class PytestSuite:
 
     @cached_property
     def _parameters(self) -> tuple[object, ...]:
-        """Tests may share one."""
+        """Tests may share one, or the arguments of a `contextmanager` that one of them uses up."""
         tables = (item.callspec.params for item in self._items if hasattr(item, "callspec"))
-        return tuple({id(value): value for table in tables for value in table.values()}.values())
+        values = [value for table in tables for value in table.values()]
+        uses, found = Counter(map(id, values)), {}
+        for value in values:
+            is_used_up = type(value) is _GeneratorContextManager and uses[id(value)] == 1
+            own = vars(value) if is_used_up else {}
+            found[id(value)] = (own["args"], own["kwds"]) if "args" in own else value
+        return tuple(found.values())
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
         test, self.outcome = self._test(self._items[index]), PASSED

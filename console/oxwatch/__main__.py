@@ -35,11 +35,6 @@ def main() -> None:
 
                 os._exit(hook(client, agent))
 
-    import atexit
-    import gc
-
-    # Looking for garbage at exit is a fifth of the time of a command that has loaded the MCP library.
-    atexit.register(gc.freeze)
     import oxwatch.commands  # noqa: F401
     from oxkit import cli
     from oxwatch.app import app

@@ -33,6 +33,10 @@ def case_named(name: str) -> Case:
     return Case(file, rest or file)
 
 
+def without_parameters(test: str) -> str:
+    return test.partition("[")[0]
+
+
 def cases_of(run: Result) -> tuple[Case, ...]:
     return tuple(_unique([case_named(name) for name in names(run)]))
 
@@ -99,7 +103,7 @@ class Coverage:
 
     def are_alike(self, place: int, other: int) -> bool:
         """They differ only in their parameters."""
-        return self.names[place].partition("[")[0] == self.names[other].partition("[")[0]
+        return without_parameters(self.names[place]) == without_parameters(self.names[other])
 
     def may_fail_by_chance(self, place: int, reach: Reach) -> bool:
         return place not in reach.tests or self.names[place] in self._timed

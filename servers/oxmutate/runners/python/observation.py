@@ -8,19 +8,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from oxmutate.language import Job, Observation, Step
+from oxmutate.languages.python import pytest_settings
 from oxmutate.mutants import Case, Footprint
 from oxmutate.runners.python.command import SuiteCommand
 from oxmutate.runners.python.worker.messages import Result, Seen
 
-_SETTINGS = (
-    "pytest.ini",
-    ".pytest.ini",
-    "pytest.toml",
-    ".pytest.toml",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 _NEVER_READ_UNSEEN = (".py", ".md", ".rst")
 _NOT_FILES = ("/dev/", "/proc/", "/sys/")
 _CACHES = re.compile(r"/(__pycache__|\.pytest_cache)(/|$)")
@@ -47,7 +39,7 @@ class Observer:
 
     def observation(self, cases: Sequence[Case]) -> Observation:
         first, *tests, last = self._run.steps
-        settings = [f"{self._copy}/{name}" for name in _SETTINGS]
+        settings = [f"{self._copy}/{name}" for name in pytest_settings.FILES]
         opening = first.seen._replace(read=[*first.seen.read, *settings], native=self._is_native)
         steps = [
             Step(None, self.footprint(opening, self._copy)),

@@ -15,7 +15,7 @@ from oxmutate.mutants import Mutant, Status
 from oxmutate.runners.plain import PlainRunner
 from oxmutate.runners.python.choosing import Chooser
 from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
-from oxmutate.runners.python.coverage import Coverage, case_named, cases_of
+from oxmutate.runners.python.coverage import Coverage, case_named, cases_of, without_parameters
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
 from oxmutate.runners.python.failing import command_without_failures
 from oxmutate.runners.python.observation import Observer
@@ -217,8 +217,8 @@ def _prepare(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker) -> Non
         run = worker.run(
             Order(quick=True, observe=True, traced=True, bundled=preparation.bundled), plan.limit
         )
-        functions = [step.name.partition("[")[0] for step in run.steps if step.name]
-        same = functions == [name.partition("[")[0] for name in plan.coverage.names]
+        functions = [without_parameters(step.name) for step in run.steps if step.name]
+        same = functions == [without_parameters(name) for name in plan.coverage.names]
         plan.prepare_cold = run.outcome == PASSED and same
     except WorkerLost:
         pass

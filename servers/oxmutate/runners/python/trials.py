@@ -13,7 +13,7 @@ from itertools import takewhile
 from oxkit import Exit, OxError
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import DETECTED, Status, Verdict
-from oxmutate.runners.python.coverage import Reach, case_named
+from oxmutate.runners.python.coverage import Reach, case_named, without_parameters
 from oxmutate.runners.python.driving import Driver
 from oxmutate.runners.python.dry_runs import names
 from oxmutate.runners.python.plan import Plan
@@ -231,11 +231,15 @@ class Trials:
         count = plan.chooser.opening(mutant, reach) if plan.baseline.quick and coverage.in_order else None
         if count is None or "::" not in coverage.selectors[0]:
             return None
-        order = Order(only=list(dict.fromkeys(map(_function, coverage.selectors[:count]))))
+        order = Order(only=list(dict.fromkeys(map(without_parameters, coverage.selectors[:count]))))
         if (key := (self._worker.stop_reached, count)) not in plan.openings:
             control = self._driver.send(order._replace(quick=True, observe=True), False)
             pairs = zip(names(control), coverage.names, strict=False)
-            alike = len(list(takewhile(lambda pair: _function(pair[0]) == _function(pair[1]), pairs)))
+            alike = len(
+                list(
+                    takewhile(lambda pair: without_parameters(pair[0]) == without_parameters(pair[1]), pairs)
+                )
+            )
             plan.openings[key] = control.total, alike if control.outcome == PASSED else 0
         total, alike = plan.openings[key]
         if not alike:
@@ -286,7 +290,3 @@ class Trials:
                 return False
             known[position] = stop
         return True
-
-
-def _function(test: str) -> str:
-    return test.partition("[")[0]

@@ -39,6 +39,12 @@ class Terminal:
         self.output += chunk
         self._more.set()
 
+    @property
+    def title(self):
+        """It may trail what is drawn."""
+        titles = re.findall(rb"\x1b\]2;([^\x07]*)\x07", self.output)
+        return titles[-1].decode() if titles else None
+
     def forget(self):
         """From here on, `draws` looks only at what comes."""
         self._mark = len(self.output)

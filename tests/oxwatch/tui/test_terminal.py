@@ -3,7 +3,7 @@
 import re
 import sys
 
-from tests.support.gateway import OXWATCH, configure, marks, plain_agent, watching
+from tests.support.gateway import OXWATCH, configure, marks, plain_agent, until, watching
 from tests.support.programs import run
 from tests.support.reports import write_report
 from tests.support.terminal import terminal
@@ -18,7 +18,7 @@ async def test_a_request_rings_once_and_is_approved_with_real_keys(clone):
         async with plain_agent(clone) as claude:
             call = claude.call("toy_mark", name="\x1b]52;c;aGk=\x07")
             await console.draws("1 WAITING")
-            assert b"\x1b]2;(1) oxwatch clone\x07" in console.output
+            await until(lambda: console.title == "(1) oxwatch clone")
 
             for keys in ("ayA\r", "\x1b[200~A\x1b[201~", "All of it"):
                 console.type(keys)
@@ -30,6 +30,7 @@ async def test_a_request_rings_once_and_is_approved_with_real_keys(clone):
             assert not (await call).get("isError")
             await console.draws("It ran once")
             assert len(marks(clone)) == 1
+            await until(lambda: console.title == "oxwatch clone")
 
             console.type("q")
             assert await console.ends() == 0
@@ -37,7 +38,7 @@ async def test_a_request_rings_once_and_is_approved_with_real_keys(clone):
 
     assert re.sub(rb"\x1b\][^\x07]*\x07", b"", console.output).count(b"\x07") == 1
     assert b"aGk=\x07" not in console.output
-    assert re.findall(rb"\x1b\]2;([^\x07]*)", console.output)[-1] == b"oxwatch clone"
+    assert console.title == "oxwatch clone"
 
 
 async def test_without_colour_and_with_an_editor(clone, tmp_path):

@@ -16,10 +16,11 @@ from oxwatch.demo import project
 from oxwatch.demo.client import ScriptedClient
 from oxwatch.demo.stage import AGENT, RUN_TESTS, Stage
 from oxwatch.supervisor.journal import history
-from oxwatch.supervisor.records import CallFilter
+from oxwatch.supervisor.records import CallFilter, TurnCheck
 from oxwatch.supervisor.states import CallState
 
 _REWIND_SECONDS = 90
+_STOPS = 3
 
 
 class Agent:
@@ -77,10 +78,7 @@ class Agent:
     async def finish(self) -> None:
         client = self._client
         self._say("4/4 Check. It says that it is done, so oxwatch mutates the lines that it changed.")
-        # A stop first gets the news of the rewind, if no call has come since.
-        await client.read(project.SOURCE)
-        if not await client.stop():
-            raise _failure("the check", "it found no survivor")
+        await self._stop_until_checked()
         self._say("4/4 Check. Its tests miss a fault, and it is sent back. `D` shows the line.")
         await self._pause(15)
         await client.write(project.TESTS, project.STRONGER_TESTS)
@@ -88,9 +86,22 @@ class Agent:
         await client.stop()
         self._say("It has added tests. That is all: look around, and `q` leaves.")
 
+    async def _stop_until_checked(self) -> None:
+        """A stop may get the news of the rewind instead, or no answer from a supervisor that is stalled."""
+        for _ in range(_STOPS):
+            await self._client.read(project.SOURCE)
+            await self._client.stop()
+            check = history.turns(self._journal, self._client.session)[-1].check
+            if check and check.sent:
+                return
+        raise _failure("the check", _why_nothing_was_sent(check))
+
+    @property
+    def _journal(self) -> Path:
+        return find_repository(self._stage.repository).journal
+
     def _last_state(self) -> CallState:
-        journal = find_repository(self._stage.repository).journal
-        return history.calls(journal, CallFilter(sessions=(self._client.session,)), 1).calls[0].state
+        return history.calls(self._journal, CallFilter(sessions=(self._client.session,)), 1).calls[0].state
 
     async def _run(self, command: str) -> None:
         if (ran := await self._client.shell(command)).status != 0:
@@ -99,6 +110,14 @@ class Agent:
 
     async def _pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds * self._pace)
+
+
+def _why_nothing_was_sent(check: TurnCheck | None) -> str:
+    if check is None or check.state == "running" or not check.complete:
+        return "it did not end in time"
+    if check.state == "nothing":
+        return "no checkpoint shows a line that the agent changed"
+    return check.problem or "it found no survivor"
 
 
 def _failure(what: str, said: str) -> OxError:

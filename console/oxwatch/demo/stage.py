@@ -19,9 +19,16 @@ BRANCH = "retry"
 
 RUN_TESTS = "python3 -m unittest"
 
-_CONFIG = (
-    "notify = []\n\n[finish]\nmutate = true\n\n[servers.oxmutate]\nenv = {{ OXMUTATE_PYTHON = {python} }}\n"
-)
+_CONFIG = """\
+notify = []
+
+[finish]
+mutate = true
+max_time = "5m"
+
+[servers.oxmutate]
+env = {{ OXMUTATE_PYTHON = {python} }}
+"""
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,8 @@ class Stage:
         return {
             **kept,
             "HOME": str(self.home),
+            # So that what a stopped process leaves there goes with the rest.
+            "TMPDIR": str(self.folder),
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]),
             "OXMUTATE_PYTHON": sys.executable,
             "GIT_CONFIG_NOSYSTEM": "1",

@@ -38,7 +38,9 @@ async def test_it_watches_holds_rewinds_and_checks_and_leaves_nothing_behind(tmp
             screen.type("U")
             await screen.draws(" A  rewind")
             screen.type("A")
-            await screen.draws("It has added tests", 150)
+            assert (await screen.draws("It has added tests|The demo stopped.*", 300))[
+                0
+            ] == "It has added tests"
             assert {path: (stage.repository / path).read_text() for path in project.NOTES} == project.NOTES
             (row,) = await control.agents()
             assert (await control.turns(row.session))[0].check.sent
@@ -61,7 +63,7 @@ async def test_a_closed_terminal_is_cleaned_up_after(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-async def test_a_denied_agent_rebases_and_loses_nothing(tmp_path, monkeypatch):
+async def test_a_denied_agent_rebases_and_is_checked_though_news_comes_as_it_stops(tmp_path, monkeypatch):
     stage, said = Stage(tmp_path.resolve()), []
     stage.build()
     monkeypatch.setenv("HOME", str(stage.home))
@@ -71,7 +73,17 @@ async def test_a_denied_agent_rebases_and_loses_nothing(tmp_path, monkeypatch):
         deciding = asyncio.create_task(agent.push())
         await served.control.deny((await served.next_request()).id, "that is not yours")
         await deciding
-    assert "rebases instead" in said[-1]
+        assert "rebases instead" in said[-1]
+
+        async def read_and_get_news(path):
+            del agent._client.read
+            await agent._client.read(path)
+            await served.control.tell(agent._client.session, "news")
+
+        agent._client.read = read_and_get_news
+        await agent.finish()
+        news, survivors = agent._client.heard
+        assert ("news" in news, "survives" in survivors) == (True, True)
     pushed = run_json(
         "oxy", "log", "-r", "main..origin/retry", cwd=stage.repository, env={"HOME": stage.home}
     )

@@ -129,6 +129,15 @@ def test_the_approve_key_arms_after_a_paint_and_a_quiet_time(painted, inputs, de
     assert [arming.spend("A"), arming.spend("A")] == [deliberate, False]
 
 
+@pytest.mark.parametrize(("then", "burst"), [("l", True), (None, True), ("escape", False)])
+def test_a_paste_is_one_however_late_its_second_key_is_read(then, burst):
+    arming = Arming()
+    arming.painted(10)
+    arming.input("A", 20)
+    arming.input(then, 20.3)
+    assert arming.burst == burst
+
+
 @pytest.mark.parametrize("chosen", [theme.DARK, theme.LIGHT])
 def test_text_has_contrast_enough_on_every_background(chosen):
     styles = theme.styles_for(chosen, "truecolor").styles

@@ -84,7 +84,7 @@ class ArmedScreen(Frame):
         return deliberate
 
     async def refuse_if_pasted(self, key: str, refusal: str) -> None:
-        await asyncio.sleep(2 * BURST_SECONDS)
+        await asyncio.sleep(BURST_SECONDS)
         # Keys that were read meanwhile may still be queued.
         if self.app.call_later((handled := asyncio.Event()).set):
             await handled.wait()

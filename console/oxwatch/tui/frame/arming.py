@@ -1,7 +1,7 @@
 """Tells a deliberate `A` or `S` from one that was typed ahead or pasted."""
 
 QUIET_SECONDS = 0.6
-BURST_SECONDS = 0.05
+BURST_SECONDS = 0.1
 """A terminal that does not mark pastes sends them as keys, closer together than any finger could."""
 
 
@@ -13,8 +13,8 @@ class Arming:
         self._last_input = 0.0
         self._deliberate: str | None = None
         self.burst = False
-        """Whether a character has come hard on the heels of the last deliberate key."""
-        self._pressed_at = float("-inf")
+        """Whether a character has followed the last deliberate key. Their times would not tell a paste,
+        since a busy machine can stall between two keys of one read."""
 
     def painted(self, now: float) -> None:
         self._painted_at = now
@@ -29,8 +29,8 @@ class Arming:
         """Every key, and every paste as None. Each starts the quiet time again."""
         self._deliberate = key if key in ("A", "S") and self.armed(at) else None
         if self._deliberate:
-            self._pressed_at, self.burst = at, False
-        elif at - self._pressed_at < BURST_SECONDS and key != "escape":
+            self.burst = False
+        elif key != "escape":
             self.burst = True
         self._last_input = max(self._last_input, at)
 

@@ -89,6 +89,7 @@ class Screen:
 
     async def click(self, text, times=1):
         await self.settle()
+        await self.until(lambda: text in self.text)
         y = next(y for y, line in enumerate(self.lines) if text in line)
         await self.pilot.click(offset=(self.lines[y].index(text), y), times=times)
         await self.settle()

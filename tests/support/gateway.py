@@ -126,8 +126,10 @@ class Watched:
         await until(reached)
 
     async def kill(self):
-        os.kill(self.control.repository.pointer().pid, signal.SIGKILL)
-        await until(lambda: not lock.is_held(self.control.repository, lock.RUNNING))
+        """A client may start another at once."""
+        repository = self.control.repository
+        os.kill((killed := repository.pointer()).pid, signal.SIGKILL)
+        await until(lambda: not lock.is_held(repository, lock.RUNNING) or repository.pointer() != killed)
 
 
 @asynccontextmanager
@@ -158,8 +160,11 @@ async def stop_supervisor(worktree):
 
 @asynccontextmanager
 async def serving(worktree, *flags, follow=True):
-    """`oxwatch serve --json`, once it is ready. Without `follow`, its later lines are read and dropped."""
-    command = [*OXWATCH, "serve", "--json", *map(str, flags)]
+    """`oxwatch serve --json`, once it is ready. Without `follow`, its later lines are read and dropped.
+
+    Unless the flags say otherwise, it holds a call for longer than a test can take.
+    """
+    command = [*OXWATCH, "serve", "--json", "--hold", "600", *map(str, flags)]
     process = await asyncio.create_subprocess_exec(
         *command, cwd=worktree, stdout=subprocess.PIPE, limit=2**24
     )

@@ -135,7 +135,7 @@ async def done_with_a_weak_test(stage):
 async def afternoon(stage: Stage):
     """Back from lunch: it ends with a forced push that waits. The environment must be the stage's."""
     prepare(stage)
-    async with serving(stage.repository, "--hold", 600) as served:
+    async with serving(stage.repository) as served:
         for story in (stuck_in_a_rebase, failing_again_and_again, done_with_a_weak_test):
             await story(stage)
 

@@ -25,9 +25,11 @@ def ssh_agent():
         path = Path(folder, "agent")
         with subprocess.Popen(["ssh-agent", "-D", "-a", path], stdout=subprocess.DEVNULL) as agent:
             try:
-                while not path.exists():
-                    assert agent.poll() is None
-                    time.sleep(0.01)
+                # The file is there a moment before anything listens.
+                with socket.socket(socket.AF_UNIX) as trial:
+                    while trial.connect_ex(str(path)):
+                        assert agent.poll() is None
+                        time.sleep(0.01)
                 yield str(path)
             finally:
                 agent.terminate()

@@ -35,6 +35,7 @@ async def test_tools_progress_results_and_new_tools_reach_both_eras(tmp_path, ch
                 steps.append(report)
 
             await client.call_tool("toy_count", {}, progress_callback=step)
+            await until(lambda steps=steps: len(steps) >= 3)
             assert steps == [(n, 3, f"step {n}") for n in (1, 2, 3)]
 
             failed = await client.call_tool("toy_fail", {})

@@ -82,9 +82,10 @@ async def test_killing_the_supervisor_loses_no_call_and_the_bridge_starts_anothe
 
         # The approval did not outlive its supervisor.
         configure(repo)
+        claude.notifications.clear()
         held = claude.call("toy_mark", name="unused")
         pending = await served.next_request()
-        assert claude.notifications[-1]["method"] == "notifications/tools/list_changed"
+        await until(lambda: "notifications/tools/list_changed" in [n["method"] for n in claude.notifications])
         await served.kill()
         assert (await held)["isError"]
 
@@ -115,6 +116,7 @@ async def test_killing_a_bridge_withdraws_its_request_and_lets_its_write_finish(
     async with serving(repo) as served, plain_agent(repo) as claude:
         claude.call("toy_mark", name="running", until=str(tmp_path / "release"))
         await served.approve_next()
+        await until(lambda: marks(repo))
         claude.call("toy_mark", name="cancelled")
         cancelled = await served.next_request()
         claude.cancel()
@@ -134,6 +136,7 @@ async def test_sigterm_lets_running_calls_finish_and_starts_no_other(repo, tmp_p
         child = await pid_of_toy(claude)
         running = claude.call("toy_mark", name="running", until=str(tmp_path / "release"))
         await served.approve_next()
+        await until(lambda: marks(repo))
         held = claude.call("toy_mark", name="held")
         await served.next_request()
         served.process.send_signal(signal.SIGTERM)
@@ -185,9 +188,9 @@ async def test_a_full_disk_runs_nothing_and_loses_nothing(repo, tmp_path):
     async with serving(repo) as served, plain_agent(repo) as claude:
         running = claude.call("toy_mark", name="running", until=str(tmp_path / "release"))
         await served.approve_next()
+        await until(lambda: marks(repo))
         held = claude.call("toy_mark", name="held")
         request = await served.next_request()
-        await until(lambda: marks(repo))
 
         # Past this limit every write fails, as on a full disk.
         limit = resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))

@@ -197,8 +197,7 @@ async def test_a_cancelled_mutation_run_stops_with_all_its_workers(tmp_path):
         call = asyncio.create_task(claude.call_tool("oxmutate_run", {}))
         await until(mark.exists)
         server = psutil.Process((await served.control.status()).servers[0].pid)
-        workers = server.children(recursive=True)
-        assert len(workers) > 2
+        workers = await until(lambda: len(found := server.children(recursive=True)) > 2 and found)
         call.cancel()
         await served.reaches("cancelled")
         await until(lambda: not server.children() and not any(is_alive(each.pid) for each in workers))

@@ -8,7 +8,7 @@ from oxwatch.client.events import NativeCall, Outcome
 from oxwatch.supervisor.config import load
 from oxwatch.supervisor.journal import history
 from oxwatch.supervisor.policy import Facts, judge
-from tests.support.gateway import configure
+from tests.support.gateway import configure, until
 from tests.support.programs import commit_file, git
 from tests.support.sessions import Hooked
 
@@ -64,9 +64,7 @@ async def test_copies_of_an_event_make_one_call_and_share_its_denial(gate, claud
     (repo / "a.txt").write_text("edited\n")
     call = claude.shell_call("git reset --hard")
     copies = [asyncio.create_task(claude.send("before", id="same", call=call)) for _ in range(2)]
-    while not (requests := gate.approvals.open_requests()):
-        await asyncio.sleep(0.01)
-    gate.deny(requests[0], "keep it")
+    gate.deny((await until(gate.approvals.open_requests))[0], "keep it")
     assert ["keep it" in answer.denial for answer in await asyncio.gather(*copies)] == [True, True]
     assert gate.states() == ["denied"]
 

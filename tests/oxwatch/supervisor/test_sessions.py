@@ -69,7 +69,7 @@ async def test_a_paused_agent_waits_on_every_route_and_is_then_put_off(gate, cla
     steering = gate.sessions.steering
     steering.pause("claude")
     waiting = [asyncio.create_task(claude.shell("touch b")), gate.call("toy_echo", text="x")]
-    await asyncio.sleep(0.05)
+    await asyncio.sleep(0)
     assert ((await claude.row()).status, gate.calls()) == ("paused", [])
     steering.resume(["claude"])
     await asyncio.gather(*waiting)
@@ -77,7 +77,7 @@ async def test_a_paused_agent_waits_on_every_route_and_is_then_put_off(gate, cla
 
     steering.pause("one")
     late = asyncio.create_task(claude.shell("touch c"))
-    await asyncio.sleep(0.05)
+    await asyncio.sleep(0)
     gate.clock.advance(HOLD)
     assert "paused" in (await late).denial
     assert (gate.states()[-1], (repo / "c").exists()) == ("deferred", False)
@@ -86,7 +86,7 @@ async def test_a_paused_agent_waits_on_every_route_and_is_then_put_off(gate, cla
 async def test_a_command_is_examined_again_after_a_pause(gate, claude, repo):
     gate.sessions.steering.pause("claude")
     task = asyncio.create_task(claude.shell("git reset --hard"))
-    await asyncio.sleep(0.05)
+    await asyncio.sleep(0)
     (repo / "a.txt").write_text("what the person did during the pause\n")
     gate.sessions.steering.resume(["claude"])
     gate.deny((await until(gate.approvals.open_requests))[0])

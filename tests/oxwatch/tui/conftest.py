@@ -12,6 +12,12 @@ def terminal(monkeypatch):
     monkeypatch.setenv("COLORTERM", "truecolor")
 
 
+@pytest.fixture(autouse=True)
+def lasting_flashes(monkeypatch):
+    """A message stays until the next key, however long the test takes to look."""
+    monkeypatch.setattr("oxwatch.tui.frame.screen._FLASH_SECONDS", 600)
+
+
 @pytest.fixture
 def clone(tmp_path):
     return clone_with_remote(tmp_path)[0]

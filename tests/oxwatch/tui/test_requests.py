@@ -15,12 +15,11 @@ from tests.support.programs import clone_with_remote
 
 async def test_many_are_denied_at_once_but_not_one_that_comes_meanwhile(clone):
     configure(clone)
-    async with (
-        serving(clone, "--hold", 600) as served,
-        plain_agent(clone) as claude,
-        console(clone) as screen,
-    ):
-        calls = [claude.call("toy_mark", name=name) for name in ("one", "two", "three")]
+    async with serving(clone) as served, plain_agent(clone) as claude, console(clone) as screen:
+        calls = []
+        for name in ("one", "two", "three"):
+            calls.append(claude.call("toy_mark", name=name))
+            await served.next_request()
         await screen.shows("◆ 3 WAITING claude in clone")
         await screen.press("a", "a")
         await screen.shows("Requests", "name three")
@@ -39,7 +38,7 @@ async def test_many_are_denied_at_once_but_not_one_that_comes_meanwhile(clone):
 async def test_an_approval_for_the_session_is_armed_listed_and_revocable(clone):
     configure(clone, toy=None)
     readme = clone / "README.md"
-    async with serving(clone, "--hold", 600) as served, console(clone, SMALL) as screen:
+    async with serving(clone) as served, console(clone, SMALL) as screen:
         claude = await working(clone, "claude", "Start again")
         readme.write_text("first try\n")
         reset = asyncio.create_task(claude.shell("git reset --hard"))
@@ -82,8 +81,8 @@ async def test_all_has_one_queue_and_a_hung_supervisor_affects_only_its_own_rows
         await screen.press("1")
         await screen.shows("No repository is being supervised")
         async with (
-            serving(billing, "--hold", 600) as hanging,
-            serving(site, "--hold", 600),
+            serving(billing) as hanging,
+            serving(site),
             plain_agent(billing, "claude") as claude,
             plain_agent(site, "codex") as codex,
         ):
@@ -92,11 +91,12 @@ async def test_all_has_one_queue_and_a_hung_supervisor_affects_only_its_own_rows
             second = codex.call("toy_mark", name="of site")
             await screen.shows("◆ 2 WAITING", "2 repositories", "codex site main ◆ held")
 
+            of = {state.name: state.supervision for state in screen.app.fleet.states}
+            of["billing"].patience, of["site"].patience = 1, 60
             hanging.process.send_signal(signal.SIGSTOP)
             try:
-                monkeypatch.setattr(supervision, "PATIENCE_SECONDS", 2)
                 await screen.shows("billing: DISCONNECTED", "? unknown", "WAITING codex in site")
-                monkeypatch.setattr(supervision, "PATIENCE_SECONDS", 60)
+                of["billing"].patience = 60
                 await screen.press("a")
                 await screen.shows("request 1", 'name "of site"')
                 await screen.armed()

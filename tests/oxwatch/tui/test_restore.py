@@ -20,16 +20,18 @@ async def test_a_rewind_is_previewed_armed_and_bound_to_its_preview(clone):
         await screen.shows(
             "2 reads tidy.sh, cat README.md", "✗ exit 3", "output gone", "- an afternoon's work"
         )
-        assert screen.app.main.view.detail.size.height < 10
+        await screen.until(lambda: screen.app.main.view.detail.size.height < 10)
         await screen.press("k", "U")
         await screen.shows("only read")
 
         readme.write_text("my own edit\n")
         await screen.pilot.resize_terminal(*SMALL)
-        await screen.press("j", "U", "A", "enter")
+        await screen.press("j", "U", "A")
         await screen.shows(
             "TAKES BACK your edits to 1 file", "README.md edited by you since", "+ restores notes.txt"
         )
+        await screen.armed("rewind")
+        await screen.press("enter", "enter")
         await screen.armed("rewind")
         await screen.click(" A  rewind", times=2)
         await screen.paste("A")

@@ -54,11 +54,7 @@ async def test_a_new_request_disturbs_nothing_and_deciding_never_opens_the_next(
 
 async def test_only_a_deliberate_key_approves(clone):
     configure(clone)
-    async with (
-        serving(clone, "--hold", 600) as served,
-        plain_agent(clone) as claude,
-        console(clone) as screen,
-    ):
+    async with serving(clone) as served, plain_agent(clone) as claude, console(clone) as screen:
         call = claude.call("toy_mark")
         await screen.shows("◆ 1 WAITING")
 
@@ -100,11 +96,7 @@ async def test_only_a_deliberate_key_approves(clone):
 
 async def test_a_request_that_ends_says_so_in_place(clone):
     configure(clone)
-    async with (
-        serving(clone, "--hold", 600) as served,
-        plain_agent(clone) as claude,
-        console(clone) as screen,
-    ):
+    async with serving(clone) as served, plain_agent(clone) as claude, console(clone) as screen:
         claude.call("toy_mark", name="withdrawn")
         await screen.shows("◆ 1 WAITING")
         await screen.press("a")
@@ -139,7 +131,7 @@ async def test_a_push_that_loses_commits_needs_the_bookmarks_name(clone, tmp_pat
 
     teammate_pushes("one.py", HOSTILE)
     ours = commit_file(clone, "ours.txt", "ours\n")
-    async with serving(clone, "--hold", 600), plain_agent(clone) as claude, console(clone, SMALL) as screen:
+    async with serving(clone), plain_agent(clone) as claude, console(clone, SMALL) as screen:
         stale = claude.call("oxy_push", force=True)
         await screen.shows("claude in clone: force push main, LOSES 1 commit")
         await screen.press("a")
@@ -179,7 +171,7 @@ async def test_outside_text_is_literal_and_arguments_are_whole(clone):
     commit_file(clone, "[b]x.txt", "text\n", HOSTILE)
     wide = "".join(f"{number:04}-" for number in range(100))
     tall = "\n".join([HOSTILE, "held by    nothing", *(f"line {number}" for number in range(60))])
-    async with serving(clone, "--hold", 600), plain_agent(clone) as claude, console(clone) as screen:
+    async with serving(clone), plain_agent(clone) as claude, console(clone) as screen:
         await claude.call("toy_echo", text=HOSTILE)
         await screen.shows(f"result {ESCAPED}")
         assert_inert(screen)
@@ -214,7 +206,7 @@ async def test_outside_text_is_literal_and_arguments_are_whole(clone):
 
 async def test_quitting_says_first_that_requests_wait(clone):
     configure(clone)
-    async with serving(clone, "--hold", 600) as served, plain_agent(clone) as claude:
+    async with serving(clone) as served, plain_agent(clone) as claude:
         call = claude.call("toy_mark")
         async with console(clone) as screen:
             await screen.shows("◆ 1 WAITING")

@@ -1,3 +1,6 @@
+import asyncio
+
+from oxwatch.programs import ask_later
 from tests.support.console import SMALL, console
 from tests.support.gateway import configure, delegate, serving
 from tests.support.programs import git, run
@@ -8,7 +11,14 @@ def oxy(clone, *arguments, **options):
     assert done.returncode == 0, done.stderr
 
 
-async def test_seals_follow_the_disk_whoever_changes_it(clone, home):
+async def test_seals_follow_the_disk_whoever_changes_it(clone, home, monkeypatch):
+    async def ask_and_hold(*arguments):
+        answer = await ask_later(*arguments)
+        await answering.wait()
+        return answer
+
+    (answering := asyncio.Event()).set()
+    monkeypatch.setattr("oxwatch.tui.sources.sealing.ask_later", ask_and_hold)
     configure(clone, toy=None)
     async with serving(clone), console(clone, SMALL) as screen:
         await screen.press("2")
@@ -44,8 +54,10 @@ async def test_seals_follow_the_disk_whoever_changes_it(clone, home):
         assert "✗ LOG ALTERED" in screen.lines[0]
         git(clone, "update-ref", *log)
         await screen.shows("log ✓ verified")
+        answering.clear()
         await screen.press("2", "v")
         await screen.shows("verifying")
+        answering.set()
         await screen.shows("match pinned checkpoints")
 
 

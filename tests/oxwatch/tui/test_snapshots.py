@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from textual.color import Color
+from textual.command import CommandList
 
 from oxwatch.demo.stage import Stage
 from oxwatch.tui.preferences import saved_theme
@@ -78,8 +79,11 @@ async def test_every_view_at_each_size_and_in_the_light_theme(tmp_path, monkeypa
             await screen.press("ctrl+p")
             await screen.shows("Search for commands")
             await screen.press(*"use the light")
-            await screen.shows("Use the light theme")
-            await screen.hides("Choose a theme")
+            await screen.shows("use the light")
+            hits = screen.app.screen.query_one(CommandList)
+            await screen.until(
+                lambda: (hit := hits.highlighted_option) and hit.hit.text == "Use the light theme"
+            )
             await screen.press("enter")
             await screen.until(lambda: screen.app.screen is screen.app.frame and paper() > 0.8)
             assert saved_theme() == "oxwatch-light"

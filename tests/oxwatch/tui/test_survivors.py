@@ -34,7 +34,10 @@ async def test_a_survivor_is_run_read_copied_and_checked_again(clone):
         await screen.shows(
             "2 - return age >= 18", "2 + return age > 18", "fix: assert the behaviour", "hint "
         )
-        assert "score " in screen.lines[0]
+        # The report is there before its run has ended, and until then no other starts.
+        await screen.until(
+            lambda: "score " in screen.lines[0] and not screen.app.fleet.current.mutation.progress
+        )
 
         await screen.press(" ", "y")
         await screen.shows("1 marked", "Copied 1 survivor")

@@ -21,6 +21,7 @@ class Supervision:
     def __init__(self, control: Control, clock: Callable[[], float]) -> None:
         self.control = control
         self.clock = clock
+        self.patience = PATIENCE_SECONDS
         self.status: Status | None = None
         self.lost: OxError | None = None
         """Why the supervisor cannot be reached, while it cannot."""
@@ -89,7 +90,7 @@ class Supervision:
         while True:
             await asyncio.sleep(_RETRY_SECONDS if self._hangs else PULSE_SECONDS)
             try:
-                await asyncio.wait_for(self.control.requests(), PATIENCE_SECONDS)
+                await asyncio.wait_for(self.control.requests(), self.patience)
             except TimeoutError:
                 self.lose(
                     OxError("hung", "the supervisor does not answer", fix=f"wait, or {self.how_to_restart}")

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from hashlib import pbkdf2_hmac
+from zlib import crc32
 
 import pytest
 
@@ -54,6 +55,30 @@ class Own(DiscoverRunner):
     def run_suite(self, suite):
         return unittest.TextTestRunner().run(suite)
 """
+SERVER = """\
+import os
+from django.db.backends.sqlite3 import base, creation
+def path(name):
+    return os.path.join(os.environ["DATABASES"], name)
+class Creation(creation.DatabaseCreation):
+    def _destroy_test_db(self, name, verbosity):
+        os.remove(path(name))
+    def _create_test_db(self, *args, **options):
+        self.copy(":memory:", self._get_test_db_name())
+    def _clone_test_db(self, suffix, *args, **options):
+        template = self.connection.get_connection_params()["database"]
+        self.copy(template, self.get_test_db_clone_settings(suffix)["NAME"])
+    def get_test_db_clone_settings(self, suffix):
+        return {"NAME": f"{self.connection.settings_dict['NAME']}_{suffix}"}
+    def copy(self, source, name):
+        base.Database.connect(source).backup(base.Database.connect(path(name)))
+class DatabaseWrapper(base.DatabaseWrapper):
+    vendor, creation_class = "server", Creation
+    def get_connection_params(self):
+        params = super().get_connection_params()
+        return {**params, "database": path(params["database"])}
+"""
+"""A backend that keeps its databases outside the project, by name, as a server does."""
 SURVIVORS = {"5: False": "Survived", "7: 4": "Survived"}
 
 
@@ -92,6 +117,19 @@ def test_each_worker_has_its_own_test_database(tmp_path):
     assert not mutate(root, "--mutate", "shop/models.py", "--test-command", command)["warnings"]
     assert undetected(root) == SURVIVORS
     assert users.read_text() == "not ours"
+
+
+def test_no_database_stays_on_a_server_even_from_an_interrupted_run_with_more_workers(tmp_path, monkeypatch):
+    root, server = shop(tmp_path / "project"), tmp_path / "server"
+    settings = (SETTINGS % {"NAME": "test"}).replace("django.db.backends.sqlite3", "server")
+    write(root, {"settings.py": settings, "server/__init__.py": "", "server/base.py": SERVER})
+    label = f"ox{crc32(bytes(root.resolve())):08x}"
+    left = [f"test_{label}_{each}" for each in ("0_t", "1_t_c", "2_f", "3_t", "3_t_c")]
+    write(server, dict.fromkeys([*left, "test_another"], ""))
+    monkeypatch.setenv("DATABASES", str(server))
+    mutate(root, "--mutate", "shop/models.py", "--concurrency", "2")
+    assert undetected(root) == SURVIVORS
+    assert [path.name for path in server.iterdir()] == ["test_another"]
 
 
 def test_a_runner_that_runs_the_tests_itself_gets_fresh_processes(tmp_path):

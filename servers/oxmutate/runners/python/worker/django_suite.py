@@ -20,6 +20,7 @@ _PRELOADED = [
     *("django.db.backends.sqlite3.base", "django.template.defaulttags", "django.views.generic"),
 ]
 _LONGEST_NAME = 40
+_MOST_WORKERS = 256
 
 
 def run_django(session: Session) -> str:
@@ -132,12 +133,23 @@ class _Databases:
             settings["NAME"] = clones.get(settings["NAME"], settings["NAME"])
 
     def _drop_all(self) -> None:
+        """Its own, and those of the next workers: an interrupted run may have had more than this one."""
         for connection in self._remote:
-            stem = connection.settings_dict["TEST"]["NAME"][:-1]
-            for role in ("f", "t", "t_c"):
-                with suppress(Exception):
-                    connection.creation._destroy_test_db(stem + role, 0)
+            stem, own, _ = connection.settings_dict["TEST"]["NAME"].rsplit("_", 2)
+            for number in range(int(own), int(own) + _MOST_WORKERS):
+                if not _drop(connection, f"{stem}_{number}") and number > int(own):
+                    break
         self._session.end(PASSED)
+
+
+def _drop(connection: Any, stem: str) -> bool:
+    """Whether that worker had a database."""
+    found = False
+    for role in ("f", "t", "t_c"):
+        with suppress(Exception):
+            connection.creation._destroy_test_db(f"{stem}_{role}", 0)
+            found = True
+    return found
 
 
 def _hash_passwords_quickly(hashers: Any, session: Session) -> None:

@@ -24,7 +24,7 @@ _NEVER_SOURCE_FOLDERS = {"node_modules", "vendor", "third_party", "bower_compone
 _NOT_SOURCE_FOLDERS = {
     *("bench", "benchmark", "benchmarks", "build", "coverage", "demo", "demos", "dist", "doc", "docs"),
     *("example", "examples", "fixtures", "htmlcov", "out", "playground", "public", "reports", "scripts"),
-    *("static", "tools", "website"),
+    *("static", "tools", "type-tests", "typescript-tests", "website"),
 }
 _SOURCE_FOLDERS = {"src", "source", "lib", "app"}
 

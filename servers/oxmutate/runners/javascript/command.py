@@ -25,6 +25,7 @@ _STARTS_TESTS = re.compile(rf"node|ava|tape|tsx|npm|pnpm|yarn|{_RUNNER.pattern}"
 _CHECKERS = {"echo", *json.loads((Path(__file__).with_name("node") / "checkers.json").read_bytes())}
 _CHECKING_SCRIPT = re.compile(r"(?:^|:)(?:lint|type-?check|check-?types)(?::|$)")
 _COMPILERS = {"tsc", "tsgo", "vue-tsc"}
+_NO_CODE = re.compile(r'(?m)^(?:[^/\n]|/(?![/*]))*"(?:noEmit|emitDeclarationOnly)"\s*:\s*true')
 _SHELL_ONLY = re.compile(r"[|;<>`$\n]|(?<!&)&(?!&)")
 _BESIDE_THE_TESTS = {
     "jest": re.compile(r"--watch(All)?(=.*)?"),
@@ -91,7 +92,7 @@ def find_command(root: Path, manifest: bytes | None = None) -> SuiteCommand:
     if "no test specified" in scripts.get("test", "no test specified"):
         return _by_dependencies(root, str([package.get(key) for key in ("dependencies", "devDependencies")]))
     try:
-        steps = [step for step in _steps(scripts, "test", "", ()) if not _only_checks(step.words)]
+        steps = [step for step in _steps(scripts, "test", "", ()) if not _only_checks(root, step.words)]
     except ValueError:
         steps = []
     if not steps:
@@ -233,10 +234,23 @@ def _unwrap(text: str) -> _Step:
     return _Step(typed, env, text)
 
 
-def _only_checks(words: list[str]) -> bool:
+def _only_checks(root: Path, words: list[str]) -> bool:
     program = words[0]
     return (
         program in _CHECKERS
-        or (program in _COMPILERS and "--noEmit" in words)
+        or (program in _COMPILERS and _emits_no_code(root, words))
         or (program in _COVERAGE_TOOLS and words[1:2] in (["report"], ["check-coverage"]))
     )
+
+
+def _emits_no_code(root: Path, words: list[str]) -> bool:
+    """Of a call of tsc, by its flags or its settings."""
+    match words[1:]:
+        case [] | ["-b" | "--build"]:
+            settings = root / "tsconfig.json"
+        case ["-p" | "--project" | "-b" | "--build", path]:
+            settings = root / path
+        case flags:
+            return bool(re.search("--(noEmit|emitDeclarationOnly)( (?!false)|$)", " ".join(flags)))
+    text = settings.read_text(errors="replace") if settings.is_file() else ""
+    return bool(_NO_CODE.search(text)) and '"references"' not in text

@@ -20,9 +20,12 @@ class MochaSlot(Slot):
         mocha = installed(job.root, "mocha")
         if mocha is None:
             raise Unsupported("has no mocha in node_modules")
-        if int(json.loads((mocha / "package.json").read_bytes())["version"].partition(".")[0]) < _OLDEST:
+        major = int(json.loads((mocha / "package.json").read_bytes())["version"].partition(".")[0])
+        if major < _OLDEST:
             raise Unsupported(f"runs on a mocha older than {_OLDEST}")
         (self.home.parent / "mocha").symlink_to(mocha)
+        # Mocha 9 takes `--no-watch` for one of Node's, and starts a second process to pass it on.
+        self._once = "--no-parallel --no-watch" if major > 9 else "--no-parallel"
         self._warm: Channel | None = None
         self._flags: Sequence[str] | None = None
         """Node's, as mocha chose them. None until it has told us its settings."""
@@ -48,7 +51,7 @@ class MochaSlot(Slot):
         self.renew()
         self.stage.apply(trial.edits)
         plugin = shlex.quote(str(self.home / "mocha_fresh.cjs"))
-        line = f"exec {self.command.line} --require {plugin} --no-parallel --no-watch"
+        line = f"exec {self.command.line} --require {plugin} {self._once}"
         # Mocha reads its settings, and may load setup files, before it comes to ours.
         channel = self._start(line, {"TMPDIR": str(self.stage.temporary)}, preload="reads.cjs")
         channel.send("jobs", self._job_for(trial))

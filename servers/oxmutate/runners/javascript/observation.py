@@ -95,20 +95,21 @@ class Observer:
         """The installer's record stands for them, except for a file that has changed since it was written."""
         root = self._job.root
         loaded = Reads.union([self._shared, *(baseline.run.reads for baseline in self._baselines)]).paths
-        by_folder: dict[Path, set[str]] = {it / "node_modules": set() for it in (root, *root.parents)}
+        by_folder: dict[str, set[str]] = {str(it).rstrip("/"): set() for it in (root, *root.parents)}
         for path in loaded:
             owner, found, name = os.path.join(root, path).partition("/node_modules/")
             if found and not name.startswith((".cache", ".vite")):
-                by_folder.setdefault(Path(owner, "node_modules"), set()).add(name)
+                by_folder.setdefault(owner, set()).add(name)
         contents: dict[str, bytes] = {}
-        for folder, names in by_folder.items():
-            records = [folder / name for name in _INSTALL_RECORDS if (folder / name).is_file()]
-            installed = max((record.stat().st_mtime_ns for record in records), default=0)
-            for file in sorted({*records, *(folder / name for name in names)}):
+        for owner, names in by_folder.items():
+            folder = f"{owner}/node_modules/"
+            records = [name for name in _INSTALL_RECORDS if os.path.isfile(folder + name)]
+            installed = max((os.stat(folder + name).st_mtime_ns for name in records), default=0)
+            for name in sorted({*records, *names}):
                 with suppress(OSError):
-                    if file in records or file.stat().st_mtime_ns > installed:
-                        name = f"node_modules/{file.relative_to(folder)}"
-                        contents[name] = contents.get(name, b"") + file.read_bytes()
+                    if name in records or os.stat(folder + name).st_mtime_ns > installed:
+                        key = f"node_modules/{name}"
+                        contents[key] = contents.get(key, b"") + Path(folder, name).read_bytes()
         return contents
 
 

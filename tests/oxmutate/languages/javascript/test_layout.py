@@ -7,6 +7,7 @@ TESTS = [
 ]
 NEITHER = [
     *("vitest.config.ts", ".eslintrc.js", "dist/index.js", "src/a.d.ts", "src/a.min.js", "src/a.bench.ts"),
+    "typescript-tests/a.ts",
     *("examples/src/a.js", "node_modules/a/test.js", "compiled/a.js", "README.md", "tests/test_a.py"),
 ]
 

@@ -87,6 +87,21 @@ def test_a_given_command_runs_warm_only_if_it_is_one_call_of_a_runner(line, runn
     assert given_command(line).runner == runner
 
 
+@pytest.mark.parametrize(
+    ("build", "settings", "runner"),
+    [
+        ("tsc", '{"compilerOptions": {"emitDeclarationOnly": true}}', "mocha"),
+        ("tsc -p tsconfig.json", '{"compilerOptions": {\n"outDir": "a/b", "noEmit": true}}', "mocha"),
+        ("tsc", '{"compilerOptions": {\n// "noEmit": true\n}}', "other"),
+        ("tsc --noEmit false -p .", '{"compilerOptions": {"noEmit": true}}', "other"),
+        ("tsc -b", '{"compilerOptions": {"noEmit": true}, "references": [{"path": "a"}]}', "other"),
+    ],
+)
+def test_a_compiler_that_writes_no_code_is_only_a_check(tmp_path, build, settings, runner):
+    (tmp_path / "tsconfig.json").write_text(settings)
+    assert command(tmp_path, scripts={"pretest": build, "test": "mocha"}).runner == runner
+
+
 def test_a_scripts_variables_reach_the_workers(tmp_path):
     assert command(tmp_path, scripts={"test": "cross-env TZ=UTC vitest"}).env == {"TZ": "UTC"}
 

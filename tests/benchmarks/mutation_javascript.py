@@ -1,10 +1,11 @@
 """oxmutate beside Stryker 10: mutants a second from cold, and the verdicts on the mutants that they share.
 
-    python tests/benchmarks/mutation_javascript.py TOOLS [PROJECT...]
+    python tests/benchmarks/mutation_javascript.py TOOLS [PROJECT...] [--reuse]
 
 TOOLS is a folder in which Stryker is installed on first use; it needs Node 22 on the PATH.
 A PROJECT is a checkout with the packages that its tests need. The default is fast-content-type-parse.
 Both tools get two workers and per-test coverage, the same files, and a new copy for each run.
+With --reuse it times oxmutate's later runs instead: unchanged, after an edit, and after a new test.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import contextlib
 import ctypes
 import json
 import os
+import random
 import re
 import shutil
 import statistics
@@ -22,11 +24,15 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from oxmutate.languages.javascript import syntax
 from oxmutate.runners.javascript.command import find_command
 
 RUNNERS = {"vitest": "vitest", "node": "tap", "jest": "jest", "mocha": "mocha"}
 PACKAGES = ("@stryker-mutator/core@10", *(f"@stryker-mutator/{name}-runner@10" for name in RUNNERS.values()))
 PR_SET_CHILD_SUBREAPER = 36
+EDITS = 5
+OXMUTATE = (sys.executable, "-m", "oxmutate", "run", "--concurrency", "2")
+REPORT = "reports/mutation/mutation.json"
 DEFAULT_PROJECT = "fast-content-type-parse@4.0.1"
 
 
@@ -55,28 +61,39 @@ def processor_seconds():
     return os.times().children_user + os.times().children_system
 
 
-def timed(project, tools, command, stryker_settings=None):
-    """Seconds by the clock and of processor time, and the report's mutants by place and replacement."""
+@contextlib.contextmanager
+def new_copy(project):
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "project")
         shutil.copytree(project, root, ignore=shutil.ignore_patterns("node_modules", "reports", ".git"))
         (root / "node_modules").mkdir()
         for package in project.glob("node_modules/*"):
             (root / "node_modules" / package.name).symlink_to(package)
+        yield root
+
+
+def seconds_of(command, root):
+    """By the clock, and of processor time."""
+    started, spent = time.monotonic(), processor_seconds()
+    # Jest and Node keep compiled code in the temporary folder, and oxmutate must find no older verdict.
+    env = {**os.environ, "TMPDIR": str(root.parent), "HOME": str(root.parent)}
+    done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
+    return time.monotonic() - started, processor_seconds() - spent
+
+
+def timed(project, tools, command, stryker_settings=None):
+    """The seconds, and the report's mutants by place and replacement."""
+    with new_copy(project) as root:
         if stryker_settings:
             for runner in ("mocha", "vitest"):
                 # Stryker's plugins look for these next to themselves.
                 (tools / "node_modules" / runner).unlink(missing_ok=True)
                 (tools / "node_modules" / runner).symlink_to(project / "node_modules" / runner)
             (root / "stryker.conf.json").write_text(json.dumps(stryker_settings))
-        started, spent = time.monotonic(), processor_seconds()
-        # Jest and Node keep compiled code in the temporary folder, and oxmutate must find no stored verdict.
-        env = {**os.environ, "TMPDIR": scratch, "HOME": scratch}
-        done = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True, check=False)
-        seconds = time.monotonic() - started, processor_seconds() - spent
-        if done.returncode:
-            sys.exit(done.stdout + done.stderr)
-        files = json.loads((root / "reports/mutation/mutation.json").read_text())["files"]
+        seconds = seconds_of(command, root)
+        files = json.loads((root / REPORT).read_text())["files"]
     return seconds, {
         identity(path, mutant): mutant["status"]
         for path, file in files.items()
@@ -94,10 +111,9 @@ def identity(path, mutant):
 
 def compare(project, tools, rounds):
     runner = RUNNERS[find_command(project).runner]
-    ours_command = [sys.executable, "-m", "oxmutate", "run", "--concurrency", "2"]
     ours_seconds, their_seconds = [], []
     for _ in range(rounds):
-        seconds, ours = timed(project, tools, ours_command)
+        seconds, ours = timed(project, tools, OXMUTATE)
         ours_seconds.append(seconds)
         settings = {
             "testRunner": runner,
@@ -128,19 +144,69 @@ def compare(project, tools, rounds):
         print(f"    {path}:{line}:{column} {code[:60]!r}: {ours[key]} / {theirs[key]}")
 
 
+def change_a_function(paths, choices, is_test):
+    """Give a function one more statement, or a test a twin under another name."""
+    places = []
+    for path in paths:
+        for node, parent in syntax.runtime_nodes(syntax.parse(path.name, path.read_bytes()).root_node):
+            text = syntax.text(node)
+            named = re.match(r"(?:it|test)\(\s*['\"]", text)
+            # A twin would have no snapshot.
+            if is_test and named and node.type == "expression_statement" and "Snapshot" not in text:
+                places.append(
+                    (path, node.start_byte, f"{named[0]}{choices.random()} {text[named.end() :]};\n")
+                )
+            elif not is_test and node.type == "statement_block" and parent.type in syntax.FUNCTIONS:
+                places.append((path, node.start_byte + 1, "void 0;"))
+    path, at, added = choices.choice(places)
+    code = path.read_bytes()
+    path.write_bytes(code[:at] + added.encode() + code[at:])
+
+
+def reuse(project):
+    def show(label, times, unit):
+        clock, processor = ([it[kind] / unit[kind] for it in times] for kind in (0, 1))
+        middle, by_processor = statistics.median(clock), statistics.median(processor)
+        print(
+            f"  {label}: median {middle:.2f}, worst {max(clock):.2f}; by CPU {by_processor:.2f}", flush=True
+        )
+
+    with new_copy(project) as root:
+        first = seconds_of(OXMUTATE, root)
+        report = json.loads((root / REPORT).read_text())
+        line = ["sh", "-c", f"PATH=node_modules/.bin:$PATH; {find_command(root).shell}"]
+        # The first plain run fills the runner's caches.
+        plain = [seconds_of(line, root) for _ in range(2)][-1]
+        sources = len(report["files"])
+        print(f"{project.name}: {sources} sources, first run {first[0]:.1f} s, suite {plain[0]:.2f} s")
+        show("unchanged, in runs of the suite", [seconds_of(OXMUTATE, root)], plain)
+        choices = random.Random(0)
+        for label, key in (("an edit", "files"), ("a new test", "testFiles")):
+            times = []
+            for _ in range(EDITS):
+                change_a_function([root / path for path in report[key]], choices, key == "testFiles")
+                times.append(seconds_of(OXMUTATE, root))
+            show(f"{label}, as a share of the first run", times, first)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tools", type=lambda text: Path(text).resolve())
     parser.add_argument("projects", nargs="*", type=lambda text: Path(text).resolve())
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--reuse", action="store_true")
     args = parser.parse_args()
     if sys.platform == "linux":
         # A killed worker's orphans become ours, so that their time counts.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    install(args.tools)
+    if not args.reuse:
+        install(args.tools)
     with tempfile.TemporaryDirectory() as scratch:
         for project in args.projects or [download(Path(scratch))]:
-            compare(project, args.tools, args.rounds)
+            if args.reuse:
+                reuse(project)
+            else:
+                compare(project, args.tools, args.rounds)
 
 
 if __name__ == "__main__":

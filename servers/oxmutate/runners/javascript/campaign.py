@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 from oxmutate.language import Job, Suite, no_tests
@@ -91,7 +92,14 @@ class Campaign:
         files_seconds = sum(baseline.run.seconds for baseline in self._baselines) / len(self._slots)
         suite_seconds = min(self._slots[0].startup + files_seconds, _LONGEST_SUITE)
         lingers = any("lingers" in baseline.run.uses for baseline in self._baselines)
-        self._judge = Judge(self._run, suite_seconds, self._reloads, lingers, self._job.last_killers)
+        self._judge = Judge(
+            self._run,
+            suite_seconds,
+            self._reloads,
+            lingers,
+            self._job.last_killers,
+            chain(*self._mutants.values()),
+        )
         self._reaching: dict[int, list[Baseline]] = defaultdict(list)
         for baseline in self._baselines:
             for probe in baseline.run.probes:
@@ -145,22 +153,26 @@ class Campaign:
         return units
 
     def _each(self, items: Iterable[Item], work: Callable[[Slot, Item], None]) -> None:
-        pending = deque(items)
+        """Neighbours go to one worker, which has compiled what they need. An idle one helps the busiest."""
+        every, count = list(items), len(self._slots)
+        size = -(-len(every) // count)
+        shares = [deque(every[size * index : size * (index + 1)]) for index in range(count)]
 
-        def drain(slot: Slot) -> None:
-            while not self._job.cancelled.is_set():
+        def drain(slot: Slot, own: deque[Item]) -> None:
+            while any(shares) and not self._job.cancelled.is_set():
                 try:
-                    item = pending.popleft()
+                    item = own.popleft() if own else max(shares, key=len).pop()
                 except IndexError:
-                    return
+                    continue
                 try:
                     work(slot, item)
                 except BaseException:
-                    pending.clear()
+                    for share in shares:
+                        share.clear()
                     raise
 
-        with ThreadPoolExecutor(len(self._slots)) as pool:
-            list(pool.map(drain, self._slots))
+        with ThreadPoolExecutor(count) as pool:
+            list(pool.map(drain, self._slots, shares))
 
     def _run(self, slot: Slot, trial: Trial) -> Run:
         with self._port if trial.unit in self._wants_port else nullcontext():

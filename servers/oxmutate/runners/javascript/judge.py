@@ -1,22 +1,20 @@
 """Decide one mutant: warm where that gives what a fresh process would, and fresh otherwise."""
 
-import itertools
-import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from oxmutate.mutants import Case, Mutant
 from oxmutate.runners.javascript.deadline import Limit
 from oxmutate.runners.javascript.dry_run import Baseline
+from oxmutate.runners.javascript.editor import Editor
 from oxmutate.runners.javascript.loop_guards import guard_loops
 from oxmutate.runners.javascript.probes import Probes
 from oxmutate.runners.javascript.runs import Result, Run, Trial, Unit
 from oxmutate.runners.javascript.slot import Slot
 from oxmutate.timing import slowdown, time_limit
 
-_RAN_OUT_OF_TIME = re.compile(r"(?:timed out (?:in|after)|[Tt]imeout of) \d+ ?ms")
 _RETRIES = 2
 _MOST_SPOILED = 5
 _WORTH_SKIPPING = 0.03
@@ -49,12 +47,13 @@ class Judge:
         reloads: bool,
         lingers: bool,
         last_killers: Mapping[str, Case],
+        mutants: Iterable[Mutant],
     ) -> None:
         self._run, self._suite_seconds, self._reloads, self._lingers = run, suite_seconds, reloads, lingers
         self._killed_before = last_killers
         self._slowdown = slowdown()
         """How overloaded the machine was when the clean times were taken."""
-        self._stamps = itertools.count(1)
+        self._editor = Editor(run, mutants)
         self._last_killer: dict[str, Baseline] = {}
         self._spoiled: Counter[Unit] = Counter()
         """How often each file has failed with no mutant, in a worker that had run others."""
@@ -62,11 +61,7 @@ class Judge:
 
     def warm(self, slot: Slot, target: Target) -> Detection | Target:
         """What detected it, or else the target with the files that still need a fresh process."""
-        stamp = next(self._stamps)
-        path = target.mutant.source.path
-        stamped = (
-            f"{guard_loops(path, target.mutant.mutated())}\n;globalThis.__oxmutate__?.onLoad({stamp});\n"
-        )
+        stamp, path = self._editor.stamps[target.mutant.id], target.mutant.source.path
         files = self._likeliest_first(target)
         warm = {baseline.unit for baseline in files if self._runs_warm(baseline)}
         unsettled = [baseline for baseline in files if baseline.unit not in warm]
@@ -75,8 +70,8 @@ class Judge:
             (it, skip) for it, _ in whole if (skip := self._irrelevant_tests(it, target.probe)) != it.skip
         ]
         for baseline, skip in (*quick, *whole):
-            trial = self._request(baseline, {path: stamped}, fresh=False, skip=skip)
-            run = self._run(slot, trial)
+            trial = self._request(baseline, {}, fresh=False, skip=skip)
+            run = self._editor.run(slot, target.mutant, baseline, trial)
             detects = run.result in (Result.FAILED, Result.TIMED_OUT)
             if detects and run.loaded <= {stamp} and self._is_to_blame(slot, target, baseline, trial, run):
                 self._last_killer[path] = baseline
@@ -150,7 +145,7 @@ class Judge:
             return False
         if trial.skip != baseline.skip and not self._stands_alone(slot, target, baseline, trial):
             return False
-        if "packages" in run.uses and not self._run(slot, replace(trial, edits={})).passed:
+        if "packages" in run.uses and not self._run(slot, trial).passed:
             self._spoiled[trial.unit] += 1
             slot.renew()
             return False
@@ -176,6 +171,4 @@ def _may_be_chance(baseline: Baseline, run: Run) -> bool:
     """It failed in a test known to be flaky, or ran out of a test's own time on a busy machine."""
     if run.result is not Result.FAILED:
         return False
-    failure = run.failures[0]
-    is_flaky = (failure.test or "") in baseline.flaky
-    return is_flaky or (bool(_RAN_OUT_OF_TIME.search(failure.reason)) and slowdown() > 2)
+    return (run.failures[0].test or "") in baseline.flaky or (run.was_too_slow and slowdown() > 2)

@@ -42,7 +42,7 @@ class Probes:
         self.source, self.first = source, first
         self._code = source.text.encode()
         root = syntax.parse(source.path, self._code).root_node
-        whole = _Region(0, len(self._code), _after_prologue(root), ";@;")
+        whole = _Region(0, len(self._code), after_prologue(root), ";@;")
         self._stand_ins: dict[tuple[int, int], int] = {}
         regions = [
             region for node, parent in syntax.runtime_nodes(root) for region in self._regions(node, parent)
@@ -91,7 +91,7 @@ class Probes:
         if kind == "statement_block":
             if parent.type not in syntax.FUNCTIONS and _declares_for_others(node):
                 self._stand_ins[node.start_byte, syntax.end_of(node)] = _function_start(node)
-            yield _Region(node.start_byte, syntax.end_of(node), _after_prologue(node), ";@;")
+            yield _Region(node.start_byte, syntax.end_of(node), after_prologue(node), ";@;")
             yield from _statements([part for part in syntax.parts(node) if not syntax.is_directive(part)][1:])
         elif kind in ("switch_case", "switch_default") and (body := syntax.case_body(node)):
             shared = any(part.type.endswith("declaration") for part in body) or _declares_for_others(node)
@@ -141,7 +141,7 @@ def _expressions(node: Node, *fields: str, named: bool = False) -> Iterator[_Reg
             yield _Region(part.start_byte, syntax.end_of(part), part.start_byte, "(@,", ")")
 
 
-def _after_prologue(block: Node) -> int:
+def after_prologue(block: Node) -> int:
     """Where a statement can go without coming before `"use strict"`, a hashbang or a pragma comment."""
     for part in syntax.parts(block):
         if part.type != "hash_bang_line" and not syntax.is_directive(part):

@@ -1,11 +1,14 @@
 """An order to run one test file, and what came of it."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from oxmutate.mutants import Case
 from oxmutate.runners.javascript.deadline import Limit
+
+_RAN_OUT_OF_TIME = re.compile(r"(?:timed out (?:in|after)|[Tt]imeout of) \d+ ?ms")
 
 
 class Unsupported(Exception):
@@ -48,6 +51,8 @@ class Trial:
     fresh: bool
     """In a process that has run nothing before."""
     skip: frozenset[str] = frozenset()
+    switched_on: int = -1
+    """The stamp of the mutant to run, where an edit holds many."""
     record: bool = False
     bail: bool = True
     """Stop at the first failure."""
@@ -121,6 +126,11 @@ class Run:
     @property
     def passed(self) -> bool:
         return self.result is Result.PASSED
+
+    @property
+    def was_too_slow(self) -> bool:
+        """Its first failure is a test that outlasted its own timeout."""
+        return bool(self.failures and _RAN_OUT_OF_TIME.search(self.failures[0].reason))
 
     @property
     def probes(self) -> frozenset[int]:

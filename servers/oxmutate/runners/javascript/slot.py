@@ -106,6 +106,7 @@ class Slot(ABC):
             "file": f"{root}/{trial.unit.path}",
             "fresh": trial.fresh,
             "skip": list(trial.skip),
+            "switchedOn": trial.switched_on,
             "record": trial.record,
             "bail": trial.bail,
             "reloads": trial.reloads,

@@ -3,14 +3,20 @@
 
 const { createRequire } = require('node:module')
 const { getHeapStatistics } = require('node:v8')
+const vm = require('node:vm')
 
 const { receive, send } = require('./channel.cjs')
 const jest = require('./jest_start.cjs')
 const reads = require('./reads.cjs')
 const { Realm } = require('./realm.cjs')
+const { forgetContext, keepCompiled } = require('./script_cache.cjs')
 const { Trial } = require('./trial.cjs')
 
 const MAX_HEAP = 600e6
+
+// Node is otherwise asked for each use of a global, such as `Object`, which takes a hundred times as long.
+const { createContext } = vm
+const createPlainContext = (sandbox = vm.constants?.DONT_CONTEXTIFY, ...rest) => createContext(sandbox, ...rest)
 
 if (!jest.runner) send('ready', { refusal: jest.refusals.values().next().value })
 const fromJest = createRequire(jest.runner)
@@ -45,7 +51,7 @@ module.exports = class {
       files: tests.map((test) => [test.path, projectName(test.context.config)]),
       setsUp: [jest.globalConfig, ...configs].some((it) => it.globalSetup || it.globalTeardown),
     })
-    require('./script_cache.cjs').keepCompiled()
+    keepCompiled()
     const Resolver = fromJest('jest-resolve').default
     for (const name of ['findNodeModule', 'findNodeModuleAsync']) reads.asTool(Resolver, name)
     reads.noteModules()
@@ -54,11 +60,17 @@ module.exports = class {
     const realm = new Realm()
     for (let job; (job = receive()); ) {
       const trial = new Trial(job)
+      forgetContext()
       const test = tests.find((it) => it.path === job.file && projectName(it.context.config) === job.project)
       if (job.swept) Resolver.clearDefaultResolverCache()
       process.env.TMPDIR = job.temporary
       // Jest keeps the environment and the transformers that it now loads. jest_runtime.cjs says when it has.
-      trial.onLoaded = reads.enterTool()
+      const leaveTool = reads.enterTool()
+      vm.createContext = createPlainContext
+      trial.onLoaded = () => {
+        leaveTool()
+        vm.createContext = createContext
+      }
       await this.runner.runTests([test], watcher, { serial: true })
       trial.onLoaded()
       reads.shared.paths.delete(test.path)

@@ -4,18 +4,16 @@
 const { createRequire } = require('node:module')
 
 const jest = require('./jest_start.cjs')
+const { loadJestFaster } = require('./jest_modules.cjs')
 const probes = require('./probes.cjs')
 const reads = require('./reads.cjs')
 const { Trial } = require('./trial.cjs')
 
 const JestRuntime = createRequire(jest.runner)('jest-runtime').default
+const EXPECT = Symbol.for('$$jest-matchers-object')
 const RETRY_TIMES = Symbol.for('RETRY_TIMES')
 
-// Jest loads itself anew into each context. These libraries of its own need not be, as no test can reach them.
-const STATELESS =
-  /^(@babel\/code-frame|ansi-styles|ci-info|graceful-fs|micromatch|picomatch|semver|slash|stack-utils|synckit)$/
-
-const stateless = new Map()
+const wrapped = new Map()
 const packageFiles = new Map()
 
 module.exports = class extends JestRuntime {
@@ -25,13 +23,15 @@ module.exports = class extends JestRuntime {
     for (const name of ['transform', 'transformAsync', 'transformJson']) reads.asTool(transformer, name)
     Object.defineProperty(environment.global, '__oxmutate__', { value: probes })
     super(config, environment, resolver, transformer, files, ...rest)
+    loadJestFaster(this, environment)
     follow(environment, this, Trial.current)
   }
 
-  requireInternalModule(from, name) {
-    if (!STATELESS.test(name)) return super.requireInternalModule(from, name)
-    if (!stateless.has(from + name)) stateless.set(from + name, createRequire(from)(name))
-    return stateless.get(from + name)
+  /** Up to jest 29. The script cache is slow to compare an equal text, and quick to know the same one. */
+  wrapCodeInModuleWrapper(code) {
+    const start = this.constructModuleWrapperStart()
+    if (wrapped.get(code)?.start !== start) wrapped.set(code, { start, text: super.wrapCodeInModuleWrapper(code) })
+    return wrapped.get(code).text
   }
 }
 
@@ -94,6 +94,8 @@ function follow(environment, runtime, trial) {
       if (trial.bailed) for (const block of blocks) block.children.length = 0
     },
     run_finish() {
+      // Jest would write the snapshots again, since some were not compared.
+      if (trial.bailed) global[EXPECT].state.snapshotState.save = () => ({})
       for (const test of running.keys()) if (test.errors.length > 0 && !trial.hasFailed(names.get(test))) fail(test)
     },
     error({ error }) {

@@ -6,21 +6,28 @@ const vm = require('node:vm')
 
 const { Script, compileFunction } = vm
 const kept = new Map()
+/** Each holds its whole context alive. */
+const importers = new Map()
 
 /** Only jest passes these options: a test that uses `vm` gets the real thing. */
 const isModule = (options) => typeof options?.importModuleDynamically === 'function' && options.filename
 
+function importerOf(filename) {
+  return async (...args) => importers.get(filename)(...args)
+}
+
 function script(code, options, wrap = (it) => it) {
   let entry = kept.get(options.filename)
   if (entry?.code !== code) {
-    const made = (entry = { code })
-    const importModuleDynamically = (...args) => made.importer(...args)
-    entry.script = new Script(wrap(code), { ...options, importModuleDynamically })
+    const importModuleDynamically = importerOf(options.filename)
+    entry = { code, script: new Script(wrap(code), { ...options, importModuleDynamically }) }
     kept.set(options.filename, entry)
   }
-  entry.importer = options.importModuleDynamically
+  importers.set(options.filename, options.importModuleDynamically)
   return entry.script
 }
+
+exports.forgetContext = () => importers.clear()
 
 exports.keepCompiled = () => {
   // Up to jest 29

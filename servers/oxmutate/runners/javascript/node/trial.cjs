@@ -35,6 +35,7 @@ class Trial {
     this.awaited = 0
     this.reads = reads.begin()
     Trial.current = this
+    probes.switchedOn = job.switchedOn
     probes.forget()
   }
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
-from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, SKIPPED, Result, Step
+from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, PASSED, SKIPPED, Result, Step
 
 _OUTSIDE = -1
 
@@ -18,14 +18,14 @@ class Reach:
     """Tests are given by their place in the suite."""
 
     tests: Sequence[int]
-    """Those that run the mutant's statement."""
+    """Those that may go another way with the mutant in place."""
     static: bool
     """It runs outside any test, as at import."""
     exposed: bool
     """Something looks at the file or its code, and so can tell a mutant that never runs."""
     flaky: bool
     within_tests: Sequence[int]
-    """Those that run the statement themselves, even if it is static."""
+    """Those that run it themselves, even if it is static."""
 
 
 def case_named(name: str) -> Case:
@@ -63,6 +63,7 @@ class Coverage:
         waiting = [{step.name for step in run.steps if step.waited or step.spawned} for run in runs]
         self._timed = set.intersection(*waiting)
         self._reaches: dict[int, Reach] = {}
+        self._narrowed: dict[str, Reach] = {}
         self.blind = [
             place
             for place, step in enumerate(self._steps)
@@ -74,24 +75,47 @@ class Coverage:
             0 if whole.shared or whole.has_leftovers else next(reaching_out, len(self._steps))
         )
 
-    def reach(self, mutant: PythonMutant) -> Reach:
+    def covering(self, mutant: PythonMutant) -> Reach:
+        """Of its statement."""
         probe = self._bases[mutant.source.path] + mutant.statement_line
         if probe not in self._reaches:
             by_run = [set(hits.get(probe, ())) for hits in self._hits]
             places = set().union(*by_run)
-            static = _OUTSIDE in places
-            tests = range(len(self.names)) if static else sorted(places)
             # The second run's probes are set only once it has collected.
-            varies = not static and any(each != places for each in by_run)
+            varies = _OUTSIDE not in places and any(each != places for each in by_run)
             exposed = mutant.source.path in self._read or bool(self._baseline.probe_shy)
-            self._reaches[probe] = Reach(
-                tests,
-                static,
-                exposed,
-                varies or any(i in tests for i in self._flaky),
-                sorted(places - {_OUTSIDE}),
-            )
+            self._reaches[probe] = self._reach(places, exposed, varies)
         return self._reaches[probe]
+
+    def reach(self, mutant: PythonMutant) -> Reach:
+        """Without the tests in which a witness saw it make no difference."""
+        return self._narrowed.get(mutant.id) or self.covering(mutant)
+
+    def narrow(self, mutants: Sequence[PythonMutant], probes: Mapping[str, int], run: Result) -> None:
+        """`run` had witnesses, with these probes."""
+        if run.outcome != PASSED or names(run) != self.names:
+            return
+        hits = _tests_by_probe(run.steps)
+        # Another process has no witness, and a thread can change a value just after one has looked.
+        steps = zip(self._baseline.runs[0].steps, run.steps, strict=True)
+        unsure = {
+            place if step.name else _OUTSIDE
+            for place, (step, again) in enumerate(steps, _OUTSIDE)
+            if step.spawned or again.spawned or step.name in self._timed
+        }
+        for mutant in mutants:
+            whole = self.covering(mutant)
+            if mutant.id in probes and not whole.exposed and not whole.flaky:
+                places = {*whole.within_tests, *[_OUTSIDE] * whole.static}
+                differing = {*hits.get(probes[mutant.id], ())}
+                statement = self._bases[mutant.source.path] + mutant.statement_line
+                if differing <= places == {*hits.get(statement, ())}:
+                    self._narrowed[mutant.id] = self._reach(differing | (places & unsure), False, False)
+
+    def _reach(self, places: set[int], exposed: bool, varies: bool) -> Reach:
+        static, within = _OUTSIDE in places, sorted(places - {_OUTSIDE})
+        tests = range(len(self.names)) if static else within
+        return Reach(tests, static, exposed, varies or any(i in tests for i in self._flaky), within)
 
     def spawns(self, place: int) -> bool:
         return self._steps[place].spawned

@@ -15,6 +15,7 @@ from oxmutate.runners.python.worker.messages import (
     UNSURE,
     Order,
     Result,
+    lineup,
 )
 from oxmutate.runners.python.workers import Worker, WorkerLost
 from oxmutate.timing import time_limit
@@ -92,7 +93,8 @@ class Driver:
         if not worker.is_started and worker.start() != CLEAN:
             raise WorkerLost
         if self._may_warm and (not worker.is_warm or worker.position > first):
-            self._may_warm = worker.warm_up(how._replace(left_out=baseline.left_out), plan.limit)
+            collect = how._replace(left_out=baseline.left_out, lineup=lineup(coverage.names))
+            self._may_warm = worker.warm_up(collect, plan.limit)
         start, target = worker.position, min(first, plan.last_position)
         if worker.is_warm and target > start:
             cost = coverage.cost(range(start, len(coverage.names))) + FORK_SECONDS

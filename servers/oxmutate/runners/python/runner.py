@@ -13,7 +13,7 @@ from oxmutate.language import Job, Suite, no_tests, suite_fails
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Mutant, Status
 from oxmutate.runners.plain import PlainRunner
-from oxmutate.runners.python.choosing import Chooser
+from oxmutate.runners.python.choosing import FORK_SECONDS, Chooser
 from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
 from oxmutate.runners.python.coverage import Coverage, case_named, cases_of, without_parameters
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
@@ -22,12 +22,15 @@ from oxmutate.runners.python.observation import Observer
 from oxmutate.runners.python.plan import Plan
 from oxmutate.runners.python.stops import Stops
 from oxmutate.runners.python.trials import Trials
+from oxmutate.runners.python.witnesses import place_witnesses
 from oxmutate.runners.python.worker.messages import CLEAN, CLEAN_UP, NO_PYTEST, PASSED, SKIPPED, Order, Result
 from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_bases
 
 _WORTH_PREPARING = 10
 """Mutants."""
 _QUICK_SUITE_SECONDS = 3
+_SPARED_SHARE = 0.1
+"""Of the time that every mutant's tests would take, what witnesses are expected to spare."""
 
 
 def decide(job: Job) -> Suite:
@@ -154,13 +157,17 @@ def _on_workers(
         baseline, coverage, chooser, recall.observer(whole), judge_afresh, coverage.first_to_reach_out
     )
     mutants = [mutant for mutant in recall.left if isinstance(mutant, PythonMutant)]
-    if baseline.warm and coverage.in_order and not whole.steps[0].spawned:
-        cold = [it for it in mutants if not plan.runs_warm(it) and not coverage.reach(it).exposed]
-        plan.stops = Stops(whole.loads, probe_bases(job)[0], [it for it in cold if coverage.reach(it).tests])
     _warn(job, baseline)
     if whole.shared or baseline.flaky:
         workers = workers[:1]
+    witnessing = pool.submit(_narrow, plan, mutants, workers[-1], probe_bases(job)[1])
+    if len(workers) == 1:
+        witnessing.result()
     _prepare(plan, mutants, workers[0])
+    witnessing.result()
+    if baseline.warm and coverage.in_order and not whole.steps[0].spawned:
+        cold = [it for it in mutants if not plan.runs_warm(it) and not coverage.reach(it).exposed]
+        plan.stops = Stops(whole.loads, probe_bases(job)[0], [it for it in cold if coverage.reach(it).tests])
 
     def turn(mutant: PythonMutant) -> tuple[bool, bool, int, int]:
         """Quick ones come first, and teach where to look for kills. A server only moves forward."""
@@ -197,6 +204,23 @@ def _warn(job: Job, baseline: Baseline) -> None:
     every_file = set(job.layout.sources) <= {mutant.source.path for mutant in job.mutants}
     if every_file and not any(step.hits or step.read for step in whole.steps):
         job.warn("no test loads a source file: if they test an installed or built version, set PYTHONPATH")
+
+
+def _narrow(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker, first_probe: int) -> None:
+    """One more run with no mutant, if it is likely to spare more than it costs."""
+    coverage, baseline = plan.coverage, plan.baseline
+    covered = [mutant for mutant in mutants if coverage.reach(mutant).tests]
+    costs = (coverage.cost(coverage.reach(mutant).tests) + FORK_SECONDS for mutant in covered)
+    if not baseline.quick or not coverage.in_order or _SPARED_SHARE * sum(costs) < baseline.time.idle:
+        return
+    witnesses = place_witnesses(covered, first_probe)
+    order = Order(quick=True, observe=True, probed=True, left_out=baseline.left_out)
+    try:
+        run = worker.run(order._replace(witnessed=list(witnesses.texts.items())), plan.limit)
+    except WorkerLost:
+        worker.stop()
+    else:
+        coverage.narrow(covered, witnesses.probes, run)
 
 
 def _prepare(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker) -> None:

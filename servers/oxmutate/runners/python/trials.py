@@ -66,9 +66,10 @@ class Trials:
             if self._coverage.in_order and result.total == len(cases):
                 killer = cases[result.failed_at]
                 self._plan.chooser.remember(mutant, result.failed_at)
+        covering = self._coverage.covering(mutant)
         # A module that is first imported inside a test still runs at import.
-        static = reach.static or (mutant.function is None and bool(reach.tests))
-        covered_by = cases if static else tuple(cases[place] for place in reach.tests)
+        static = covering.static or (mutant.function is None and bool(covering.tests))
+        covered_by = cases if static else tuple(cases[place] for place in covering.tests)
         if not covered_by and status is Status.SURVIVED:
             status = Status.NO_COVERAGE
         elif not covered_by and killer:
@@ -135,12 +136,12 @@ class Trials:
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
         plan, blind, count = self._plan, self._coverage.blind, len(self._coverage.names)
+        if plan.is_local(reach) and not reach.tests and not blind:
+            return _NEVER_REACHED
         if not plan.runs_warm(mutant):
             self._driver.go_to(plan.stops.of(mutant))
         if not plan.is_local(reach):
             return self._opening(mutant, reach) or self._whole(mutant)
-        if not reach.tests and not blind:
-            return _NEVER_REACHED
         first = min([*reach.tests[:1], *blind[:1]])
         warm = plan.runs_warm(mutant) and self._driver.warm_at(first, waiting)
         if not reach.tests:

@@ -1,5 +1,6 @@
 """A worker as oxmutate sees it: a copy of the project, and paused runs of the suite to fork trials from."""
 
+import ctypes
 import json
 import os
 import select
@@ -8,8 +9,8 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ main(int(sys.argv[2]))
 """
 
 _SCOUT_SECONDS = 0.4
+_ASK_PERSONALITY, _ADDR_NO_RANDOMIZE = -1, 0x0040000
 
 Limit = Callable[[float], bool]
 """Given the seconds waited so far, whether that is too long."""
@@ -45,7 +47,7 @@ class WorkerLost(Exception):
 
 
 def probe_bases(job: Job) -> tuple[dict[str, int], int]:
-    """Each file's first probe, and how many there are in all."""
+    """Each file's first probe, and the first of those that are left for witnesses."""
     lines = {mutant.source.path: len(mutant.source.lines) for mutant in job.mutants}
     bases = list(accumulate(lines.values(), initial=0))
     return dict(zip(lines, bases, strict=False)), bases[-1] + 1
@@ -252,17 +254,18 @@ class Worker:
         self._temporary = job.workspace.scratch()
         self._cold = channel = _Channel()
         descriptor = channel.theirs.fileno()
-        self._process = job.workspace.spawn(
-            [self._command.interpreter, "-c", _BOOT, str(Path(messages.__file__).parent), str(descriptor)],
-            cwd=self._copy.root,
-            env={**self._command.environment(self._copy.root), "TMPDIR": str(self._temporary)},
-            memory_mb=job.memory_mb,
-            pass_fds=[descriptor],
-            **({"stderr": None, "stdout": 2} if os.environ.get("OXMUTATE_WORKER_OUTPUT") else {}),
-        )
+        with _fixed_addresses():
+            self._process = job.workspace.spawn(
+                [self._command.interpreter, "-c", _BOOT, os.path.dirname(messages.__file__), str(descriptor)],
+                cwd=self._copy.root,
+                env={**self._command.environment(self._copy.root), "TMPDIR": str(self._temporary)},
+                memory_mb=job.memory_mb,
+                pass_fds=[descriptor],
+                **({"stderr": None, "stdout": 2} if os.environ.get("OXMUTATE_WORKER_OUTPUT") else {}),
+            )
         channel.theirs.close()
         assert self._command.framework
-        probes, probe_count = probe_bases(job)
+        probes, statements = probe_bases(job)
         setup = Setup(
             framework=self._command.framework,
             arguments=self._command.arguments,
@@ -271,7 +274,7 @@ class Worker:
             scratch=str(self._scratch),
             groups=str(job.workspace.groups),
             probes=probes,
-            probe_count=probe_count,
+            probe_count=statements + len(job.mutants),
             temporary=str(self._temporary),
             label=self._label,
             pause_early=self._early,
@@ -315,6 +318,18 @@ class Worker:
             shutil.rmtree(self._temporary)
             self._temporary.mkdir()
         return bool(self._copy.reset() or litter)
+
+
+@contextmanager
+def _fixed_addresses() -> Iterator[None]:
+    """For what this thread starts, where Linux allows it. A set's order can depend on where None is."""
+    personality = getattr(ctypes.CDLL(None), "personality", lambda _: -1)
+    usual = personality(_ASK_PERSONALITY)
+    personality(usual | _ADDR_NO_RANDOMIZE)
+    try:
+        yield
+    finally:
+        personality(usual)
 
 
 def _give_up(trial: int, channel: _Channel) -> None:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import gc
+import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
@@ -19,6 +22,8 @@ _CODE_FIELDS = {
     AsyncGeneratorType: "ag_code",
 }
 _FUTURE_ANNOTATIONS = 0x1000000
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_LOOKS_AT_VARIABLES = re.compile(r"\b(locals|f_locals|eval|exec)\b|\b(vars|dir)\(\s*\)")
 
 _Key = tuple[str, int]
 
@@ -51,8 +56,11 @@ class LiveCode:
             return True
         if (old := self._codes[path].get((name, first_line))) is None:
             return False
-        compiled = self._loader.compile(text, path, flags=module.co_flags & _FUTURE_ANNOTATIONS, plain=plain)
-        return self._swap(old, _by_key(compiled))
+        flags = module.co_flags & _FUTURE_ANNOTATIONS
+        codes = _by_key(self._loader.compile(text, path, flags=flags, plain=plain))
+        if old.co_freevars and not codes.get(_key(old), old).co_freevars:
+            codes = _by_key(self._loader.compile(_keeping_its_class(text), path, flags=flags, plain=plain))
+        return self._swap(old, codes)
 
     def toggle(self) -> None:
         """Take the last mutant out, or put it in again."""
@@ -78,6 +86,16 @@ class LiveCode:
                 else:
                     complete = False
         return complete
+
+
+def _keeping_its_class(method: str) -> str:
+    """A method that has lost its `super()` must still have room for the variable that this needed."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        first = next(node for node in ast.walk(ast.parse(method)) if isinstance(node, _DEFINITIONS)).body[0]
+    indent = re.split(r"\r\n?|\n", method)[first.lineno - 1][: first.col_offset]
+    is_unnoticed = indent.isspace() and not _LOOKS_AT_VARIABLES.search(method)
+    return f"{method}{indent}if 0: __class__\n" if is_unnoticed else method
 
 
 def _key(code: CodeType) -> _Key:

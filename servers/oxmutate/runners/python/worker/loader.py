@@ -29,6 +29,8 @@ class Loader:
         self.root = os.getcwd()
         self.probed = False
         """Statements get probes, in the files with mutants."""
+        self.witnessed: dict[str, str] = {}
+        """The texts to load in place of some of those files."""
         self.traced = True
         """Functions get probes, in every file of the project."""
         self.loaded: dict[str, CodeType] = {}
@@ -143,6 +145,8 @@ class Loader:
     def _load(self, path: str) -> CodeType:
         if path in self._mutated:
             return self._mutant(path)
+        if path in self.witnessed:
+            return self.compile(self.witnessed[path], path, probed=True)
         self.loaded[path] = self.code(path, self.probed)
         return self.loaded[path]
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+from zlib import crc32
 
 # Tests may replace these, and leave them so.
 _dumps, _loads, _read, _write = json.dumps, json.loads, os.read, os.write
@@ -62,6 +63,8 @@ class Order(NamedTuple):
     """Those of them that the next test is watched for."""
     leavings: Sequence[tuple[int, str]] = ()
     """Those of them that left something with no mutant, each with its step's `digest`."""
+    lineup: int | None = None
+    """For a server that collects: the `lineup` of the dry run, if its tests must come in that order."""
     until: str = ""
     """For a server that has not collected, the module before whose loading it is to pause again."""
     only: Sequence[str] = ()
@@ -71,6 +74,8 @@ class Order(NamedTuple):
     observe: bool = False
     """Go on after a failure, and say what each test did."""
     probed: bool = False
+    witnessed: Sequence[tuple[str, str]] = ()
+    """Sources, each with the text to load in its place."""
     traced: bool = False
     """Note each function that is entered."""
     watch_state: bool = False
@@ -172,6 +177,10 @@ class Result(NamedTuple):
     version: str = ""
     has_leftovers: bool = False
     """Trials leave something outside the workspace, which an order to clean up removes."""
+
+
+def lineup(names: Iterable[str]) -> int:
+    return crc32(ascii(list(names)).encode())
 
 
 def encode(message: object) -> bytes:

@@ -100,7 +100,8 @@ class Session:
         if self.order.action == COLLECT:
             suite.prepare()
             self._settle(suite)
-            self._serve(suite, clean=not self._watch.shared)
+            in_order = self.order.lineup in (None, messages.lineup(map(suite.name, range(len(suite)))))
+            self._serve(suite, clean=in_order and not self._watch.shared)
         order = self.order
         if order.observe:
             self._bundles = suite.bundles()
@@ -307,7 +308,7 @@ class Session:
         order, self._pid = self.order, os.getpid()
         self._hangs.start(order)
         self.state.forget_cost()
-        self._loader.probed = order.probed
+        self._loader.probed, self._loader.witnessed = order.probed, dict(order.witnessed)
         if order.mutated:
             self._loader.take_mutant(order.mutated)
         if order.probed:

@@ -19,6 +19,7 @@ from .messages import Load, Setup, Step
 from .origins import OURS, package_of
 from .probes import HITS
 from .state import State
+from .witness import WITNESS, Witness
 
 _SPAWNS = {"subprocess.Popen", "os.system", "os.posix_spawn", "os.exec", "os.fork", "os.forkpty"}
 _WRITES = {"os.mkdir": 0, "os.rename": 1, "os.symlink": 1, "os.link": 1, "sqlite3.connect": 0}
@@ -86,6 +87,8 @@ class Watch:
             file.truncate(self._setup.probe_count)
             self._hits = mmap.mmap(file.fileno(), 0)
         setattr(builtins, HITS, self._hits)
+        if self._loader.witnessed:
+            setattr(builtins, WITNESS, Witness(self._hits))
         self._is_collecting = not self._loader.loaded
 
     def start_step(self) -> None:

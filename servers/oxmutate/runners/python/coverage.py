@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
@@ -22,10 +22,21 @@ class Reach:
     static: bool
     """It runs outside any test, as at import."""
     exposed: bool
-    """Something looks at the file or its code, and so can tell a mutant that never runs."""
+    """Something looks at the file or its code in a way that only a whole run can follow."""
     flaky: bool
+    onlookers: Sequence[int]
+    """Those that may see it without running it: they read its file, or start a process that could."""
     within_tests: Sequence[int]
     """Those that run it themselves, even if it is static."""
+
+    @property
+    def seeing(self) -> set[int]:
+        return {*self.tests, *self.onlookers}
+
+    @property
+    def first(self) -> int:
+        """The first test that can see it, or -1."""
+        return min([*self.tests[:1], *self.onlookers[:1]], default=-1)
 
 
 def case_named(name: str) -> Case:
@@ -54,7 +65,11 @@ class Coverage:
         runs = baseline.runs if self.in_order else [whole]
         self._steps = [step for step in whole.steps if step.name]
         self._hits = [_tests_by_probe(run.steps) for run in runs]
-        self._read = {path for run in baseline.runs for step in run.steps for path in step.read}
+        self._readers: dict[str, set[int]] = defaultdict(set)
+        for run in baseline.runs:
+            for place, step in enumerate(run.steps, _OUTSIDE):
+                for path in step.read:
+                    self._readers[path].add(place if step.name else _OUTSIDE)
         self._seconds = [step.seconds for step in runs[-1].steps if step.name]
         self._leavers = [place for place, step in enumerate(self._steps) if step.leaves_state]
         self.selectors = [step.selector for step in self._steps]
@@ -62,9 +77,9 @@ class Coverage:
         # A busy disk can make any test wait once.
         waiting = [{step.name for step in run.steps if step.waited or step.spawned} for run in runs]
         self._timed = set.intersection(*waiting)
-        self._reaches: dict[int, Reach] = {}
+        self._reaches: dict[tuple[int, bool], Reach] = {}
         self._narrowed: dict[str, Reach] = {}
-        self.blind = [
+        self._blind = [
             place
             for place, step in enumerate(self._steps)
             if step.spawned and LOADED_ELSEWHERE not in step.hits
@@ -78,14 +93,18 @@ class Coverage:
     def covering(self, mutant: PythonMutant) -> Reach:
         """Of its statement."""
         probe = self._bases[mutant.source.path] + mutant.statement_line
-        if probe not in self._reaches:
+        # Swapping one function leaves the others on their lines, which a reader of the file could tell.
+        moves_lines = mutant.original.count("\n") != mutant.replacement.count("\n")
+        if (key := (probe, moves_lines)) not in self._reaches:
             by_run = [set(hits.get(probe, ())) for hits in self._hits]
             places = set().union(*by_run)
             # The second run's probes are set only once it has collected.
             varies = _OUTSIDE not in places and any(each != places for each in by_run)
-            exposed = mutant.source.path in self._read or bool(self._baseline.probe_shy)
-            self._reaches[probe] = self._reach(places, exposed, varies)
-        return self._reaches[probe]
+            readers = self._readers.get(mutant.source.path, set())
+            exposed = _OUTSIDE in readers or bool((readers and moves_lines) or self._baseline.probe_shy)
+            reach = Reach((), False, exposed, varies, sorted({*self._blind, *readers} - {_OUTSIDE}), ())
+            self._reaches[key] = self._within(reach, places)
+        return self._reaches[key]
 
     def reach(self, mutant: PythonMutant) -> Reach:
         """Without the tests in which a witness saw it make no difference."""
@@ -110,12 +129,16 @@ class Coverage:
                 differing = {*hits.get(probes[mutant.id], ())}
                 statement = self._bases[mutant.source.path] + mutant.statement_line
                 if differing <= places == {*hits.get(statement, ())}:
-                    self._narrowed[mutant.id] = self._reach(differing | (places & unsure), False, False)
+                    self._narrowed[mutant.id] = self._within(whole, differing | (places & unsure))
 
-    def _reach(self, places: set[int], exposed: bool, varies: bool) -> Reach:
+    def _within(self, reach: Reach, places: set[int]) -> Reach:
         static, within = _OUTSIDE in places, sorted(places - {_OUTSIDE})
         tests = range(len(self.names)) if static else within
-        return Reach(tests, static, exposed, varies or any(i in tests for i in self._flaky), within)
+        flaky = reach.flaky or any(place in tests for place in self._flaky)
+        return replace(reach, tests=tests, static=static, flaky=flaky, within_tests=within)
+
+    def is_read(self, mutant: PythonMutant) -> bool:
+        return mutant.source.path in self._readers
 
     def spawns(self, place: int) -> bool:
         return self._steps[place].spawned
@@ -123,7 +146,7 @@ class Coverage:
     def is_quiet(self, place: int) -> bool:
         """It can run again and again in one process."""
         step = self._steps[place]
-        return not (step.reached_out or step.name in self._timed or step.outcome == SKIPPED)
+        return not (step.reached_out or step.read or step.name in self._timed or step.outcome == SKIPPED)
 
     def are_alike(self, place: int, other: int) -> bool:
         """They differ only in their parameters."""

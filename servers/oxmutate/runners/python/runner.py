@@ -171,7 +171,7 @@ def _on_workers(
 
     def turn(mutant: PythonMutant) -> tuple[bool, bool, int, int]:
         """Quick ones come first, and teach where to look for kills. A server only moves forward."""
-        first = min([*coverage.reach(mutant).tests[:1], *coverage.blind[:1]], default=-1)
+        first = coverage.reach(mutant).first
         return mutant.id not in job.urgent, not plan.runs_warm(mutant), plan.stops.of(mutant), first
 
     queue = deque(sorted(mutants, key=turn))

@@ -135,17 +135,16 @@ class Trials:
         return 2 if result.hurried or by_chance else 1
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
-        plan, blind, count = self._plan, self._coverage.blind, len(self._coverage.names)
-        if plan.is_local(reach) and not reach.tests and not blind:
+        plan, count = self._plan, len(self._coverage.names)
+        if plan.is_local(reach) and reach.first < 0:
             return _NEVER_REACHED
         if not plan.runs_warm(mutant):
             self._driver.go_to(plan.stops.of(mutant))
         if not plan.is_local(reach):
             return self._opening(mutant, reach) or self._whole(mutant)
-        first = min([*reach.tests[:1], *blind[:1]])
-        warm = plan.runs_warm(mutant) and self._driver.warm_at(first, waiting)
-        if not reach.tests:
-            result = self._driver.run(mutant, warm, Order(tests=blind))
+        warm = plan.runs_warm(mutant) and self._driver.warm_at(reach.first, waiting)
+        if not reach.tests and not self._coverage.is_read(mutant):
+            result = self._driver.run(mutant, warm, Order(tests=reach.onlookers))
             return result if result.outcome == PASSED else self._whole(mutant)
         start, tried = self._worker.position if warm else 0, set[int]()
         if warm and plan.baseline.watches_state and not reach.flaky:
@@ -201,7 +200,7 @@ class Trials:
         """A kill by one of these tests. It must not need what another left with the mutant in place, since a
         test that was skipped might have cleared that up."""
         leavers = self._coverage.leavers(0, tests[-1])
-        watched = sorted({*leavers} & {*tests} & {*reach.tests}) if self._plan.baseline.watches_state else []
+        watched = sorted({*leavers} & {*tests} & reach.seeing) if self._plan.baseline.watches_state else []
         leavings = self._coverage.leavings(watched)
         if watched and not (warm and all(digest for _, digest in leavings)):
             return None

@@ -15,7 +15,7 @@ from types import FrameType
 from typing import Any
 
 from .messages import Seen
-from .origins import OURS, is_harness, is_standard_file
+from .origins import OURS, is_harness, is_standard_file, keeps_no_state
 from .probes import ENTERED
 
 _LISTINGS = {"os.listdir", "os.scandir"}
@@ -28,11 +28,7 @@ _COLLECTORS = {
     *("unittest.loader", "doctest", "traceback", "warnings", "_py_warnings", "logging"),
 }
 _OBSERVERS = {__name__, f"{OURS}.watch"}
-# Compiled packages that open no file themselves.
-_SELF_CONTAINED = {
-    *("_cffi_backend", "_yaml", "charset_normalizer", "coverage", "greenlet", "markupsafe", "msgpack"),
-    *("orjson", "pydantic_core", "regex", "rpds", "setproctitle", "tomli", "wrapt", "yaml"),
-}
+_OPENS_NO_FILE = {"_cffi_backend", "coverage", "greenlet", "setproctitle"}
 
 
 class Footprints:
@@ -71,7 +67,9 @@ class Footprints:
         elif event == "import":
             if args[1] and not is_standard_file(args[1]):
                 self.read.add(args[1])
-                self._native |= args[0].partition(".")[0] not in _SELF_CONTAINED
+                self._native |= (
+                    not keeps_no_state(args[0]) and args[0].partition(".")[0] not in _OPENS_NO_FILE
+                )
         elif event in _LISTINGS:
             if not _is_for_the_harness():
                 self.read.add(_absolute("." if args[0] is None else args[0]))

@@ -6,19 +6,20 @@ Modules and classes of the standard library are described one level deep, and th
 from __future__ import annotations
 
 import builtins
+import marshal
 import os
 import random
 import re
 import sys
-from _blake2 import blake2b
+import time
 from collections.abc import Callable, Iterable
 from gc import get_referents
 from itertools import chain
 from operator import attrgetter, is_
-from types import FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
+from types import CodeType, FunctionType, MethodDescriptorType, ModuleType, WrapperDescriptorType
 from typing import Any
 
-from .origins import file_of, is_harness, is_standard
+from .origins import file_of, is_harness, is_standard, is_standard_file, keeps_no_state
 from .probes import ENTERED
 
 identity = object.__hash__
@@ -35,6 +36,8 @@ _BOOKKEEPING = frozenset(
     {"__annotations__", "__builtins__", "__loader__", "__slotnames__", "__spec__", "__warningregistry__"}
     | {"_abc_impl", "_classSetupFailed", "pytestmark", "tearDown_exceptions", ENTERED}
 )
+_SET_BY_TZSET = _BOOKKEEPING | {"altzone", "daylight", "timezone", "tzname"}
+"""They are among the process's settings, and parsing a date makes them anew."""
 # What these hold is a cache that nothing can tell from its absence, or is among the process's settings.
 _UNWATCHED_MODULES = {"linecache", "logging", "re", "sys", "threading", "typing"}
 
@@ -57,7 +60,26 @@ _VALUES = {
 _SHOWN_BY_REPR = {"bytearray", "array", "count", "lock", "RLock", "Context"}
 _ITERATORS = {"list_iterator", "tuple_iterator", "range_iterator"}
 _READERS = {"Random": "getstate", "StringIO": "getvalue", "BytesIO": "getvalue"}
-_STANDARD_CONSTANTS = {"Logger", "PurePath", "_Environ", "_Final", "Signature", "ModuleSpec"}
+_STANDARD_CONSTANTS = {"Logger", "PurePath", "_Environ", "_Final", "ModuleSpec"}
+_TOLD_BY_REPR = {
+    *(
+        "getset_descriptor",
+        "member_descriptor",
+        "method_descriptor",
+        "classmethod_descriptor",
+        "_tuplegetter",
+    ),
+    *(
+        "wrapper_descriptor",
+        "ellipsis",
+        "NotImplementedType",
+        "GenericAlias",
+        "UnionType",
+        "_Final",
+        "TypeVar",
+    ),
+    *("Logger", "PurePath", "ZoneInfo"),
+}
 
 
 class Unobservable(Exception):
@@ -116,21 +138,16 @@ class Snapshot:
         shared = self._surfaces.keys() & other._surfaces.keys()
         return all(self._surfaces[each] == other._surfaces[each] for each in shared)
 
-    def digest(self, first: Snapshot, root: str) -> str:
-        """The same in any process that has come to this state from the like of `first`, in any copy."""
+    def describe(self, before: Snapshot) -> list[object] | None:
+        """The same in any process that has come here from the like of `before`. None if unsure."""
         shape = self._shape.copy()
         for at, part in enumerate(shape):
             if type(part) is _Identity:
-                value: Any = self._objects[self._numbers[part]]
-                if part in first._numbers:
-                    shape[at] = [first._numbers[part]]
-                elif issubclass(type(value), type):
-                    shape[at] = [_home(value), value.__qualname__]
-                elif type(value) is re.Pattern:
-                    shape[at] = [value.pattern, value.flags]
-                else:
-                    return ""
-        return blake2b(ascii(shape).replace(root, "").encode(), digest_size=16).hexdigest()
+                known: object = before._numbers.get(part)
+                if known is None and not (known := _describe(self._objects[self._numbers[part]])):
+                    return None
+                shape[at] = [known]
+        return shape
 
     def _look(self) -> list[object]:
         found = get_referents(*self._holders)
@@ -214,8 +231,9 @@ class Snapshot:
         name = str(names.get("__name__"))
         if name == "__main__":
             return
-        if not (is_standard(name) or is_harness(name)):
-            if file_of(module).endswith(".so"):
+        is_compiled = file_of(module).endswith(".so")
+        if not (is_standard(name) or is_harness(name) or (is_compiled and keeps_no_state(name))):
+            if is_compiled:
                 raise Unobservable(name)
             self._namespace(names)
         elif name not in _UNWATCHED_MODULES and identity(names) not in self._surfaces:
@@ -237,8 +255,10 @@ class Snapshot:
     def _function(self, function: FunctionType) -> None:
         code, names = function.__code__, function.__globals__
         self._shape += (code.co_filename, code.co_firstlineno)
-        # A lambda has no probe, so only its code can show that it holds a mutant.
-        self._refer([function.__closure__, code if code.co_name.startswith("<") else None])
+        # With no probe, as in a lambda, only its code can show that it holds a mutant.
+        is_installed = "-packages/" in code.co_filename or is_standard_file(code.co_filename)
+        is_probed = ENTERED in code.co_names
+        self._refer([function.__closure__, None if is_installed or is_probed else code])
         self._namespace(function.__dict__)
         name = str(names.get("__name__"))
         if name not in self._foreign:
@@ -278,7 +298,23 @@ def _are_same(these: list[object], those: list[object]) -> bool:
 
 def _bound(names: dict[str, object]) -> list[object]:
     """Modules are left out, since a package gets a name for each of its own that is imported."""
-    return [v for name, v in names.items() if type(v) is not ModuleType and name not in _BOOKKEEPING]
+    left_out = _SET_BY_TZSET if names is vars(time) else _BOOKKEEPING
+    return [v for name, v in names.items() if type(v) is not ModuleType and name not in left_out]
+
+
+def _describe(constant: Any) -> object:
+    """None if it cannot be told from another of its kind."""
+    kind = type(constant)
+    if issubclass(kind, type):
+        return _home(constant), constant.__qualname__
+    if kind is re.Pattern:
+        return constant.pattern, constant.flags
+    if kind is CodeType:
+        return marshal.dumps(constant, 2)
+    # Its cache leads to what it holds.
+    if kind.__name__ == "_lru_list_elem":
+        return kind.__name__
+    return repr(constant) if any(each.__name__ in _TOLD_BY_REPR for each in _mro(kind)) else None
 
 
 def _own_dict(instance: object) -> Any:

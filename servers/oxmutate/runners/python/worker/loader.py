@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import linecache
 import marshal
 import os
 import subprocess
@@ -67,6 +68,7 @@ class Loader:
     def take_mutant(self, path: str) -> None:
         """Read now, because a test may have replaced `open` by the time of the import."""
         self._mutated[path] = self._read(path)
+        linecache.cache.pop(self.filename(path), None)
 
     def compile(
         self, text: str | bytes, path: str, probed: bool = False, flags: int = 0, plain: bool = False

@@ -9,6 +9,11 @@ from types import FrameType, ModuleType
 OURS = __name__.partition(".")[0]
 HARNESS = frozenset({OURS, "_pytest", "pluggy", "py", "pytest", "pytest_asyncio", "pytest_cov", "xdist"})
 
+# The compiled parts of these keep nothing between calls, and open no file.
+_STATELESS = {
+    *("_yaml", "charset_normalizer", "markupsafe", "msgpack", "orjson", "pydantic_core", "regex", "rpds"),
+    *("tomli", "tornado", "wrapt", "yaml"),
+}
 _LIBRARY = f"{os.path.dirname(os.__file__)}/"
 _EXTENSIONS = f"{sys.base_exec_prefix}/{sys.platlibdir}/"
 
@@ -30,6 +35,11 @@ def is_standard_file(filename: str) -> bool:
 
 def is_standard(name: str) -> bool:
     return name in sys.builtin_module_names or is_standard_file(file_of(sys.modules.get(name)))
+
+
+def keeps_no_state(compiled: str) -> bool:
+    """mypyc puts a package's code in one library, and then imports each module under its own name."""
+    return compiled.partition(".")[0] in _STATELESS or compiled.endswith("__mypyc")
 
 
 def is_harness(name: str) -> bool:

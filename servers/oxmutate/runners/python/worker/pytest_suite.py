@@ -7,10 +7,10 @@ import os
 import sys
 import threading
 import warnings
-from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import ExitStack, _GeneratorContextManager
+from contextlib import ExitStack
 from functools import cached_property
+from inspect import isgeneratorfunction
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -20,8 +20,10 @@ from _pytest.warnings import catch_warnings_for_item
 
 from .footprints import Footprints
 from .messages import FAILED, NO_MEMORY, PASSED, SKIPPED, UNSURE
+from .origins import is_harness
 from .pytest_bundles import Bundle
 from .pytest_fixtures import Fixtures, is_async
+from .pytest_parameters import Parameters
 
 _RUN_HOOKS = [
     *(f"pytest_runtest_{name}" for name in ("protocol", "setup", "call", "teardown", "makereport")),
@@ -96,26 +98,18 @@ class PytestSuite:
     def selector(self, index: int) -> str:
         return str(self._items[index].nodeid)
 
-    def instance(self, index: int) -> object:
+    def belongings(self, index: int) -> list[Any]:
         item = self._items[index]
-        return item.instance if type(item) is pytest.Function else None
+        instance = item.instance if type(item) is pytest.Function else None
+        return [getattr(instance, "__dict__", {}), *self._parameters.own.get(item, ())]
 
     def fixtures(self) -> list[object]:
-        live = [each for each in self.wider_fixtures if each.cached_result and not _is_own(each.func)]
-        # A definition stands for what its teardown keeps out of sight.
-        return [self._parameters, *live, *(each.cached_result[0] for each in live)]
+        live = [each for each in self.wider_fixtures if each.cached_result and not _holds_nothing(each)]
+        return [self._parameters.shared, *map(_teardown_of, live), *(each.cached_result[0] for each in live)]
 
     @cached_property
-    def _parameters(self) -> tuple[object, ...]:
-        """Tests may share one, or the arguments of a `contextmanager` that one of them uses up."""
-        tables = (item.callspec.params for item in self._items if hasattr(item, "callspec"))
-        values = [value for table in tables for value in table.values()]
-        uses, found = Counter(map(id, values)), {}
-        for value in values:
-            is_used_up = type(value) is _GeneratorContextManager and uses[id(value)] == 1
-            own = vars(value) if is_used_up else {}
-            found[id(value)] = (own["args"], own["kwds"]) if "args" in own else value
-        return tuple(found.values())
+    def _parameters(self) -> Parameters:
+        return Parameters(self._items)
 
     def run(self, index: int, following: int | None, quick: bool) -> str:
         test, self.outcome = self._test(self._items[index]), PASSED
@@ -290,6 +284,21 @@ def _surroundings() -> tuple[object, ...]:
 
 def _is_own(fixture: object) -> bool:
     return getattr(fixture, "__name__", "").startswith(_OWN_FIXTURES)
+
+
+def _holds_nothing(definition: Any) -> bool:
+    """Temporary folders are watched as files."""
+    return _is_own(definition.func) or (
+        definition.argname in ("tmp_path_factory", "tmpdir_factory")
+        and is_harness(definition.func.__module__)
+    )
+
+
+def _teardown_of(definition: Any) -> object:
+    """A definition stands for what its teardown keeps out of sight, if it can have one."""
+    function = definition.func
+    has_none = not (isgeneratorfunction(function) or is_async(function) or hasattr(function, "__wrapped__"))
+    return definition.argname if has_none and "request" not in definition.argnames else definition
 
 
 def _raise(error: BaseException) -> None:

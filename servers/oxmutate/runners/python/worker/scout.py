@@ -46,10 +46,13 @@ class Scout:
         return result._replace(left_state=result.outcome == UNSURE or not self._is_as_it_was())
 
     def _run(self, index: int) -> str:
-        own = getattr(self._suite.instance(index), "__dict__", {})
-        before = own.copy()
+        kept = [(own, own.copy()) for own in self._suite.belongings(index)]
         try:
             return self._suite.run(index, index + 1 if index + 1 < len(self._suite) else None, quick=True)
         finally:
-            own.clear()
-            own.update(before)
+            for own, before in kept:
+                if type(own) is list:
+                    own[:] = before
+                else:
+                    own.clear()
+                    own.update(before)

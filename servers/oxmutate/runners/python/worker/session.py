@@ -215,22 +215,26 @@ class Session:
                 self._finish(suite, outcome)
 
     def _has_reached_the_mutant(self) -> bool:
-        """Its function, since this was last asked."""
+        """Its function, or its file as text, since this was last asked."""
         assert self.order.mutated and self.order.function
         _, first_line, text = self.order.function
-        return self.footprints.has_entered(self.order.mutated, range(first_line, text.count("\n") + 1))
+        has_read = self.order.mutated in self._loader.read
+        self._loader.read.clear()
+        lines = range(first_line, text.count("\n") + 1)
+        return self.footprints.has_entered(self.order.mutated, lines) or has_read
 
     def _digest_of_change(self, suite: Suite) -> str | None:
         """None if there was none."""
         escaped = self._watch.escaped
-        return None if not self._state_has_changed(suite) else "" if escaped else self.state.digest()
+        if not self._state_has_changed(suite):
+            return None
+        with self._watch.averted():
+            return "" if escaped else self.state.digest()
 
     def _state_has_changed(self, suite: Suite, exactly: bool = False) -> bool:
-        was_on, self._watch.on = self._watch.on, False
         escaped, self._watch.escaped = self._watch.escaped, False
-        changed = self.state.has_changed(suite.fixtures(), exactly)
-        self._watch.on = was_on
-        return changed or escaped
+        with self._watch.averted():
+            return self.state.has_changed(suite.fixtures(), exactly) or escaped
 
     def _finish(self, suite: Suite, outcome: str) -> NoReturn:
         self._report(outcome)
@@ -286,6 +290,7 @@ class Session:
         """Take stock of what forks will start from."""
         if suite is not None and self.order.watch_state:
             self._state_has_changed(suite)
+        self._loader.read.clear()
         self._live.index_and_freeze()
 
     def _serve_as_scout(self, suite: Suite) -> NoReturn:

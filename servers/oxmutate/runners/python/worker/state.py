@@ -12,19 +12,24 @@ import gc
 import os
 import random
 import re
+import stat
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from _blake2 import blake2b
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import wraps
+from io import FileIO
 from os import getcwd, scandir
 from time import thread_time
-from typing import Any
+from typing import Any, NamedTuple
 
-from .heap import Snapshot, identity
-from .origins import file_of, is_harness, is_standard
+from .heap import Snapshot, Unobservable, identity
+from .origins import file_of, is_harness, is_standard, is_standard_file
 
 _GRACE_SECONDS = 0.5
+_LARGEST_FILE = 1024**2
+_LOADING = ("<module>", "_call_with_frames_removed")
 _SIGNALS = [getattr(_signal, f"SIG{name}") for name in ("INT", "TERM", "ALRM", "HUP", "CHLD", "PIPE", "USR1")]
 _BOOKKEEPING = re.compile(r"/(__pycache__|\.pytest_cache|pytest-of-.*(/\.lock|current))$")
 _ALWAYS_WATCHED = ("builtins", "os", "time", "warnings")
@@ -33,6 +38,21 @@ _VOLATILE = {
     *("stdin", "stdout", "stderr", "unraisablehook", "modules", "path_importer_cache"),
     *("last_exc", "last_traceback", "last_type", "last_value"),
 }
+
+
+class _Settings(NamedTuple):
+    """The process's."""
+
+    values: dict[Any, object]
+    objects: list[object]
+    """These mean nothing to another process."""
+
+
+class _Change(NamedTuple):
+    heap: Snapshot
+    """From before it."""
+    settings: list[Any]
+    files: list[str]
 
 
 class State:
@@ -53,10 +73,10 @@ class State:
         self._known: set[str] = set()
         self._names: list[str] = []
         self._snapshot: Snapshot | None = None
-        self._first: Snapshot | None = None
-        self._is_describable = False
+        self._change: _Change | None = None
         self._roots: list[object] = []
-        self._settings: list[object] = []
+        self._settings = _Settings({}, [])
+        self._registered: list[str] = []
         self._files: dict[str, object] | None = None
         self._seeded = False
         self._spent = 0.0
@@ -73,6 +93,17 @@ class State:
 
         # Until there is a seed, using up random numbers changes nothing that a test can rely on.
         random.seed, random.setstate = noting(random.seed), noting(random.setstate)
+        register = abc.ABCMeta.register
+
+        @wraps(register)
+        def register_noted(kind: Any, subclass: Any) -> Any:
+            # What the standard library registers as it loads matters only to those who load it.
+            caller = sys._getframe(1).f_code
+            if caller.co_name not in _LOADING or not is_standard_file(caller.co_filename):
+                self._registered.append(f"{kind} {subclass}")
+            return register(kind, subclass)
+
+        abc.ABCMeta.register = register_noted  # type: ignore[method-assign, assignment]
 
     def leave_out_loaded_modules(self, root: str) -> None:
         """Those so far are the test framework's plugins, unless the project's own modules lead to them."""
@@ -84,25 +115,33 @@ class State:
             with suppress(OSError):
                 self._files = self._list_files()
 
+    def overlook(self, paths: Iterable[str]) -> None:
+        """The worker itself has written these files."""
+        if self._files:
+            listed = self._list_files()
+            self._files.update((path, listed[path]) for path in paths if path in listed)
+
     def has_changed(self, fixtures: list[object] | None, exactly: bool = False) -> bool:
         """Since it was last asked. `fixtures` is what the test framework holds for later tests.
 
         With `exactly`, to replace an object by its like is a change too.
         """
-        self._is_describable = False
+        self._change = None
         if self._lost or fixtures is None:
             return True
         started = thread_time()
         try:
             old, changed = self._snapshot, self._heap_has_changed(fixtures, exactly)
             before, self._settings = self._settings, self._read_settings()
-            beyond = before != self._settings or len(sys._current_frames()) > 1
-            files, self._files = self._files, None
-            if files is not None:
-                beyond |= files != self._list_files() or _has_children()
-            if changed and not beyond and old and self._snapshot and self._snapshot.has_the_surfaces_of(old):
-                self._is_describable = True
-            changed |= beyond
+            settings = _differing(before.values, self._settings.values)
+            beyond = before.objects != self._settings.objects or len(sys._current_frames()) > 1
+            listed, self._files, files = self._files, None, []
+            if listed is not None:
+                files = _differing(listed, self._list_files())
+                beyond |= _has_children()
+            if old and not beyond:
+                self._change = _Change(old, settings, files)
+            changed |= beyond or bool(settings or files)
         except Exception:
             # Whatever a test has done to the objects or to `os`, it must not fail for being watched.
             self._snapshot, changed = None, True
@@ -112,10 +151,20 @@ class State:
         return changed
 
     def digest(self) -> str:
-        """Of the state after the last change. Empty unless that was only to objects."""
-        if self._is_describable and self._snapshot and self._first:
-            with suppress(Exception):
-                return self._snapshot.digest(self._first, self._folders[0])
+        """Of the last change, the same in any copy. Empty if it cannot be told from another."""
+        if (
+            not self._change
+            or not self._snapshot
+            or not self._snapshot.has_the_surfaces_of(self._change.heap)
+        ):
+            return ""
+        with suppress(Exception):
+            if (heap := self._snapshot.describe(self._change.heap)) is not None:
+                settings = [(name, self._settings.values.get(name)) for name in self._change.settings]
+                text = ascii([heap, settings, [(path, _contents(path)) for path in self._change.files]])
+                for number, folder in enumerate(self._folders):
+                    text = text.replace(folder, f"\0{number}")
+                return blake2b(text.encode(), digest_size=16).hexdigest()
         return ""
 
     def forget_cost(self) -> None:
@@ -130,7 +179,6 @@ class State:
             return True
         self._roots, self._snapshot, self.is_touched = roots, None, False
         self._snapshot = Snapshot(roots, self.subclasses)
-        self._first = self._first or self._snapshot
         return not (old and old.matches(self._snapshot))
 
     def _modules(self) -> Iterator[object]:
@@ -141,29 +189,31 @@ class State:
             )
         return map(sys.modules.get, (*_ALWAYS_WATCHED, *self._names))
 
-    def _read_settings(self) -> list[object]:
-        variables = dict(os.environ._data)  # type: ignore[attr-defined]
-        variables.pop(b"PYTEST_CURRENT_TEST", None)
-        found: list[object] = [
-            variables,
-            getcwd(),
-            [identity(value) for name, value in vars(sys).items() if name not in _VOLATILE],
-            [
-                *map(str, sys.path),
-                *map(str, sys.argv),
-                *map(identity, sys.meta_path),
-                *map(identity, sys.path_hooks),
-            ],
-            (
-                sys.getrecursionlimit(),
-                identity(sys.gettrace()),
-                identity(sys.getprofile()),
-                sys.getswitchinterval(),
+    def _read_settings(self) -> _Settings:
+        values = dict(os.environ._data)  # type: ignore[attr-defined]
+        values.pop(b"PYTEST_CURRENT_TEST", None)
+        values.update(
+            folder=getcwd(),
+            path=[*map(str, sys.path)],
+            arguments=[*map(str, sys.argv)],
+            limits=(sys.getrecursionlimit(), sys.getswitchinterval(), _socket.getdefaulttimeout()),
+            place=(
+                _locale.setlocale(_locale.LC_ALL),
+                time.tzname,
+                time.timezone,
+                time.altzone,
+                time.daylight,
             ),
-            (_locale.setlocale(_locale.LC_ALL), time.tzname, _socket.getdefaulttimeout(), gc.isenabled()),
-            (abc.get_cache_token(), atexit._ncallbacks(), _signal.getitimer(_signal.ITIMER_REAL)[0] > 0),
+            at_exit=atexit._ncallbacks(),
+            collects=gc.isenabled(),
+            registered=self._registered.copy(),
+            random=self._seeded and random.getstate(),
+        )
+        found: list[object] = [
+            [identity(value) for name, value in vars(sys).items() if name not in _VOLATILE],
+            [*map(identity, [*sys.meta_path, *sys.path_hooks, sys.gettrace(), sys.getprofile()])],
+            _signal.getitimer(_signal.ITIMER_REAL)[0] > 0,
             [identity(_signal.getsignal(number)) for number in _SIGNALS],
-            self._seeded and random.getstate(),
             _logging_settings(),
         ]
         # After `asyncio.run`, asking for the event loop no longer makes one.
@@ -174,7 +224,7 @@ class State:
                 getattr(local, "_set_called", None),
                 identity(getattr(local, "_loop", None)),
             )
-        return found
+        return _Settings(values, found)
 
     def _list_files(self) -> dict[str, object]:
         found: dict[str, object] = {}
@@ -192,6 +242,25 @@ class State:
                     else:
                         found[entry.path] = (status.st_mode, status.st_size, status.st_mtime_ns)
         return found
+
+
+def _differing(these: dict[Any, object], those: dict[Any, object]) -> list[Any]:
+    if these == those:
+        return []
+    return sorted((key for key in {*these, *those} if these.get(key) != those.get(key)), key=ascii)
+
+
+def _contents(path: str) -> object:
+    try:
+        status = os.lstat(path)
+    except FileNotFoundError:
+        return None
+    if stat.S_ISDIR(status.st_mode):
+        return status.st_mode
+    if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
+        raise Unobservable(path)
+    with FileIO(path) as file:
+        return status.st_mode, file.readall()
 
 
 def _has_children() -> bool:

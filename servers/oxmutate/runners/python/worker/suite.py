@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import Any, Protocol
 
 
 class Suite(Protocol):
@@ -17,8 +17,8 @@ class Suite(Protocol):
 
     def selector(self, index: int) -> str: ...
 
-    def instance(self, index: int) -> object:
-        """What the test is a method of, if running it again would use the same one."""
+    def belongings(self, index: int) -> list[Any]:
+        """The lists, dicts and sets that only this test sees, and would see again if it ran twice."""
 
     def tear_down(self) -> None: ...
 

@@ -53,8 +53,8 @@ class UnittestSuite:
     def selector(self, index: int) -> str:
         return str(self._tests[index].id()) if hasattr(self._tests[index], "id") else ""
 
-    def instance(self, index: int) -> object:
-        return self._tests[index]
+    def belongings(self, index: int) -> list[Any]:
+        return [getattr(self._tests[index], "__dict__", {})]
 
     def fixtures(self) -> list[object] | None:
         return [sys.stdin, sys.stdout, sys.stderr] if self._is_watchable else None

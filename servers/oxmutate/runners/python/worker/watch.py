@@ -8,6 +8,8 @@ import linecache
 import mmap
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from resource import RUSAGE_SELF, getrusage
 from time import perf_counter, process_time
 from types import FrameType
@@ -82,6 +84,15 @@ class Watch:
         linecache.getlines = get_lines_seen
         _posixsubprocess.fork_exec = fork_exec_seen
 
+    @contextmanager
+    def averted(self) -> Iterator[None]:
+        """For what the worker itself does."""
+        was_on, self.on = self.on, False
+        try:
+            yield
+        finally:
+            self.on = was_on
+
     def start_probes(self) -> None:
         with open(self._hits_file, "w+b") as file:
             file.truncate(self._setup.probe_count)
@@ -142,9 +153,10 @@ class Watch:
             self._spawned = self._reached_out = self.has_spawned = True
             self._footprints.complete = False
             if self._hits is not None and not self._files_probed:
-                self._files_probed, self.on = True, False
-                self._loader.write_probed_files(self._hits_file)
-                self.on = True
+                self._files_probed = True
+                with self.averted():
+                    self._loader.write_probed_files(self._hits_file)
+                    self._state.overlook(map(self._loader.filename, self._loader.sources))
             self._state.before_writing()
         else:
             self._reached_out = True

@@ -62,7 +62,7 @@ class Chooser:
             self._killers[key] = [killer, *(each for each in self._killers[key] if each != killer)]
 
     def needed(self, reach: Reach, start: int) -> Needed:
-        reaching = sorted(reach.seeing)
+        reaching = sorted({*reach.tests, *reach.onlookers})
         leavings = [(reaching[0], "")] if reach.flaky else self._coverage.leavings(reaching)
         unknown = [place for place, digest in leavings if not digest]
         if unknown:
@@ -132,7 +132,7 @@ class Chooser:
                 saving += self._coverage.cost_of_watching(covering.intersection(passed_by[:-1]))
             if self._watches_state:
                 leavers = self._coverage.leavers(tests[0], tests[-1])
-                saving -= self._coverage.cost_of_watching(reach.seeing.intersection(leavers))
+                saving -= self._coverage.cost_of_watching({*leavers} & {*reach.tests})
             if saving > max(least, spent):
                 tried.update(chosen)
                 yield tests, credit

@@ -30,10 +30,6 @@ class Reach:
     """Those that run it themselves, even if it is static."""
 
     @property
-    def seeing(self) -> set[int]:
-        return {*self.tests, *self.onlookers}
-
-    @property
     def first(self) -> int:
         """The first test that can see it, or -1."""
         return min([*self.tests[:1], *self.onlookers[:1]], default=-1)

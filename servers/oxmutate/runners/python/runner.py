@@ -29,6 +29,8 @@ from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_
 _WORTH_PREPARING = 10
 """Mutants."""
 _QUICK_SUITE_SECONDS = 3
+_WITNESS_SECONDS = 0.03
+"""The most that one adds to a run."""
 _SPARED_SHARE = 0.1
 """Of the time that every mutant's tests would take, what witnesses are expected to spare."""
 
@@ -214,9 +216,10 @@ def _narrow(plan: Plan, mutants: Sequence[PythonMutant], worker: Worker, first_p
     if not baseline.quick or not coverage.in_order or _SPARED_SHARE * sum(costs) < baseline.time.idle:
         return
     witnesses = place_witnesses(covered, first_probe)
-    order = Order(quick=True, observe=True, probed=True, left_out=baseline.left_out)
+    texts = list(witnesses.texts.items())
+    order = Order(quick=True, observe=True, probed=True, witnessed=texts, left_out=baseline.left_out)
     try:
-        run = worker.run(order._replace(witnessed=list(witnesses.texts.items())), plan.limit)
+        run = worker.run(order, lambda waited: plan.limit(waited - _WITNESS_SECONDS * len(witnesses.probes)))
     except WorkerLost:
         worker.stop()
     else:

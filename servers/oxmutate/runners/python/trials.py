@@ -200,7 +200,7 @@ class Trials:
         """A kill by one of these tests. It must not need what another left with the mutant in place, since a
         test that was skipped might have cleared that up."""
         leavers = self._coverage.leavers(0, tests[-1])
-        watched = sorted({*leavers} & {*tests} & reach.seeing) if self._plan.baseline.watches_state else []
+        watched = sorted({*leavers} & {*tests} & {*reach.tests}) if self._plan.baseline.watches_state else []
         leavings = self._coverage.leavings(watched)
         if watched and not (warm and all(digest for _, digest in leavings)):
             return None

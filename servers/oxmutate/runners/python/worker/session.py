@@ -30,6 +30,8 @@ from .state import State
 from .suite import Suite
 from .watch import Watch
 
+_GRACE_FOR_A_PROBE = 0.001
+
 
 class Session:
     def __init__(self, setup: Setup, channel: int) -> None:
@@ -301,6 +303,7 @@ class Session:
 
         try:
             self._server.lead_a_group()
+            self._watch.has_spawned = False
             scout, self._watch.on = Scout(suite, self._live, self.footprints, is_as_it_was), True
             while not (result := scout.try_(self._server.next_order())).left_state:
                 self._server.say(result)
@@ -312,7 +315,8 @@ class Session:
     def _start_trial(self, is_warm: bool) -> None:
         order, self._pid = self.order, os.getpid()
         self._hangs.start(order)
-        self.state.forget_cost()
+        # A dry run that stops watching makes every later trial slower, so a big job can spend more on it.
+        self.state.forget_cost(_GRACE_FOR_A_PROBE * self.setup.probe_count if order.observe else 0)
         self._loader.probed, self._loader.witnessed = order.probed, dict(order.witnessed)
         if order.mutated:
             self._loader.take_mutant(order.mutated)

@@ -167,8 +167,9 @@ class State:
                 return blake2b(text.encode(), digest_size=16).hexdigest()
         return ""
 
-    def forget_cost(self) -> None:
-        self._spent = 0.0
+    def forget_cost(self, grace: float = 0) -> None:
+        """`grace` is the seconds that watching may take beyond its usual share."""
+        self._spent = -grace
 
     def _heap_has_changed(self, fixtures: list[object], exactly: bool) -> bool:
         old, roots = self._snapshot, [*self._modules(), *fixtures, *_held_by_the_library()]

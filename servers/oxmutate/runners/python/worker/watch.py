@@ -12,13 +12,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from resource import RUSAGE_SELF, getrusage
 from time import perf_counter, process_time
+from traceback import walk_stack
 from types import FrameType
 from typing import Any
 
 from .footprints import EVENTS, Footprints
 from .loader import Loader
 from .messages import Load, Setup, Step
-from .origins import OURS, package_of
+from .origins import OURS, is_standard_file, package_of
 from .probes import HITS
 from .state import State
 from .witness import WITNESS, Witness
@@ -150,6 +151,8 @@ class Watch:
         elif event in _WRITES:
             self._see_write(args[_WRITES[event]])
         elif event in _SPAWNS:
+            if _is_labelling_a_benchmark():
+                return
             self._spawned = self._reached_out = self.has_spawned = True
             self._footprints.complete = False
             if self._hits is not None and not self._files_probed:
@@ -199,6 +202,15 @@ class Watch:
             self._serves = True
         elif event == "socket.bind" or not self._serves:
             self.shared = self.shared or ":".join(map(str, address[:2]))
+
+
+def _is_labelling_a_benchmark() -> bool:
+    """Wherever pytest-benchmark is installed, it asks git for the commit as pytest starts."""
+    frames = (
+        frame for frame, _ in walk_stack(sys._getframe()) if not is_standard_file(frame.f_code.co_filename)
+    )
+    asker = next((frame for frame in frames if package_of(frame) != OURS), None)
+    return asker is not None and asker.f_globals.get("__name__") == "pytest_benchmark.utils"
 
 
 def _filename(target: object) -> str:

@@ -2,20 +2,21 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
-from oxmutate.runners.python.coverage import Coverage, Reach
+from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, Reach
+from oxmutate.runners.python.stations import Stations
 
-FORK_SECONDS = 0.01
 _MAX_GUESSES = 3
 _GUESS_SHARE = 0.12
 """Of a survivor's time, how much may go on tests that it has to run again."""
 _MIN_SAVING_SECONDS = 2 * FORK_SECONDS
 _SCOUTING_SECONDS = 2 * FORK_SECONDS
+_QUICK_GUESS_SECONDS = 2 * FORK_SECONDS
 _WATCH_BIAS = 1.5
 _SHORTEST_OPENING = 16
 
@@ -29,8 +30,10 @@ class Needed:
     leavings: Sequence[tuple[int, str]]
     unwatched: Sequence[int]
     """Each is followed at once by another case of the same test, so one look serves for both."""
-    is_open: bool
-    """What the last of them leaves cannot be compared with the dry run, so every later test is needed too."""
+    watch: bool
+    """It pays to find out what they leave. Otherwise every test after the first of them is needed."""
+    in_all: Sequence[int]
+    """What a survivor runs, if it leaves nothing new."""
 
 
 @dataclass
@@ -47,27 +50,29 @@ class Credit:
 class Chooser:
     """All workers share it, and it learns from their kills."""
 
-    def __init__(self, coverage: Coverage, last_killers: Mapping[str, Case], watches_state: bool) -> None:
+    def __init__(
+        self, coverage: Coverage, stations: Stations, last_killers: Mapping[str, Case], watches_state: bool
+    ) -> None:
         self.opening_credit = Credit()
-        self._coverage, self._watches_state = coverage, watches_state
+        self._coverage, self._stations, self._watches_state = coverage, stations, watches_state
         places = {case: place for place, case in enumerate(coverage.cases)}
         self._last = {id: places[case] for id, case in last_killers.items() if case in places}
         self._killers: dict[tuple[str, int | str], list[int]] = defaultdict(list)
-        self._credits = Credit(), Credit()
-        self._scout_credit = Credit()
+        self._scout_credit, self._likely_credit, self._blind_credit = Credit(), Credit(), Credit()
         self._tidiness: dict[tuple[str, str], Credit] = defaultdict(lambda: Credit(3, gain=0.5))
 
     def remember(self, mutant: PythonMutant, killer: int) -> None:
         for key in _neighbourhoods(mutant):
             self._killers[key] = [killer, *(each for each in self._killers[key] if each != killer)]
 
-    def needed(self, reach: Reach, start: int) -> Needed:
+    def needed(self, reach: Reach, start: int | None) -> Needed:
+        """`start` is the position of the warm server, if there is one."""
         reaching = sorted({*reach.tests, *reach.onlookers})
         leavings = [(reaching[0], "")] if reach.flaky else self._coverage.leavings(reaching)
         unknown = [place for place, digest in leavings if not digest]
         if unknown:
             reaching = reaching[: reaching.index(unknown[0]) + 1]
-        tests = sorted({*self._coverage.leavers(start, reaching[-1]), *reaching})
+        tests = sorted({*self._coverage.leavers(start or 0, reaching[-1]), *reaching})
         leavers = dict(leavings)
         unwatched = [
             place
@@ -76,7 +81,17 @@ class Chooser:
             and self._coverage.are_alike(place, following)
             and leavers.keys().isdisjoint((place, following))
         ]
-        return Needed(tests, reaching, leavings, unwatched, bool(unknown))
+        coverage, count = self._coverage, len(self._coverage.names)
+        spared = coverage.cost(range(reaching[0], reaching[-1] + 1 if unknown else count)) - coverage.cost(
+            reaching
+        )
+        # Watching has the benefit of the doubt, since a verdict that depends on fewer tests lasts longer.
+        pays = coverage.cost_of_watching({*reaching} - {*unwatched}) < _WATCH_BIAS * spared
+        watch = pays and start is not None and self._watches_state
+        # After a test whose leavings cannot be compared with the dry run's, every later one runs.
+        rest = reaching[0] if not watch else reaching[-1] + 1 if unknown else count
+        opening = range(rest) if start is None else tests[: bisect_left(tests, rest)]
+        return Needed(tests, reaching, leavings, unwatched, watch, [*opening, *range(rest, count)])
 
     def for_a_scout(
         self, mutant: PythonMutant, reach: Reach, start: int
@@ -88,60 +103,61 @@ class Chooser:
         credits = self._scout_credit, self._tidiness[mutant.source.path, mutant.scope]
         if any(credit.left <= 0 for credit in credits):
             return [], credits
-        coverage, chosen, spent = self._coverage, [], 0.0
-        count = len(coverage.names)
+        coverage, count = self._coverage, len(self._coverage.names)
         covering = reach.tests[: bisect_left(reach.tests, min(coverage.leavers(start, count), default=count))]
         likely = filter({*covering}.__contains__, self._likely(mutant))
-        for place in filter(coverage.is_quiet, dict.fromkeys([*likely, *covering])):
-            if (seconds := coverage.cost([place])) <= FORK_SECONDS / 2:
-                chosen.append(place)
-                if (spent := spent + seconds) > _SCOUTING_SECONDS:
-                    break
-        return chosen, credits
-
-    def pays_to_watch(self, needed: Needed) -> bool:
-        """Watching has the benefit of the doubt, since a verdict that depends on fewer tests lasts longer."""
-        coverage = self._coverage
-        rest = range(needed.reaching[0], needed.reaching[-1] + 1 if needed.is_open else len(coverage.names))
-        spared = coverage.cost(rest) - coverage.cost(needed.reaching)
-        return coverage.cost_of_watching({*needed.reaching} - {*needed.unwatched}) < _WATCH_BIAS * spared
+        quiet = filter(coverage.is_quiet, dict.fromkeys([*likely, *covering]))
+        quick = (place for place in quiet if coverage.cost([place]) <= FORK_SECONDS / 2)
+        return self._fitting(quick, _SCOUTING_SECONDS), credits
 
     def guesses(
-        self, mutant: PythonMutant, reach: Reach, otherwise: Sequence[int], watch: bool, tried: set[int]
+        self, mutant: PythonMutant, reach: Reach, needed: Needed, tried: set[int]
     ) -> Iterator[tuple[list[int], Credit]]:
-        """A few tests that may well kill it, if they cost far less than `otherwise` does up to there."""
-        cost, covering = self._coverage.cost, set(reach.tests) - tried
-        budget = max(_GUESS_SHARE * cost(otherwise), FORK_SECONDS)
+        """A few tests that may well kill it, if they cost far less than `needed` does up to there."""
+        coverage, covering = self._coverage, set(reach.tests) - tried
+        budget = max(_GUESS_SHARE * coverage.cost(needed.in_all), FORK_SECONDS)
         likely = [place for place in self._likely(mutant) if place in covering][:_MAX_GUESSES]
-        for candidates, credit, least in zip(
-            (likely, reach.tests), self._credits, (0, _MIN_SAVING_SECONDS), strict=True
-        ):
-            if credit.left <= 0:
+        rounds = [
+            (likely, min(budget, _QUICK_GUESS_SECONDS), self._likely_credit, 0),
+            (likely, budget, self._likely_credit, 0),
+            (reach.tests, budget, self._blind_credit, _MIN_SAVING_SECONDS),
+        ]
+        for candidates, allowed, credit, least in rounds:
+            chosen = self._fitting((place for place in candidates if place not in tried), allowed)
+            if credit.left <= 0 or not chosen:
                 continue
-            chosen, spent = [], 0.0
-            for place in candidates:
-                if place not in tried and spent + cost([place]) <= budget:
-                    chosen.append(place)
-                    spent += cost([place])
-            if not chosen:
-                continue
-            tests = self.with_leavers(chosen, otherwise[0])
-            passed_by = otherwise[: bisect_left(otherwise, tests[-1]) + 1]
-            saving = cost(passed_by) - cost(tests)
-            if watch:
-                saving += self._coverage.cost_of_watching(covering.intersection(passed_by[:-1]))
-            if self._watches_state:
-                leavers = self._coverage.leavers(tests[0], tests[-1])
-                saving -= self._coverage.cost_of_watching({*leavers} & {*reach.tests})
-            if saving > max(least, spent):
+            tests, seconds = self._trial_of(chosen, reach, needed.in_all[0])
+            passed_by = needed.in_all[: bisect_left(needed.in_all, tests[-1]) + 1]
+            saving = coverage.cost(passed_by) - seconds
+            if needed.watch:
+                saving += coverage.cost_of_watching(covering.intersection(passed_by[:-1]))
+            if saving > max(least, coverage.cost(chosen)):
                 tried.update(chosen)
                 yield tests, credit
 
-    def with_leavers(self, tests: Sequence[int], start: int) -> list[int]:
-        """Where state cannot be seen, every test counts as leaving some, so they run only if quick."""
-        leavers = self._coverage.leavers(start, max(tests))
-        are_needed = self._watches_state or self._coverage.cost(leavers) <= FORK_SECONDS
-        return sorted({*tests, *(leavers if are_needed else ())})
+    def _fitting(self, tests: Iterable[int], seconds: float) -> list[int]:
+        chosen = []
+        for place in tests:
+            if (cost := self._coverage.cost([place])) <= seconds:
+                chosen.append(place)
+                seconds -= cost
+        return chosen
+
+    def _trial_of(self, chosen: Sequence[int], reach: Reach, start: int) -> tuple[list[int], float]:
+        """The tests to run for these, and what a kill then costs. Slow ones that leave state are left out."""
+        coverage, last = self._coverage, max(chosen)
+
+        def cost_of_leavers(first: int) -> float:
+            leavers = coverage.leavers(first, last)
+            watched = {*leavers} & {*reach.tests} if self._watches_state else ()
+            return coverage.cost({*leavers} - {*chosen}) + coverage.cost_of_watching(watched)
+
+        usual, beyond = cost_of_leavers(start), 0.0
+        if self._watches_state:
+            beyond = FORK_SECONDS + cost_of_leavers(max(start, self._stations.before(last)))
+        if usual <= beyond + FORK_SECONDS:
+            return sorted({*chosen, *coverage.leavers(start, last)}), coverage.cost(chosen) + usual
+        return sorted(chosen), coverage.cost(chosen) + beyond
 
     def opening(self, mutant: PythonMutant, reach: Reach) -> int | None:
         """How many of the suite's first tests are likely to hold a killer, if that spares collecting most."""

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
-from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, PASSED, SKIPPED, Result, Step
+from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, SKIPPED, Result, Step
 
+FORK_SECONDS = 0.01
 _OUTSIDE = -1
 
 
@@ -81,10 +82,6 @@ class Coverage:
             if step.spawned and LOADED_ELSEWHERE not in step.hits
         ]
         """Tests that start a process which loads no source. It could be a linter or a type checker."""
-        reaching_out = (place for place, step in enumerate(self._steps) if step.reached_out)
-        self.first_to_reach_out = (
-            0 if whole.shared or whole.has_leftovers else next(reaching_out, len(self._steps))
-        )
 
     def covering(self, mutant: PythonMutant) -> Reach:
         """Of its statement."""
@@ -108,7 +105,7 @@ class Coverage:
 
     def narrow(self, mutants: Sequence[PythonMutant], probes: Mapping[str, int], run: Result) -> None:
         """`run` had witnesses, with these probes."""
-        if run.outcome != PASSED or names(run) != self.names:
+        if names(run) != self.names or run.unloadable:
             return
         hits = _tests_by_probe(run.steps)
         # Another process has no witness, and a thread can change a value just after one has looked.
@@ -118,13 +115,16 @@ class Coverage:
             for place, (step, again) in enumerate(steps, _OUTSIDE)
             if step.spawned or again.spawned or step.name in self._timed
         }
+        # Witnesses can make a test that is timed fail, and nobody knows what that left.
+        if run.failed_at is not None:
+            unsure.update([_OUTSIDE, *range(run.failed_at, len(self.names))])
         for mutant in mutants:
             whole = self.covering(mutant)
             if mutant.id in probes and not whole.exposed and not whole.flaky:
                 places = {*whole.within_tests, *[_OUTSIDE] * whole.static}
                 differing = {*hits.get(probes[mutant.id], ())}
                 statement = self._bases[mutant.source.path] + mutant.statement_line
-                if differing <= places == {*hits.get(statement, ())}:
+                if differing <= places and places - unsure == {*hits.get(statement, ())} - unsure:
                     self._narrowed[mutant.id] = self._within(whole, differing | (places & unsure))
 
     def _within(self, reach: Reach, places: set[int]) -> Reach:
@@ -138,6 +138,9 @@ class Coverage:
 
     def spawns(self, place: int) -> bool:
         return self._steps[place].spawned
+
+    def reaches_out(self, place: int) -> bool:
+        return self._steps[place].reached_out
 
     def is_quiet(self, place: int) -> bool:
         """It can run again and again in one process."""
@@ -165,6 +168,9 @@ class Coverage:
 
     def cost_of_watching(self, places: Iterable[int]) -> float:
         return sum(self._steps[place].watching for place in places)
+
+    def cost_watched(self, places: Sequence[int]) -> float:
+        return self.cost(places) + self.cost_of_watching(places)
 
     def took_the_same_path(self, place: int, step: Step) -> bool:
         return step.hits == self._steps[place].hits

@@ -1,12 +1,14 @@
 """Move one worker's servers to where a trial needs them, and send it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Footprint
-from oxmutate.runners.python.choosing import FORK_SECONDS
+from oxmutate.runners.python.coverage import FORK_SECONDS
 from oxmutate.runners.python.plan import Plan
 from oxmutate.runners.python.worker.messages import (
     CLEAN,
@@ -88,23 +90,37 @@ class Driver:
 
     def warm_at(self, first: int, waiting: int) -> bool:
         """Let the server itself run the tests before the first that can see the mutant, where that pays."""
-        plan, worker, coverage, baseline = self._plan, self._worker, self._coverage, self._plan.baseline
-        how = Order(COLLECT, quick=True, traced=True, watch_state=baseline.watches_state)
+        plan, worker, coverage = self._plan, self._worker, self._coverage
         if not worker.is_started and worker.start() != CLEAN:
             raise WorkerLost
         if self._may_warm and (not worker.is_warm or worker.position > first):
-            collect = how._replace(left_out=baseline.left_out, lineup=lineup(coverage.names))
-            self._may_warm = worker.warm_up(collect, plan.limit)
-        start, target = worker.position, min(first, plan.last_position)
-        if worker.is_warm and target > start:
-            cost = coverage.cost(range(start, len(coverage.names))) + FORK_SECONDS
-            leavers = coverage.leavers(start, target)
+            self._may_warm = worker.warm_up(self._collecting, plan.limit)
+        if worker.is_warm and (leavers := coverage.leavers(worker.position, min(first, plan.stations.last))):
+            cost = coverage.cost(range(worker.position, len(coverage.names))) + FORK_SECONDS
             # No scout goes past one.
-            saving = (coverage.cost(leavers) + FORK_SECONDS * bool(leavers)) * waiting
-            if saving > cost and not worker.advance(target, how, plan.limit):
-                plan.last_position = min(plan.last_position, start)
+            saving = (coverage.cost(leavers) + FORK_SECONDS) * waiting
+            if saving > cost and not worker.advance(leavers, self._collecting, plan.limit):
+                plan.stations.give_up(leavers)
                 return self.warm_at(first, waiting)
         return worker.is_warm
+
+    def close_to(self, test: int) -> AbstractContextManager[None]:
+        """Inside, warm trials start from the last station before it, unless the worker has gone cold."""
+        plan, worker = self._plan, self._worker
+        station = plan.stations.before(test)
+        if station <= worker.position or not worker.is_warm:
+            return nullcontext()
+        leavers = self._coverage.leavers(0, station)
+        if worker.post(leavers, self._collecting, plan.limit):
+            return worker.at(station)
+        plan.stations.give_up(leavers)
+        return nullcontext()
+
+    @cached_property
+    def _collecting(self) -> Order:
+        baseline = self._plan.baseline
+        how = Order(COLLECT, quick=True, traced=True, watch_state=baseline.watches_state)
+        return how._replace(left_out=baseline.left_out, lineup=lineup(self._coverage.names))
 
     def footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
         footprint = self._plan.observer.footprint(result.seen, self._root)

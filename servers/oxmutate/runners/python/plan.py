@@ -9,10 +9,9 @@ from oxmutate.runners.python.choosing import Chooser
 from oxmutate.runners.python.coverage import Coverage, Reach
 from oxmutate.runners.python.dry_runs import Baseline
 from oxmutate.runners.python.observation import Observer
+from oxmutate.runners.python.stations import Stations
 from oxmutate.runners.python.stops import Stops
-from oxmutate.runners.python.worker.messages import (
-    Order,
-)
+from oxmutate.runners.python.worker.messages import Order
 
 
 @dataclass
@@ -24,8 +23,7 @@ class Plan:
     chooser: Chooser
     observer: Observer
     judge_afresh: Callable[[PythonMutant], Status]
-    last_position: int
-    """No warm server runs this test or a later one itself."""
+    stations: Stations
     stops: Stops = field(default_factory=lambda: Stops((), {}, ()))
     preparation: Order | None = None
     prepare_cold: bool = False

@@ -13,13 +13,14 @@ from oxmutate.language import Job, Suite, no_tests, suite_fails
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Mutant, Status
 from oxmutate.runners.plain import PlainRunner
-from oxmutate.runners.python.choosing import FORK_SECONDS, Chooser
+from oxmutate.runners.python.choosing import Chooser
 from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
-from oxmutate.runners.python.coverage import Coverage, case_named, cases_of, without_parameters
+from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, case_named, cases_of, without_parameters
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
 from oxmutate.runners.python.failing import command_without_failures
 from oxmutate.runners.python.observation import Observer
 from oxmutate.runners.python.plan import Plan
+from oxmutate.runners.python.stations import Stations
 from oxmutate.runners.python.stops import Stops
 from oxmutate.runners.python.trials import Trials
 from oxmutate.runners.python.witnesses import place_witnesses
@@ -154,10 +155,9 @@ def _on_workers(
         with turn_taking:
             return plain.judge(mutant)
 
-    chooser = Chooser(coverage, job.last_killers, baseline.watches_state)
-    plan = Plan(
-        baseline, coverage, chooser, recall.observer(whole), judge_afresh, coverage.first_to_reach_out
-    )
+    stations = Stations(baseline, coverage)
+    chooser = Chooser(coverage, stations, job.last_killers, baseline.watches_state)
+    plan = Plan(baseline, coverage, chooser, recall.observer(whole), judge_afresh, stations)
     mutants = [mutant for mutant in recall.left if isinstance(mutant, PythonMutant)]
     _warn(job, baseline)
     if whole.shared or baseline.flaky:

@@ -6,13 +6,14 @@ only when that test, with no mutant, can do without them.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import takewhile
 
 from oxkit import Exit, OxError
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import DETECTED, Status, Verdict
+from oxmutate.runners.python.choosing import Needed
 from oxmutate.runners.python.coverage import Reach, case_named, without_parameters
 from oxmutate.runners.python.driving import Driver
 from oxmutate.runners.python.dry_runs import names
@@ -109,7 +110,7 @@ class Trials:
             if sum(result.failed == results[-1].failed for result in results) >= needed:
                 break
             results.append(self._try(mutant, reach, 0))
-        return results[-1], len({result.failed for result in results}) > 1
+        return results[-1], results[-1].outcome != results[0].outcome
 
     def _worker_is_sound(self, result: Result) -> bool:
         """Another process sees more than a fork does, such as caches that outlast a mutant. So when a
@@ -135,7 +136,7 @@ class Trials:
         return 2 if result.hurried or by_chance else 1
 
     def _try(self, mutant: PythonMutant, reach: Reach, waiting: int) -> Result:
-        plan, count = self._plan, len(self._coverage.names)
+        plan, worker = self._plan, self._worker
         if plan.is_local(reach) and reach.first < 0:
             return _NEVER_REACHED
         if not plan.runs_warm(mutant):
@@ -146,38 +147,40 @@ class Trials:
         if not reach.tests and not self._coverage.is_read(mutant):
             result = self._driver.run(mutant, warm, Order(tests=reach.onlookers))
             return result if result.outcome == PASSED else self._whole(mutant)
-        start, tried = self._worker.position if warm else 0, set[int]()
-        if warm and plan.baseline.watches_state and not reach.flaky:
-            if caught := self._scout(mutant, reach, tried):
-                return caught
-            warm = self._worker.is_warm
-            start = start if warm else 0
-        needed = plan.chooser.needed(reach, start)
-        watch = warm and plan.baseline.watches_state and plan.chooser.pays_to_watch(needed)
-        opening = needed.reaching[-1] + 1 if watch else needed.reaching[0]
-        otherwise = [place for place in needed.tests if place < opening] if warm else range(opening)
-        otherwise = [*otherwise, *(range(opening, count) if needed.is_open or not watch else ())]
-        guesses = (
-            () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, otherwise, watch, tried)
-        )
-        for tests, credit in guesses:
+        tried: set[int] = set()
+        watchable = plan.baseline.watches_state
+        if warm and watchable and not reach.flaky and (caught := self._scout(mutant, reach, tried)):
+            return caught
+        warm = warm and worker.is_warm
+        needed = plan.chooser.needed(reach, worker.position if warm else None)
+        for tests, credit in (
+            () if plan.baseline.doubtful else plan.chooser.guesses(mutant, reach, needed, tried)
+        ):
             caught = self._guess(mutant, reach, tests, warm)
             credit.settle(caught is not None)
             if caught:
                 return caught
-        if warm and plan.baseline.watches_state and self._worker.is_warm:
-            order = Order(tests=needed.tests, reaching=needed.reaching, leavings=needed.leavings)
-            result = self._driver.run(
-                mutant, True, order._replace(watch_state=watch, unwatched=needed.unwatched)
-            )
-            if result.outcome == PASSED or self._holds(result, range(start, count), True):
-                follows_unwatched = result.failed_at is not None and result.failed_at - 1 in needed.unwatched
-                return result._replace(left_state=result.left_state or follows_unwatched)
-        if warm and self._worker.is_warm:
+            if warm and not worker.is_warm:
+                return self._whole(mutant)
+        if warm and watchable and (followed := self._follow(mutant, needed)):
+            return followed
+        if warm and worker.is_warm:
             result = self._driver.run(mutant, True, Order())
             if result.outcome in _STATUSES and (result.outcome == PASSED or self._passes_unmutated(result)):
                 return result
         return self._whole(mutant)
+
+    def _follow(self, mutant: PythonMutant, needed: Needed) -> Result | None:
+        """Run the tests that can see the mutant, or what it has left. None if that settles nothing."""
+        rest = range(self._worker.position, len(self._coverage.names))
+        order = Order(tests=needed.tests, reaching=needed.reaching, leavings=needed.leavings)
+        result = self._driver.run(
+            mutant, True, order._replace(watch_state=needed.watch, unwatched=needed.unwatched)
+        )
+        if result.outcome != PASSED and not self._holds(result, rest, True):
+            return None
+        follows_unwatched = result.failed_at is not None and result.failed_at - 1 in needed.unwatched
+        return result._replace(left_state=result.left_state or follows_unwatched)
 
     def _scout(self, mutant: PythonMutant, reach: Reach, tried: set[int]) -> Result | None:
         """A kill that needs no fork of its own, if there is one. Tests that pass are added to `tried`."""
@@ -197,6 +200,22 @@ class Trials:
         return result
 
     def _guess(self, mutant: PythonMutant, reach: Reach, tests: Sequence[int], warm: bool) -> Result | None:
+        """A kill by one of these tests. If it came without a slow one that leaves state, it must come after
+        that one too. Neither will do alone: the mutant may need what that one sets up, or clash with what it
+        left when it ran with no mutant."""
+        caught, worker = self._catch(mutant, reach, tests, warm), self._worker
+        if caught is None or (killer := caught.failed_at) is None or not self._plan.baseline.watches_state:
+            return caught
+        if {*self._coverage.leavers(worker.position if warm else 0, killer)} <= {*tests}:
+            return caught
+        with self._driver.close_to(killer) if warm else nullcontext():
+            if warm and not worker.is_warm:
+                return None
+            leavers = self._coverage.leavers(worker.position if warm else 0, killer)
+            again = self._catch(mutant, reach, [*leavers, killer], warm)
+        return again if again and again.failed_at == killer else None
+
+    def _catch(self, mutant: PythonMutant, reach: Reach, tests: Sequence[int], warm: bool) -> Result | None:
         """A kill by one of these tests. It must not need what another left with the mutant in place, since a
         test that was skipped might have cleared that up."""
         leavers = self._coverage.leavers(0, tests[-1])
@@ -255,15 +274,16 @@ class Trials:
 
     def _holds(self, result: Result, tests: Sequence[int], warm: bool) -> bool:
         """Whether a trial that may have skipped some tests has caught the mutant. With no mutant, the test
-        must pass after just those that leave state. If one of those was skipped too, each must also take the
-        path that it took in the whole run."""
+        must pass after just those that leave state. Where state cannot be watched and one of those was
+        skipped too, each must also take the path that it took in the whole run."""
         coverage, last = self._coverage, result.failed_at
         if result.outcome not in _DETECTIONS or last is None or result.total != len(coverage.names):
             return False
         position = self._worker.position if warm else 0
         leavers = coverage.leavers(position, last)
         chosen = (*(place for place in leavers if place in tests), last)
-        known, is_strict = self._plan.controls, len(chosen) <= len(leavers)
+        known = self._plan.controls
+        is_strict = len(chosen) <= len(leavers) and not self._plan.baseline.watches_state
         if (position, chosen) not in known:
             control = self._driver.send(
                 Order(tests=chosen, quick=True, observe=is_strict, probed=is_strict), warm
@@ -285,7 +305,7 @@ class Trials:
                 self._driver.send(Order(tests=list(range(position, stop)), quick=True), True).outcome
                 != PASSED
             ):
-                self._plan.last_position, self._plan.preparation = 0, None
+                self._plan.stations.last, self._plan.preparation = 0, None
                 self._worker.cool()
                 return False
             known[position] = stop

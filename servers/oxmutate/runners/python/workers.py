@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
@@ -100,7 +100,7 @@ class _Channel:
 
 class Worker:
     """For one thread at a time. It has a server from before any source was loaded, and may have a warm one:
-    that has collected the tests, and run the first `position` of them."""
+    that has collected the tests, and is past the first `position` of them."""
 
     def __init__(self, job: Job, command: SuiteCommand, number: int) -> None:
         self._label = f"ox{crc32(os.fsencode(command.root)):08x}_{number}"
@@ -113,6 +113,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._cold: _Channel | None = None
         self._warm: _Channel | None = None
+        self._posted: dict[int, _Channel] = {}
         self._scout: tuple[_Channel, int] | None = None
         self._early = False
 
@@ -161,13 +162,38 @@ class Worker:
         self._warm = self._cold.branch(collect)[0]
         return self._stays_clean(self._warm, limit)
 
-    def advance(self, position: int, how: Order, limit: Limit) -> bool:
+    def advance(self, tests: Sequence[int], how: Order, limit: Limit) -> bool:
         """False if those tests left something behind that forks would share. The warm server is then gone."""
         assert self._warm
         self._dismiss_scout()
-        self._warm.send(how._replace(action=messages.ADVANCE, tests=list(range(self.position, position))))
-        self.position = position
+        self._warm.send(how._replace(action=messages.ADVANCE, tests=tests))
+        self.position = tests[-1] + 1
         return self._stays_clean(self._warm, limit)
+
+    def post(self, tests: Sequence[int], collect: Order, limit: Limit) -> bool:
+        """Have another warm server wait after these tests. If it cannot, none is left."""
+        assert self._cold
+        if tests[-1] + 1 in self._posted:
+            return True
+        self._posted[tests[-1] + 1] = server = self._cold.branch(collect)[0]
+        if not self._stays_clean(server, limit):
+            return False
+        server.send(collect._replace(action=messages.ADVANCE, tests=tests))
+        return self._stays_clean(server, limit)
+
+    @contextmanager
+    def at(self, position: int) -> Iterator[None]:
+        """Inside, the server that was posted there is the warm one."""
+        assert self._warm
+        usual = self._warm, self.position
+        self._warm, self.position = self._posted[position], position
+        try:
+            yield
+        finally:
+            if self._posted:
+                self._warm, self.position = usual
+            else:
+                usual[0].close()
 
     def go_on(self, stop: int, how: Order, limit: Limit) -> bool:
         """Let the first server load more modules. If they leave it unfit to fork, it starts again."""
@@ -179,9 +205,9 @@ class Worker:
 
     def cool(self) -> None:
         self._dismiss_scout()
-        if self._warm:
-            self._warm.close()
-        self._warm, self.position = None, 0
+        for server in filter(None, [self._warm, *self._posted.values()]):
+            server.close()
+        self._warm, self._posted, self.position = None, {}, 0
 
     def prepare(self, order: Order, warm: bool) -> None:
         channel = self._warm if warm else self._cold

@@ -17,7 +17,7 @@ class Server:
     def __init__(self, channel: int, groups: str) -> None:
         self.forker = Forker()
         self._channel, self._groups = channel, groups
-        self._branch = 0
+        self._branches: list[int] = []
 
     def next_order(self) -> Order:
         try:
@@ -33,27 +33,26 @@ class Server:
 
     def branch(self) -> bool:
         """Fork a process that serves a channel of its own. True in that one."""
-        self.bury_branch()
+        self._branches = [pid for pid in self._branches if not _has_ended(pid, os.WNOHANG)]
         self.say(CLEAN)
         with socket.socket(fileno=os.dup(self._channel)) as carrier:
             channel = socket.recv_fds(carrier, 1, 1)[1][0]
-        self._branch = self.forker.fork()
-        if self._branch:
+        if pid := self.forker.fork():
             os.close(channel)
-            self.say(self._branch)
+            self._branches.append(pid)
+            self.say(pid)
             return False
+        self._branches = []
         os.close(self._channel)
         os.set_inheritable(channel, False)
         self._channel = channel
         self.forker.expect(channel)
         return True
 
-    def bury_branch(self) -> None:
-        """oxmutate has ended the last one by now."""
-        if self._branch:
-            with suppress(ChildProcessError):
-                os.waitpid(self._branch, 0)
-        self._branch = 0
+    def bury_branches(self) -> None:
+        """oxmutate has ended them all by now."""
+        while self._branches:
+            _has_ended(self._branches.pop(), 0)
 
     def fork_trial(self) -> bool:
         """True in the trial. In the server, it returns once that has ended."""
@@ -72,3 +71,9 @@ class Server:
             os.setpgid(0, 0)
         except OSError:
             _exit(1)
+
+
+def _has_ended(child: int, how: int) -> bool:
+    with suppress(ChildProcessError):
+        return os.waitpid(child, how)[0] > 0
+    return True

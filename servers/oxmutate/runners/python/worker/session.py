@@ -268,7 +268,7 @@ class Session:
                 server.say(messages.CLEAN)
             elif order.action == ADVANCE:
                 assert suite is not None and order.tests
-                server.bury_branch()
+                server.bury_branches()
                 self._position = order.tests[-1] + 1
                 self._run(suite, order.tests)
                 self.state.is_touched = True
@@ -278,7 +278,8 @@ class Session:
                 if suite is not None and server.branch():
                     self._serve_as_scout(suite)
             elif order.action == COLLECT or order.until:
-                server.bury_branch()
+                if order.until:
+                    server.bury_branches()
                 if order.until or server.branch():
                     self._watch.on = True
                     return None

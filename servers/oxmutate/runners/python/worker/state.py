@@ -25,7 +25,7 @@ from time import thread_time
 from typing import Any, NamedTuple
 
 from .heap import Snapshot, Unobservable, identity
-from .origins import file_of, is_harness, is_standard, is_standard_file
+from .origins import file_of, is_harness, is_standard, is_standard_file, package_of
 
 _GRACE_SECONDS = 0.5
 _LARGEST_FILE = 1024**2
@@ -76,7 +76,7 @@ class State:
         self._change: _Change | None = None
         self._roots: list[object] = []
         self._settings = _Settings({}, [])
-        self._registered: list[str] = []
+        self._registered: list[object] = []
         self._files: dict[str, object] | None = None
         self._seeded = False
         self._spent = 0.0
@@ -93,17 +93,21 @@ class State:
 
         # Until there is a seed, using up random numbers changes nothing that a test can rely on.
         random.seed, random.setstate = noting(random.seed), noting(random.setstate)
-        register = abc.ABCMeta.register
+        abc.ABCMeta.register = self._noted(abc.ABCMeta.register)  # type: ignore[method-assign]
+        atexit.register = self._noted(atexit.register)
+
+    def _noted(self, register: Callable[..., Any]) -> Callable[..., Any]:
+        """What the standard library registers as it loads, or the test framework ever, is its own affair."""
 
         @wraps(register)
-        def register_noted(kind: Any, subclass: Any) -> Any:
-            # What the standard library registers as it loads matters only to those who load it.
-            caller = sys._getframe(1).f_code
-            if caller.co_name not in _LOADING or not is_standard_file(caller.co_filename):
-                self._registered.append(f"{kind} {subclass}")
-            return register(kind, subclass)
+        def register_noted(*args: Any, **options: Any) -> Any:
+            caller = sys._getframe(1)
+            is_loading = caller.f_code.co_name in _LOADING and is_standard_file(caller.f_code.co_filename)
+            if not is_loading and not is_harness(package_of(caller)):
+                self._registered.append([getattr(each, "__qualname__", "") for each in args])
+            return register(*args, **options)
 
-        abc.ABCMeta.register = register_noted  # type: ignore[method-assign, assignment]
+        return register_noted
 
     def leave_out_loaded_modules(self, root: str) -> None:
         """Those so far are the test framework's plugins, unless the project's own modules lead to them."""
@@ -205,7 +209,6 @@ class State:
                 time.altzone,
                 time.daylight,
             ),
-            at_exit=atexit._ncallbacks(),
             collects=gc.isenabled(),
             registered=self._registered.copy(),
             random=self._seeded and random.getstate(),
@@ -215,16 +218,17 @@ class State:
             [*map(identity, [*sys.meta_path, *sys.path_hooks, sys.gettrace(), sys.getprofile()])],
             _signal.getitimer(_signal.ITIMER_REAL)[0] > 0,
             [identity(_signal.getsignal(number)) for number in _SIGNALS],
-            _logging_settings(),
         ]
         # After `asyncio.run`, asking for the event loop no longer makes one.
         if policy := getattr(sys.modules.get("asyncio.events"), "_event_loop_policy", None):
             local = getattr(policy, "_local", None)
-            found += (
-                type(policy),
-                getattr(local, "_set_called", None),
-                identity(getattr(local, "_loop", None)),
-            )
+            values["asyncio"] = (type(policy).__qualname__, getattr(local, "_set_called", None))
+            found += map(identity, filter(None, [getattr(local, "_loop", None)]))
+        for logger in _loggers():
+            if any(settings := (logger.level, logger.disabled, not logger.propagate)):
+                values["logger", logger.name] = (*settings, logger.manager.disable)
+            if attached := [*_handlers(logger), *logger.filters]:
+                found += (logger.name, *map(identity, attached))
         return _Settings(values, found)
 
     def _list_files(self) -> dict[str, object]:
@@ -287,13 +291,3 @@ def _loggers() -> list[Any]:
 
 def _handlers(logger: Any) -> list[object]:
     return [handler for handler in logger.handlers if not is_harness(type(handler).__module__)]
-
-
-def _logging_settings() -> list[object]:
-    found: list[object] = []
-    for logger in _loggers():
-        attached = list(map(identity, [*_handlers(logger), *logger.filters]))
-        settings = (logger.level, attached, logger.disabled, not logger.propagate)
-        if any(settings):
-            found += (logger.name, logger.manager.disable, settings)
-    return found

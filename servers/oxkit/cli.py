@@ -36,6 +36,9 @@ def main(app: App) -> NoReturn:
     if sys.getfilesystemencoding() == "ascii":
         # In the C locale, accents would be lost from arguments and refused in paths.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, the rest of a write that a signal cuts short would be lost.
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), line_buffering=True)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

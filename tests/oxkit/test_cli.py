@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -81,3 +84,17 @@ def test_help_and_schema_come_from_the_declaration(greeter):
 @pytest.mark.parametrize("text", ["45s", "15m", "2h", "30d"])
 def test_durations_read_back(text):
     assert format_duration(parse_duration(text)) == text
+
+
+def test_unbuffered_output_is_whole_though_a_signal_interrupts_it():
+    program = """
+import signal
+from oxkit import cli
+signal.signal(signal.SIGUSR1, lambda *_: None)
+cli.run = lambda *_: print("x" * 1_000_000)
+cli.main(None)
+"""
+    with subprocess.Popen([sys.executable, "-u", "-c", program], stdout=subprocess.PIPE) as child:
+        first = child.stdout.read(1)
+        child.send_signal(signal.SIGUSR1)
+        assert len(first + child.stdout.read()) == 1_000_001

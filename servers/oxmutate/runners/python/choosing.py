@@ -1,14 +1,14 @@
 """Which tests a mutant needs, and which of them to try first."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
-from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, Reach
+from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, Reach, without_parameters
 from oxmutate.runners.python.stations import Stations
 
 _MAX_GUESSES = 3
@@ -17,6 +17,8 @@ _GUESS_SHARE = 0.12
 _MIN_SAVING_SECONDS = 2 * FORK_SECONDS
 _SCOUTING_SECONDS = 2 * FORK_SECONDS
 _QUICK_GUESS_SECONDS = 2 * FORK_SECONDS
+_LEAST_SECONDS = 0.001
+"""Tests that are quicker than this count as equal."""
 _WATCH_BIAS = 1.5
 _SHORTEST_OPENING = 16
 
@@ -60,6 +62,12 @@ class Chooser:
         self._killers: dict[tuple[str, int | str], list[int]] = defaultdict(list)
         self._scout_credit, self._likely_credit, self._blind_credit = Credit(), Credit(), Credit()
         self._tidiness: dict[tuple[str, str], Credit] = defaultdict(lambda: Credit(3, gain=0.5))
+        seen: Counter[str] = Counter()
+        self._prices = []
+        """What trying each test costs for what it may find: one more case of a function adds little."""
+        for place, function in enumerate(map(without_parameters, coverage.names)):
+            seen[function] += 1
+            self._prices.append(max(coverage.cost([place]), _LEAST_SECONDS) * seen[function])
 
     def remember(self, mutant: PythonMutant, killer: int) -> None:
         for key in _neighbourhoods(mutant):
@@ -106,7 +114,9 @@ class Chooser:
         coverage, count = self._coverage, len(self._coverage.names)
         covering = reach.tests[: bisect_left(reach.tests, min(coverage.leavers(start, count), default=count))]
         likely = filter({*covering}.__contains__, self._likely(mutant))
-        quiet = filter(coverage.is_quiet, dict.fromkeys([*likely, *covering]))
+        quiet = filter(
+            coverage.is_quiet, dict.fromkeys([*likely, *sorted(covering, key=self._prices.__getitem__)])
+        )
         quick = (place for place in quiet if coverage.cost([place]) <= FORK_SECONDS / 2)
         return self._fitting(quick, _SCOUTING_SECONDS), credits
 
@@ -120,7 +130,12 @@ class Chooser:
         rounds = [
             (likely, min(budget, _QUICK_GUESS_SECONDS), self._likely_credit, 0),
             (likely, budget, self._likely_credit, 0),
-            (reach.tests, budget, self._blind_credit, _MIN_SAVING_SECONDS),
+            (
+                sorted(reach.tests, key=self._prices.__getitem__),
+                budget,
+                self._blind_credit,
+                _MIN_SAVING_SECONDS,
+            ),
         ]
         for candidates, allowed, credit, least in rounds:
             chosen = self._fitting((place for place in candidates if place not in tried), allowed)

@@ -113,7 +113,7 @@ class Coverage:
         unsure = {
             place if step.name else _OUTSIDE
             for place, (step, again) in enumerate(steps, _OUTSIDE)
-            if step.spawned or again.spawned or step.name in self._timed
+            if step.spawned or again.spawned or again.by_chance or step.name in self._timed
         }
         # Witnesses can make a test that is timed fail, and nobody knows what that left.
         if run.failed_at is not None:

@@ -86,3 +86,17 @@ def test_a_failure_that_a_skipped_test_would_have_prevented_is_no_kill(tmp_path)
     root = write(tmp_path, {"pool.py": dedent(source), "test_pool.py": dedent(tests)})
     mutate(root, "--concurrency", 1)
     assert statuses(root)["3: True"] == statuses(root)["7: True"] == "Survived"
+
+
+def test_a_test_that_changes_its_own_parameters_finds_them_unchanged_each_time(tmp_path):
+    tests = """\
+    import pytest, digits
+    @pytest.mark.parametrize("turns", [[[0, 1]]])
+    def test_turns(turns):
+        turns[0].reverse()
+        assert digits.first() and turns == [[1, 0]]
+    """
+    source = f"def first():\n    return {list(range(8))}\n"
+    root = write(tmp_path, {"digits.py": source, "test_digits.py": dedent(tests)})
+    mutate(root, "--concurrency", 1)
+    assert set(undetected(root)) == {f"2: {n + 1}" for n in range(8)}

@@ -252,3 +252,80 @@ def test_what_two_context_managers_among_the_parameters_share_is_followed(tmp_pa
     root = write(tmp_path, {"store.py": source, "test_store.py": dedent(tests)})
     mutate(root)
     assert by_change(root)["2: True"]["killer"] == "test_is_empty[manager0]"
+
+
+def test_what_a_test_leaves_anyway_is_followed_only_when_a_mutant_makes_it_differ(tmp_path):
+    # What is left, and what shows that it has the right value.
+    leavings = {
+        "os.environ['LEFT'] = str({})": "os.environ['LEFT'] == '1'",
+        "sys.path.append(str({}))": "sys.path[-1] == '1'",
+        "pathlib.Path('left').write_text(str({}))": "pathlib.Path('left').read_text() == '1'",
+        "logging.getLogger('left').setLevel({})": "logging.getLogger('left').level == 1",
+        "KEPT['path'] = pathlib.Path(str({}))": "KEPT['path'].name == '1'",
+        "KEPT['which'] = PATHS[{}]": "KEPT['which'].name == 'b'",
+        "KEPT['rule'] = eval('lambda: %d' % {})": "KEPT['rule']() == 1",
+    }
+    ignore = "# oxmutate: ignore[BlockStatement]"
+    source = "import logging, os, pathlib, sys\n"
+    source += "KEPT, PATHS = {}, [*map(pathlib.Path, 'abc')]  # pragma: no mutate\n"
+    tests = "from leaves import *\n"
+    for n, (leave, check) in enumerate(leavings.items()):
+        source += f"def leave_{n}():  {ignore}\n    value = 1\n    unused = 5\n"
+        source += f"    {leave.format('value')}  # pragma: no mutate\n"
+        tests += f"def test_leaves_{n}():\n    leave_{n}()\ndef test_sees_{n}():\n    assert {check}\n"
+    (runs := tmp_path / "runs").mkdir()
+    tests += f"def test_bystander():\n    sum(range(3_000_000))\n    os.mkfifo(f'{runs}/{{os.getpid()}}')\n"
+    root = write(tmp_path / "project", {"leaves.py": source, "test_leaves.py": tests})
+    mutate(root)
+    mutants = by_change(root)
+    for n, leave in enumerate(leavings):
+        assert mutants[f"{4 * n + 4}: 2"]["killer"] == f"test_sees_{n}", leave
+        assert mutants[f"{4 * n + 5}: 6"]["status"] == "Survived"
+    assert len(list(runs.iterdir())) < len(leavings)
+
+
+def test_a_test_that_reads_a_source_sees_each_mutant_and_so_does_what_it_made_of_it(tmp_path):
+    source = 'def unused():\n    return "notice"\ndef size():\n    return 3\ndef spare():\n    return 5\n'
+    tests = """\
+    import pathlib, sizes
+    COPY = dict()
+    def test_reads():
+        text = pathlib.Path(sizes.__file__).read_text()
+        assert "notice" in text
+        exec(text, COPY)
+    def test_uses_the_copy():
+        assert COPY["size"]() == 3
+    """
+    root = write(tmp_path, {"sizes.py": source, "test_sizes.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)['2: ""']["killer"] == "test_reads"
+    assert by_change(root)["4: 4"]["killer"] == "test_uses_the_copy"
+    assert statuses(root)["6: 6"] == "NoCoverage"
+
+
+def test_a_slow_test_that_leaves_state_is_spared_but_no_kill_rests_on_that(tmp_path):
+    source = f"""\
+    SINK, CACHE = dict(), dict()  # pragma: no mutate
+    def work(verbose):
+        if verbose:
+            SINK["log"](1)  # pragma: no mutate
+        token = 77
+        assert CACHE.setdefault(None, token) == token  # pragma: no mutate
+        CACHE.clear() if not SINK else None  # pragma: no mutate
+        return {list(range(20))}
+    """
+    (runs := tmp_path / "runs").mkdir()
+    tests = f"""\
+    import os, pool
+    def test_slowly_sets_up():
+        os.mkfifo(f"{runs}/{{os.getpid()}}")
+        sum(range(10_000_000))
+        pool.SINK["log"] = print
+        pool.work(False)
+    def test_works():
+        assert pool.work(False) == list(range(20))
+    """
+    root = write(tmp_path / "project", {"pool.py": dedent(source), "test_pool.py": dedent(tests)})
+    mutate(root, "--concurrency", 1)
+    assert set(undetected(root)) == {"3: True", "3: False", "5: 78"}
+    assert len(list(runs.iterdir())) < 15

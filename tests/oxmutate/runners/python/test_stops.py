@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 from tests.support.mutation import write
-from tests.support.python_projects import mutate, undetected
+from tests.support.python_projects import by_change, mutate, undetected
 
 FILES = {
     "early.py": """\
@@ -69,3 +69,32 @@ def test_a_function_that_runs_earlier_than_in_the_dry_run_still_gets_its_mutants
     root = write(tmp_path / "project", files | {"slow.py": SLOW.format(runs=tmp_path)})
     mutate(root, "--concurrency", 1, "--mutate", "sizes.py")
     assert not undetected(root)
+
+
+def test_a_method_that_loses_its_super_needs_no_new_import(tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    source = "".join(
+        f"class C{n}(list):\n    def add(self, x):\n        super().append(x)\n" for n in range(8)
+    )
+    tests = f"import os, lists\nos.mkfifo(f'{runs}/{{os.getpid()}}')\n"
+    tests += "".join(f"def test_{n}():\n    (it := lists.C{n}()).add(1)\n    assert it\n" for n in range(8))
+    root = write(tmp_path / "project", {"lists.py": source, "test_lists.py": tests})
+    assert mutate(root, "--concurrency", 1)["data"]["ran"] == 8
+    assert not undetected(root)
+    assert len(list(runs.iterdir())) < 6
+
+
+def test_a_server_whose_tests_come_in_another_order_than_in_the_dry_runs_is_not_used(tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    tests = f"""\
+    import os, pytest, sizes
+    os.mkfifo(f"{runs}/{{os.getpid()}}")
+    CASES = [("first", 1), ("second", 2)][:: 1 if len(os.listdir("{runs}")) <= 2 else -1]
+    @pytest.mark.parametrize("name, size", CASES)
+    def test_size(name, size):
+        assert sizes.size(name) == size or name == "second"
+    """
+    source = "def size(name):\n    if name == 'first':  # pragma: no mutate\n        return 1 + 0 + 0 + 0\n"
+    root = write(tmp_path / "project", {"sizes.py": source, "test_sizes.py": dedent(tests)})
+    mutate(root)
+    assert by_change(root)["3: 1"]["killer"] == by_change(root)["3: None"]["killer"] == "test_size[first-1]"

@@ -146,6 +146,8 @@ class Step(NamedTuple):
     """What names it on the test framework's command line."""
     watching: float = 0
     """The seconds that it took to find out what it left."""
+    by_chance: bool = False
+    """In a run with witnesses: it used random numbers."""
 
 
 class Result(NamedTuple):

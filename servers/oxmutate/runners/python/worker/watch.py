@@ -58,6 +58,7 @@ class Watch:
         self._private = os.path.dirname(setup.groups)
         self._hits_file = f"{setup.scratch}/hits"
         self._hits: mmap.mmap | None = None
+        self._witness: Witness | None = None
         self._spawned = self._reached_out = self._files_probed = self._serves = False
         self._since, self._usage = perf_counter(), getrusage(RUSAGE_SELF)
 
@@ -100,7 +101,9 @@ class Watch:
             self._hits = mmap.mmap(file.fileno(), 0)
         setattr(builtins, HITS, self._hits)
         if self._loader.witnessed:
-            setattr(builtins, WITNESS, Witness(self._hits))
+            self._witness = Witness(self._hits)
+            self._witness.watch_chance()
+            setattr(builtins, WITNESS, self._witness)
         self._is_collecting = not self._loader.loaded
 
     def start_step(self) -> None:
@@ -125,7 +128,7 @@ class Watch:
         step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waited, seen)
         self._loader.read = set()
         self._spawned = self._reached_out = False
-        return step
+        return step._replace(by_chance=self._witness is not None and self._witness.saw_chance())
 
     def _take_hits(self) -> list[int]:
         hits, at = [], -1

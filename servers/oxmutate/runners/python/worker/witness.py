@@ -7,6 +7,7 @@ project or of a library could run, so that evaluating changes nothing, and neith
 from __future__ import annotations
 
 import builtins
+import random
 from collections import Counter, OrderedDict, deque, namedtuple
 from collections.abc import Callable
 from mmap import mmap
@@ -25,6 +26,7 @@ _MAX_LOOKS = 3000
 """For each mutant. They then have cost about what a trial does."""
 _MAX_ITEMS = 32
 _MISSING = object()
+_get_state = random.getstate
 # A set of the types themselves would ask a metaclass for a hash.
 _identity = object.__hash__
 _NUMBERS = {*map(_identity, (bool, int, float))}
@@ -51,6 +53,21 @@ class Witness:
     def __init__(self, hits: mmap) -> None:
         self._hits = hits
         self._looks: Counter[int] = Counter()
+        self._dice: object = _get_state()
+
+    def watch_chance(self) -> None:
+        start = random.Random.__init__
+
+        def start_noted(*args: Any, **options: Any) -> None:
+            self._dice = None
+            start(*args, **options)
+
+        random.Random.__init__ = start_noted  # type: ignore[method-assign]
+
+    def saw_chance(self) -> bool:
+        """Since it was last asked. Values may then be others in the next run."""
+        before, self._dice = self._dice, _get_state()
+        return before != self._dice
 
     def compare(self, probe: int, original: Callable[[], object], mutated: Callable[[], object]) -> None:
         self._looks[probe] += 1

@@ -12,7 +12,7 @@ from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, Gen
 from typing import Any
 from weakref import ref
 
-from .loader import Loader
+from .loader import Loader, key_of
 from .messages import Order
 
 _CODE_FIELDS = {
@@ -42,7 +42,7 @@ class LiveCode:
             if field := _CODE_FIELDS.get(type(found)):
                 code = getattr(found, field)
                 if code.co_filename.startswith(root):
-                    self._holders[code.co_filename, _key(code)].append(ref(found))
+                    self._holders[code.co_filename, key_of(code)].append(ref(found))
         for path, module in self._loader.loaded.items():
             if path not in self._codes:
                 self._codes[path] = _by_key(module)
@@ -58,7 +58,7 @@ class LiveCode:
             return False
         flags = module.co_flags & _FUTURE_ANNOTATIONS
         codes = _by_key(self._loader.compile(text, path, flags=flags, plain=plain))
-        if old.co_freevars and not codes.get(_key(old), old).co_freevars:
+        if old.co_freevars and not codes.get(key_of(old), old).co_freevars:
             codes = _by_key(self._loader.compile(_keeping_its_class(text), path, flags=flags, plain=plain))
         return self._swap(old, codes)
 
@@ -75,8 +75,8 @@ class LiveCode:
     def _swap(self, outermost: CodeType, new_codes: dict[_Key, CodeType]) -> bool:
         complete = True
         for old in _functions(outermost):
-            new = new_codes.get(_key(old))
-            for reference in self._holders.get((old.co_filename, _key(old)), ()):
+            new = new_codes.get(key_of(old))
+            for reference in self._holders.get((old.co_filename, key_of(old)), ()):
                 if (holder := reference()) is None:
                     continue
                 # A generator keeps its code and a closure its variables, and others may have rewritten it.
@@ -98,12 +98,8 @@ def _keeping_its_class(method: str) -> str:
     return f"{method}{indent}if 0: __class__\n" if is_unnoticed else method
 
 
-def _key(code: CodeType) -> _Key:
-    return code.co_name, code.co_firstlineno
-
-
 def _by_key(code: CodeType) -> dict[_Key, CodeType]:
-    return {_key(each): each for each in _functions(code)}
+    return {key_of(each): each for each in _functions(code)}
 
 
 def _functions(code: CodeType) -> Iterator[CodeType]:

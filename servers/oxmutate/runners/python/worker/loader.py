@@ -46,6 +46,7 @@ class Loader:
         self._texts = {path: self._read(path) for path in setup.probes}
         self._mutated: dict[str, bytes] = {}
         self._codes: dict[tuple[str, bytes, bool, bool], CodeType] = {}
+        self._unlinked: set[str] = set()
         self._given: dict[str, CodeType] = {}
 
     @property
@@ -58,7 +59,7 @@ class Loader:
 
     def source_at(self, filename: str) -> str | None:
         """The path from the root, if this is a file with mutants."""
-        return self._names.get(filename) or self._names.get(os.path.realpath(filename))
+        return self._names.get(filename) or self._names.get(self._real(filename))
 
     def running(self) -> list[str]:
         """The sources that this thread is in the middle of."""
@@ -167,9 +168,20 @@ class Loader:
         with FileIO(self.filename(path)) as file:
             return file.readall()
 
+    def _real(self, filename: str) -> str:
+        """A file that was prepared is known to be no link, and each fork would spend long asking."""
+        return filename if filename in self._unlinked else os.path.realpath(filename)
+
+    def prepare(self, path: str) -> None:
+        self.code(path)
+        if path in self._texts:
+            self.code(path, plain=True)
+        if os.path.realpath(filename := self.filename(path)) == filename:
+            self._unlinked.add(filename)
+
     def _in_copy(self, filename: str) -> str:
         """An editable install leads to the user's own files, where it must be the copy that is tested."""
-        real = os.path.realpath(filename) if "site-packages" not in filename else filename
+        real = self._real(filename) if "site-packages" not in filename else filename
         if not f"{real}/".startswith(f"{self._setup.project}/"):
             return filename
         twin = self.root + real[len(self._setup.project) :]
@@ -195,17 +207,17 @@ class Loader:
         subprocess.Popen.__init__ = start_in_copy  # type: ignore[method-assign, assignment]
 
 
+def key_of(code: CodeType) -> tuple[str, int]:
+    """The same for a function with probes, with none, and with a mutant."""
+    return code.co_name, code.co_firstlineno
+
+
 def _with_twins(mutated: CodeType, plain: CodeType, traced: CodeType) -> CodeType:
     """`mutated`, in which each definition that `plain` has too is replaced by its like in `traced`."""
-    twins: dict[tuple[str, int], tuple[CodeType, CodeType]] = {
-        (old.co_name, old.co_firstlineno): (old, new)
-        for old, new in zip(_definitions(plain), _definitions(traced))
-    }
+    twins = {key_of(old): (old, new) for old, new in zip(_definitions(plain), _definitions(traced))}
 
     def chosen(constant: object) -> object:
-        if type(constant) is not CodeType or not (
-            pair := twins.get((constant.co_name, constant.co_firstlineno))
-        ):
+        if type(constant) is not CodeType or not (pair := twins.get(key_of(constant))):
             return constant
         return pair[1] if constant == pair[0] else _with_twins(constant, *pair)
 

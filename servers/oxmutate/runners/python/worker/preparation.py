@@ -31,9 +31,7 @@ def prepare(order: Order, loader: Loader) -> None:
     for path in order.files:
         # A test may have made the file.
         with suppress(OSError):
-            loader.code(path)
-            if path in loader.sources:
-                loader.code(path, plain=True)
+            loader.prepare(path)
     with warnings.catch_warnings():
         # What warns must be left to warn in its own time.
         warnings.simplefilter("error")

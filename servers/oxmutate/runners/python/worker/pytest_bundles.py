@@ -14,6 +14,7 @@ import pytest
 
 _PARAMETER_SET = type(pytest.param())
 _LISTS = {list, tuple}
+_TABLES = {*_LISTS, set, frozenset, range}
 
 
 class _Table(NamedTuple):
@@ -58,9 +59,9 @@ def _table(mark: pytest.Mark) -> _Table:
         mark.name == "parametrize"
         and not mark.kwargs
         and len(mark.args) == 2
-        and type(mark.args[1]) in _LISTS
+        and type(mark.args[1]) in _TABLES
     ):
-        names, values = mark.args
+        names, values = mark.args[0], list(mark.args[1])
         kinds = set(map(type, values))
         if isinstance(names, str) and "," not in names:
             return _Table([names.strip()], [] if _PARAMETER_SET in kinds else list(zip(values)))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -162,33 +162,40 @@ class Copy:
         self._clock = max(self._clock, int(time.time())) + 1
         os.utime(target, (self._clock, self._clock))
 
-    def reset(self) -> bool:
-        """Undo every write, by us or by a test, and say if there was any. Only compilers' caches stay."""
+    def reset(self) -> None:
+        """Undo every write, by us or by a test. Only compilers' caches stay."""
         intact: set[str] = set()
-        removed = self._sweep("", intact)
-        if not removed and len(intact) == len(self._folders) + len(self._stamps):
-            return False
-        self._fill(intact)
-        return True
+        for entry in self._strays("", intact):
+            if entry.is_dir(follow_symlinks=False):
+                shutil.rmtree(entry.path, ignore_errors=True)
+            else:
+                os.unlink(entry.path)
+        if not self._is_whole(intact):
+            self._fill(intact)
 
-    def _sweep(self, folder: str, intact: set[str]) -> bool:
-        """Remove what differs from a new copy, and note the rest."""
-        removed = False
+    def additions(self) -> list[Path] | None:
+        """The outermost files and folders that a new copy lacks. None if one of its own has changed."""
+        intact: set[str] = set()
+        strays = [Path(entry) for entry in self._strays("", intact)]
+        return strays if self._is_whole(intact) else None
+
+    def _is_whole(self, intact: Collection[str]) -> bool:
+        return len(intact) == len(self._folders) + len(self._stamps)
+
+    def _strays(self, folder: str, intact: set[str]) -> Iterator[os.DirEntry[str]]:
+        """What differs from a new copy. The rest is added to `intact`."""
         for entry in list(os.scandir(f"{self.root}/{folder}")):
             path = folder + entry.name
             if not entry.is_dir(follow_symlinks=False):
                 if self._stamps.get(path) == _stamp(entry.path):
                     intact.add(path)
                 else:
-                    os.unlink(entry.path)
-                    removed = True
+                    yield entry
             elif path in self._folders:
                 intact.add(path)
-                removed |= self._sweep(path + "/", intact)
+                yield from self._strays(path + "/", intact)
             elif entry.name != "__pycache__" and not path.endswith(_KEPT_CACHES):
-                shutil.rmtree(entry.path, ignore_errors=True)
-                removed = True
-        return removed
+                yield entry
 
     def _fill(self, present: Collection[str]) -> None:
         tree = self._tree

@@ -25,11 +25,14 @@ def test_reset_undoes_whatever_a_test_did(tmp_path):
     (copy.root / "data/c").unlink()
     (copy.root / "data/c").mkdir()
     (copy.root / "gone").rename(copy.root / "moved")
-    assert copy.reset()
+    assert copy.additions() is None
+    copy.reset()
     assert contents(copy.root) == contents(root)
-    assert not copy.reset()
+    assert copy.additions() == []
+    write(copy.root, {"new/e": "e"})
+    assert copy.additions() == [copy.root / "new"]
     (copy.root / "a.py").unlink()
-    assert copy.reset()
+    assert copy.additions() is None
 
 
 def test_a_restored_source_is_not_imported_from_its_mutants_bytecode(tmp_path, monkeypatch):

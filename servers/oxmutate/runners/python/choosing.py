@@ -8,8 +8,9 @@ from itertools import pairwise
 
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
-from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, Reach, without_parameters
+from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, Reach
 from oxmutate.runners.python.stations import Stations
+from oxmutate.runners.python.worker.messages import without_parameters
 
 _MAX_GUESSES = 3
 _GUESS_SHARE = 0.12

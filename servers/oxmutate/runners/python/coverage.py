@@ -8,7 +8,14 @@ from dataclasses import dataclass, replace
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
-from oxmutate.runners.python.worker.messages import LOADED_ELSEWHERE, SKIPPED, Result, Step
+from oxmutate.runners.python.worker.messages import (
+    LOADED_ELSEWHERE,
+    SKIPPED,
+    Result,
+    Step,
+    lineup,
+    without_parameters,
+)
 
 FORK_SECONDS = 0.01
 _OUTSIDE = -1
@@ -41,10 +48,6 @@ def case_named(name: str) -> Case:
     return Case(file, rest or file)
 
 
-def without_parameters(test: str) -> str:
-    return test.partition("[")[0]
-
-
 def cases_of(run: Result) -> tuple[Case, ...]:
     return tuple(_unique([case_named(name) for name in names(run)]))
 
@@ -56,8 +59,16 @@ class Coverage:
         whole = baseline.runs[0]
         self.names = names(whole)
         self.cases = cases_of(whole)
-        self.in_order = all(names(run) == self.names for run in baseline.runs)
-        """False if the suite shuffles or renames its tests each time. A place then means nothing."""
+        pairs = zip(whole.steps[1:], baseline.runs[-1].steps[1:], strict=False)
+        self.renamed = [
+            place
+            for place, (one, other) in enumerate(pairs)
+            if one.name != other.name and one.hits == other.hits
+        ]
+        """Tests that ran the same code under another name, as when the time is among their parameters."""
+        self.lineup = lineup(self.names, self.renamed)
+        self.in_order = all(map(self._is_in_order, baseline.runs))
+        """False if the suite shuffles its tests each time. A place then means nothing."""
         self._baseline, self._bases = baseline, bases
         runs = baseline.runs if self.in_order else [whole]
         self._steps = [step for step in whole.steps if step.name]
@@ -105,7 +116,7 @@ class Coverage:
 
     def narrow(self, mutants: Sequence[PythonMutant], probes: Mapping[str, int], run: Result) -> None:
         """`run` had witnesses, with these probes."""
-        if names(run) != self.names or run.unloadable:
+        if not self._is_in_order(run) or run.unloadable:
             return
         hits = _tests_by_probe(run.steps)
         # Another process has no witness, and a thread can change a value just after one has looked.
@@ -115,6 +126,7 @@ class Coverage:
             for place, (step, again) in enumerate(steps, _OUTSIDE)
             if step.spawned or again.spawned or again.by_chance or step.name in self._timed
         }
+        unsure.update(self.renamed)
         # Witnesses can make a test that is timed fail, and nobody knows what that left.
         if run.failed_at is not None:
             unsure.update([_OUTSIDE, *range(run.failed_at, len(self.names))])
@@ -126,6 +138,9 @@ class Coverage:
                 statement = self._bases[mutant.source.path] + mutant.statement_line
                 if differing <= places and places - unsure == {*hits.get(statement, ())} - unsure:
                     self._narrowed[mutant.id] = self._within(whole, differing | (places & unsure))
+
+    def _is_in_order(self, run: Result) -> bool:
+        return lineup(names(run), self.renamed) == self.lineup
 
     def _within(self, reach: Reach, places: set[int]) -> Reach:
         static, within = _OUTSIDE in places, sorted(places - {_OUTSIDE})

@@ -17,7 +17,6 @@ from oxmutate.runners.python.worker.messages import (
     UNSURE,
     Order,
     Result,
-    lineup,
 )
 from oxmutate.runners.python.workers import Worker, WorkerLost
 from oxmutate.timing import time_limit
@@ -118,9 +117,9 @@ class Driver:
 
     @cached_property
     def _collecting(self) -> Order:
-        baseline = self._plan.baseline
+        baseline, coverage = self._plan.baseline, self._coverage
         how = Order(COLLECT, quick=True, traced=True, watch_state=baseline.watches_state)
-        return how._replace(left_out=baseline.left_out, lineup=lineup(self._coverage.names))
+        return how._replace(left_out=baseline.left_out, lineup=coverage.lineup, renamed=coverage.renamed)
 
     def footprint(self, mutant: PythonMutant, result: Result) -> Footprint | None:
         footprint = self._plan.observer.footprint(result.seen, self._root)

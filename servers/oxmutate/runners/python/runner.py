@@ -15,7 +15,7 @@ from oxmutate.mutants import Mutant, Status
 from oxmutate.runners.plain import PlainRunner
 from oxmutate.runners.python.choosing import Chooser
 from oxmutate.runners.python.command import SuiteCommand, as_unittest, suite_command
-from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, case_named, cases_of, without_parameters
+from oxmutate.runners.python.coverage import FORK_SECONDS, Coverage, case_named, cases_of
 from oxmutate.runners.python.dry_runs import Baseline, NoTests, NothingLeft, Unfit, take_baseline
 from oxmutate.runners.python.failing import command_without_failures
 from oxmutate.runners.python.observation import Observer
@@ -24,7 +24,16 @@ from oxmutate.runners.python.stations import Stations
 from oxmutate.runners.python.stops import Stops
 from oxmutate.runners.python.trials import Trials
 from oxmutate.runners.python.witnesses import place_witnesses
-from oxmutate.runners.python.worker.messages import CLEAN, CLEAN_UP, NO_PYTEST, PASSED, SKIPPED, Order, Result
+from oxmutate.runners.python.worker.messages import (
+    CLEAN,
+    CLEAN_UP,
+    NO_PYTEST,
+    PASSED,
+    SKIPPED,
+    Order,
+    Result,
+    without_parameters,
+)
 from oxmutate.runners.python.workers import Worker, WorkerLost, no_limit, probe_bases
 
 _WORTH_PREPARING = 10

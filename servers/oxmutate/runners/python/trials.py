@@ -14,7 +14,7 @@ from oxkit import Exit, OxError
 from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import DETECTED, Status, Verdict
 from oxmutate.runners.python.choosing import Needed
-from oxmutate.runners.python.coverage import Reach, case_named, without_parameters
+from oxmutate.runners.python.coverage import Reach, case_named
 from oxmutate.runners.python.driving import Driver
 from oxmutate.runners.python.dry_runs import names
 from oxmutate.runners.python.plan import Plan
@@ -27,6 +27,7 @@ from oxmutate.runners.python.worker.messages import (
     Order,
     Result,
     Seen,
+    without_parameters,
 )
 from oxmutate.runners.python.workers import Worker, WorkerLost
 

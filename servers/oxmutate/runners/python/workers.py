@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 import select
-import shutil
 import signal
 import socket
 import subprocess
@@ -18,6 +17,7 @@ from zlib import crc32
 
 from oxmutate.language import Job
 from oxmutate.runners.python.command import SuiteCommand
+from oxmutate.runners.python.folders import Entry, Folders
 from oxmutate.runners.python.worker import messages
 from oxmutate.runners.python.worker.messages import CLEAN, Order, Result, Setup
 
@@ -57,6 +57,7 @@ class _Channel:
     def __init__(self) -> None:
         self.ours, self.theirs = socket.socketpair()
         self.prepared = False
+        self.files: Sequence[Entry] = ()
         self._pending = b""
         self._readable = select.poll()
         self._readable.register(self.ours, select.POLLIN)
@@ -128,7 +129,7 @@ class Worker:
     @property
     def root(self) -> Path:
         """Of its copy."""
-        return self._copy.root
+        return self._folders.copy.root
 
     def start(self) -> str:
         """Returns the server's state. Unless that is CLEAN, the worker is of no use."""
@@ -157,25 +158,23 @@ class Worker:
     def warm_up(self, collect: Order, limit: Limit) -> bool:
         if self.stop_reached and self.start() != CLEAN:
             raise WorkerLost
-        assert self._cold
         self.cool()
-        self._warm = self._cold.branch(collect)[0]
+        self._warm = self._ready(self._cold).branch(collect)[0]
         return self._stays_clean(self._warm, limit)
 
     def advance(self, tests: Sequence[int], how: Order, limit: Limit) -> bool:
         """False if those tests left something behind that forks would share. The warm server is then gone."""
         assert self._warm
         self._dismiss_scout()
-        self._warm.send(how._replace(action=messages.ADVANCE, tests=tests))
+        self._ready(self._warm).send(how._replace(action=messages.ADVANCE, tests=tests))
         self.position = tests[-1] + 1
         return self._stays_clean(self._warm, limit)
 
     def post(self, tests: Sequence[int], collect: Order, limit: Limit) -> bool:
         """Have another warm server wait after these tests. If it cannot, none is left."""
-        assert self._cold
         if tests[-1] + 1 in self._posted:
             return True
-        self._posted[tests[-1] + 1] = server = self._cold.branch(collect)[0]
+        self._posted[tests[-1] + 1] = server = self._ready(self._cold).branch(collect)[0]
         if not self._stays_clean(server, limit):
             return False
         server.send(collect._replace(action=messages.ADVANCE, tests=tests))
@@ -199,7 +198,7 @@ class Worker:
         """Let the first server load more modules. If they leave it unfit to fork, it starts again."""
         assert self._cold
         self.cool()
-        self._cold.send(how)
+        self._ready(self._cold).send(how)
         self.stop_reached = stop
         return self._stays_clean(self._cold, limit)
 
@@ -219,10 +218,9 @@ class Worker:
 
     def run(self, order: Order, limit: Limit, warm: bool = False, text: str | None = None) -> Result:
         """Fork a trial. `text` is that of the mutated file, which is on disk for any process to see."""
-        channel = self._warm if warm else self._cold
-        assert channel
+        channel = self._ready(self._warm if warm else self._cold)
         if order.mutated and text is not None:
-            self._copy.write(order.mutated, text)
+            self._folders.copy.write(order.mutated, text)
         channel.send(order)
         event, pid = channel.receive()
         if event != "started":
@@ -240,8 +238,8 @@ class Worker:
 
     def scout(self, order: Order, limit: Limit) -> Result:
         """Try a mutant in a fork of the warm server that outlasts it. The file on disk stays as it is."""
-        assert self._warm
-        self._scout = self._scout or self._warm.branch(Order(messages.SCOUT, traced=True))
+        server = self._ready(self._warm)
+        self._scout = self._scout or server.branch(Order(messages.SCOUT, traced=True))
         channel, result = self._scout[0], Result(messages.UNSURE)
         with suppress(WorkerLost, TimeoutError):
             channel.send(order)
@@ -266,7 +264,7 @@ class Worker:
 
     def _tidy_or_stop(self) -> None:
         try:
-            self._tidy()
+            self._folders.tidy()
         except OSError:
             # The mutant has wrecked the copy, so the next trial gets another.
             self.stop()
@@ -276,15 +274,15 @@ class Worker:
         if self._is_interrupted:
             raise WorkerLost
         job, started = self._job, time.monotonic()
-        self._copy, self._scratch = job.workspace.copy(), job.workspace.scratch()
-        self._temporary = job.workspace.scratch()
+        self._folders, self._scratch = Folders(job.workspace), job.workspace.scratch()
+        temporary = str(self._folders.temporary)
         self._cold = channel = _Channel()
         descriptor = channel.theirs.fileno()
         with _fixed_addresses():
             self._process = job.workspace.spawn(
                 [self._command.interpreter, "-c", _BOOT, os.path.dirname(messages.__file__), str(descriptor)],
-                cwd=self._copy.root,
-                env={**self._command.environment(self._copy.root), "TMPDIR": str(self._temporary)},
+                cwd=self.root,
+                env={**self._command.environment(self.root), "TMPDIR": temporary},
                 memory_mb=job.memory_mb,
                 pass_fds=[descriptor],
                 **({"stderr": None, "stdout": 2} if os.environ.get("OXMUTATE_WORKER_OUTPUT") else {}),
@@ -301,7 +299,7 @@ class Worker:
             groups=str(job.workspace.groups),
             probes=probes,
             probe_count=statements + len(job.mutants),
-            temporary=str(self._temporary),
+            temporary=temporary,
             label=self._label,
             pause_early=self._early,
         )
@@ -311,19 +309,36 @@ class Worker:
         except WorkerLost:
             return messages.CRASHED
         self.startup_seconds = time.monotonic() - started
-        return messages.UNCLEAN if state == CLEAN and self._tidy() else state
+        return self._settle(channel, state)
 
     def _stays_clean(self, server: _Channel, limit: Limit) -> bool:
-        try:
-            clean = server.receive(limit) == CLEAN
-        except (WorkerLost, TimeoutError):
-            clean = False
-        if clean and not self._tidy():
-            return True
+        with suppress(WorkerLost, TimeoutError):
+            if self._settle(server, server.receive(limit)) == CLEAN:
+                return True
         # Its threads and children may go on using the copy, so nothing of this worker is kept.
         if self.start() != CLEAN:
             raise WorkerLost
         return False
+
+    def _settle(self, server: _Channel, state: str) -> str:
+        """Keep the files that it has made, for its forks. Returns its state, all told."""
+        if state not in (CLEAN, messages.SPAWNED):
+            return state
+        with suppress(OSError):
+            files = self._folders.set_aside()
+            # Another process may have made them from a source, which then would hold no mutant.
+            if files is not None and (state == CLEAN or not any(file.content for file in files)):
+                server.files = files
+                return CLEAN
+        return messages.UNCLEAN
+
+    def _ready(self, server: _Channel | None) -> _Channel:
+        assert server
+        try:
+            self._folders.put_back(server.files)
+        except OSError as error:
+            raise WorkerLost from error
+        return server
 
     def _read_result(self, code: int) -> Result:
         path = self._scratch / "result"
@@ -336,14 +351,6 @@ class Worker:
             return Result(messages.FAILED if code else messages.UNSURE)
         finally:
             path.unlink(missing_ok=True)
-
-    def _tidy(self) -> bool:
-        """Undo every write, and say whether there was one."""
-        litter = [entry.name for entry in os.scandir(self._temporary)]
-        if litter:
-            shutil.rmtree(self._temporary)
-            self._temporary.mkdir()
-        return bool(self._copy.reset() or litter)
 
 
 @contextmanager

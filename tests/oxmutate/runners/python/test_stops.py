@@ -98,3 +98,56 @@ def test_a_server_whose_tests_come_in_another_order_than_in_the_dry_runs_is_not_
     root = write(tmp_path / "project", {"sizes.py": source, "test_sizes.py": dedent(tests)})
     mutate(root)
     assert by_change(root)["3: 1"]["killer"] == by_change(root)["3: None"]["killer"] == "test_size[first-1]"
+
+
+def test_each_fork_finds_the_files_that_its_server_made_and_no_others(tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    tests = f"""\
+    import os, pathlib, tempfile
+    os.mkfifo(f"{runs}/{{os.getpid()}}")
+    import digits
+    os.mkdir("made")
+    NOTE = pathlib.Path(tempfile.mkdtemp(), "note")
+    NOTE.write_text("once")
+    def test_digits():
+        assert NOTE.read_text() == "once"
+        NOTE.write_text("twice")
+        os.rmdir("made")
+        assert digits.first()[:15] == list(range(15))
+    """
+    source = f"UNREAD = 99\ndef first():\n    return {list(range(16))}\n"
+    root = write(tmp_path / "project", {"digits.py": source, "test_digits.py": dedent(tests)})
+    mutate(root)
+    assert set(undetected(root)) == {"1: 100", "3: 16"}
+    assert len(list(runs.iterdir())) < 12
+
+
+def test_a_copy_of_the_source_that_another_process_makes_at_import_gets_each_mutant(tmp_path):
+    tests = """\
+    import subprocess, sys
+    subprocess.run("mkdir built && cp sizes.py built", shell=True, check=True)
+    CHECK = "import sizes; assert sizes.size() == 3"
+    def test_built():
+        subprocess.run([sys.executable, "-Ec", CHECK], cwd="built", check=True)
+    """
+    root = write(tmp_path, {"sizes.py": "def size():\n    return 3\n", "test_sizes.py": dedent(tests)})
+    mutate(root)
+    assert not undetected(root)
+
+
+def test_a_parameter_that_differs_each_time_and_a_write_that_must_fail_cost_no_collection(tmp_path):
+    (runs := tmp_path / "runs").mkdir()
+    tests = f"""\
+    import os, pytest, digits
+    os.mkfifo(f"{runs}/{{os.getpid()}}")
+    @pytest.mark.parametrize("pid", [os.getpid()])
+    def test_digits(pid):
+        with pytest.raises(OSError):
+            open("{tmp_path}/no/such/folder", "w")
+        assert digits.first() == list(range(16))
+    """
+    source = f"def first():\n    return {list(range(16))}\n"
+    root = write(tmp_path / "project", {"digits.py": source, "test_digits.py": dedent(tests)})
+    assert not mutate(root)["warnings"]
+    assert not undetected(root)
+    assert len(list(runs.iterdir())) < 8

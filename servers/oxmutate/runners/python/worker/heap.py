@@ -11,7 +11,6 @@ import os
 import random
 import re
 import sys
-import time
 from collections.abc import Callable, Iterable
 from gc import get_referents
 from itertools import chain
@@ -36,8 +35,11 @@ _BOOKKEEPING = frozenset(
     {"__annotations__", "__builtins__", "__loader__", "__slotnames__", "__spec__", "__warningregistry__"}
     | {"_abc_impl", "_classSetupFailed", "pytestmark", "tearDown_exceptions", ENTERED}
 )
-_SET_BY_TZSET = _BOOKKEEPING | {"altzone", "daylight", "timezone", "tzname"}
-"""They are among the process's settings, and parsing a date makes them anew."""
+# These are among the process's settings, and are made anew when a date is parsed or a file needs a name.
+_REMADE = {
+    "time": _BOOKKEEPING | {"altzone", "daylight", "timezone", "tzname"},
+    "tempfile": _BOOKKEEPING | {"_name_sequence", "tempdir"},
+}
 # What these hold is a cache that nothing can tell from its absence, or is among the process's settings.
 _UNWATCHED_MODULES = {"linecache", "logging", "re", "sys", "threading", "typing"}
 
@@ -46,12 +48,13 @@ _FIXED_HOLDERS = {
     *("tuple", "frozenset", "method", "property", "classmethod", "staticmethod", "mappingproxy", "slice"),
     *("partial", "attrgetter", "itemgetter", "methodcaller", "dict_keys", "dict_values", "dict_items"),
 }
-_HOLDERS = {"object", "list", "set", "deque", "cell", "frame", "SimpleNamespace", "_lru_cache_wrapper"}
+_HOLDERS = {"object", "list", "set", "deque", "cell", "frame", "SimpleNamespace", "_lru_cache_wrapper", "AST"}
 _CONSTANTS = {
     *("code", "ellipsis", "NotImplementedType", "Pattern", "Match", "Struct", "Scanner", "_lru_list_elem"),
     *("getset_descriptor", "member_descriptor", "method_descriptor", "classmethod_descriptor", "_abc_data"),
     *("wrapper_descriptor", "_tuplegetter", "GenericAlias", "UnionType", "TypeAliasType", "ContextVar"),
     *("ZoneInfo", "tzinfo", "traceback", "weakproxy", "weakcallableproxy", "TypeVar", "ParamSpec", "Generic"),
+    *("ProxyType", "CallableProxyType", "PyCapsule", "Encoder"),
 }
 _VALUES = {
     *("str", "int", "bytes", "float", "complex", "range", "Decimal", "date", "datetime", "time", "timedelta"),
@@ -298,7 +301,7 @@ def _are_same(these: list[object], those: list[object]) -> bool:
 
 def _bound(names: dict[str, object]) -> list[object]:
     """Modules are left out, since a package gets a name for each of its own that is imported."""
-    left_out = _SET_BY_TZSET if names is vars(time) else _BOOKKEEPING
+    left_out = _REMADE.get(str(names.get("__name__")), _BOOKKEEPING)
     return [v for name, v in names.items() if type(v) is not ModuleType and name not in left_out]
 
 

@@ -14,6 +14,8 @@ _dumps, _loads, _read, _write = json.dumps, json.loads, os.read, os.write
 
 CLEAN, UNCLEAN, NO_PYTEST = "clean", "unclean", "no-pytest"
 """A server's state. It is clean when a fork of it shares nothing with it: no thread, open file or child."""
+SPAWNED = "spawned"
+"""It is clean, but has run another process."""
 
 TRY, PREPARE, COLLECT, ADVANCE, SCOUT, CLEAN_UP = "try", "prepare", "collect", "advance", "scout", "clean-up"
 
@@ -65,6 +67,7 @@ class Order(NamedTuple):
     """Those of them that left something with no mutant, each with its step's `digest`."""
     lineup: int | None = None
     """For a server that collects: the `lineup` of the dry run, if its tests must come in that order."""
+    renamed: Sequence[int] = ()
     until: str = ""
     """For a server that has not collected, the module before whose loading it is to pause again."""
     only: Sequence[str] = ()
@@ -181,8 +184,15 @@ class Result(NamedTuple):
     """Trials leave something outside the workspace, which an order to clean up removes."""
 
 
-def lineup(names: Iterable[str]) -> int:
-    return crc32(ascii(list(names)).encode())
+def without_parameters(test: str) -> str:
+    return test.partition("[")[0]
+
+
+def lineup(names: Iterable[str], renamed: Iterable[int]) -> int:
+    """The same for tests in the same order. Those at the `renamed` places may have other parameters."""
+    places = set(renamed)
+    steady = [without_parameters(name) if place in places else name for place, name in enumerate(names)]
+    return crc32(ascii(steady).encode())
 
 
 def encode(message: object) -> bytes:

@@ -12,7 +12,7 @@ HARNESS = frozenset({OURS, "_pytest", "pluggy", "py", "pytest", "pytest_asyncio"
 # The compiled parts of these keep nothing between calls, and open no file.
 _STATELESS = {
     *("_yaml", "charset_normalizer", "markupsafe", "msgpack", "orjson", "pydantic_core", "regex", "rpds"),
-    *("tomli", "tornado", "wrapt", "yaml"),
+    *("simplejson", "tomli", "tornado", "wrapt", "yaml"),
 }
 _LIBRARY = f"{os.path.dirname(os.__file__)}/"
 _EXTENSIONS = f"{sys.base_exec_prefix}/{sys.platlibdir}/"

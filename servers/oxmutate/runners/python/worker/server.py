@@ -10,7 +10,7 @@ from os import open as open_descriptor
 
 from . import messages
 from .forking import Forker
-from .messages import CLEAN, UNCLEAN, Order
+from .messages import CLEAN, SPAWNED, UNCLEAN, Order
 
 
 class Server:
@@ -28,8 +28,8 @@ class Server:
     def say(self, message: object) -> None:
         messages.send(self._channel, message)
 
-    def say_state(self, clean: bool = True) -> None:
-        self.say(CLEAN if clean and self.forker.is_clean() else UNCLEAN)
+    def say_state(self, clean: bool, has_spawned: bool) -> None:
+        self.say(UNCLEAN if not (clean and self.forker.is_clean()) else SPAWNED if has_spawned else CLEAN)
 
     def branch(self) -> bool:
         """Fork a process that serves a channel of its own. True in that one."""

@@ -31,6 +31,7 @@ from .suite import Suite
 from .watch import Watch
 
 _GRACE_FOR_A_PROBE = 0.001
+_MAX_GRACE_SECONDS = 3
 
 
 class Session:
@@ -102,7 +103,8 @@ class Session:
         if self.order.action == COLLECT:
             suite.prepare()
             self._settle(suite)
-            in_order = self.order.lineup in (None, messages.lineup(map(suite.name, range(len(suite)))))
+            names = map(suite.name, range(len(suite)))
+            in_order = self.order.lineup in (None, messages.lineup(names, self.order.renamed))
             self._serve(suite, clean=in_order and not self._watch.shared)
         order = self.order
         if order.observe:
@@ -258,7 +260,7 @@ class Session:
     def _serve(self, suite: Suite | None, clean: bool) -> None:
         """Returns in a process that is to go on with the suite."""
         server, self._watch.on = self._server, False
-        server.say_state(clean)
+        server.say_state(clean, self._watch.has_spawned)
         while True:
             self.order = order = server.next_order()
             self._loader.traced = order.traced
@@ -270,10 +272,11 @@ class Session:
                 assert suite is not None and order.tests
                 server.bury_branches()
                 self._position = order.tests[-1] + 1
+                self._watch.on = True
                 self._run(suite, order.tests)
-                self.state.is_touched = True
+                self._watch.on, self.state.is_touched = False, True
                 self._settle(suite)
-                server.say_state()
+                server.say_state(not self._watch.shared, self._watch.has_spawned)
             elif order.action == SCOUT:
                 if suite is not None and server.branch():
                     self._serve_as_scout(suite)
@@ -317,7 +320,8 @@ class Session:
         order, self._pid = self.order, os.getpid()
         self._hangs.start(order)
         # A dry run that stops watching makes every later trial slower, so a big job can spend more on it.
-        self.state.forget_cost(_GRACE_FOR_A_PROBE * self.setup.probe_count if order.observe else 0)
+        grace = min(_GRACE_FOR_A_PROBE * self.setup.probe_count, _MAX_GRACE_SECONDS)
+        self.state.forget_cost(grace if order.observe else 0)
         self._loader.probed, self._loader.witnessed = order.probed, dict(order.witnessed)
         if order.mutated:
             self._loader.take_mutant(order.mutated)

@@ -28,6 +28,7 @@ from .heap import Snapshot, Unobservable, identity
 from .origins import file_of, is_harness, is_standard, is_standard_file, package_of
 
 _GRACE_SECONDS = 0.5
+_MAX_SKIPPED_LOOKS = 64
 _LARGEST_FILE = 1024**2
 _LOADING = ("<module>", "_call_with_frames_removed")
 _SIGNALS = [getattr(_signal, f"SIG{name}") for name in ("INT", "TERM", "ALRM", "HUP", "CHLD", "PIPE", "USR1")]
@@ -58,7 +59,7 @@ class _Change(NamedTuple):
 class State:
     """That of the project's modules and libraries, of the process, and of the files in `folders`.
 
-    The first folder is the project's copy.
+    They are the project's copy and its TMPDIR.
     """
 
     def __init__(self, folders: Sequence[str]) -> None:
@@ -81,6 +82,7 @@ class State:
         self._seeded = False
         self._spent = 0.0
         self._lost = False
+        self._failures = self._looks_to_skip = 0
 
     def install(self) -> None:
         def noting(seed: Callable[..., None]) -> Callable[..., None]:
@@ -131,7 +133,8 @@ class State:
         With `exactly`, to replace an object by its like is a change too.
         """
         self._change = None
-        if self._lost or fixtures is None:
+        self._looks_to_skip -= 1
+        if self._lost or fixtures is None or self._looks_to_skip >= 0:
             return True
         started = thread_time()
         try:
@@ -149,6 +152,9 @@ class State:
         except Exception:
             # Whatever a test has done to the objects or to `os`, it must not fail for being watched.
             self._snapshot, changed = None, True
+        # What cannot be seen seldom goes away, and finding it costs a walk each time.
+        self._failures = 0 if self._snapshot else self._failures + 1
+        self._looks_to_skip = min(2**self._failures // 4, _MAX_SKIPPED_LOOKS)
         self._spent += thread_time() - started
         # Watching must not cost more than the tests do.
         self._lost = self._spent > _GRACE_SECONDS + thread_time() / 2
@@ -209,6 +215,7 @@ class State:
                 time.altzone,
                 time.daylight,
             ),
+            temporary=getattr(sys.modules.get("tempfile"), "tempdir", None) or self._folders[-1],
             collects=gc.isenabled(),
             registered=self._registered.copy(),
             random=self._seeded and random.getstate(),

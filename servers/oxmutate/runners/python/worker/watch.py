@@ -194,7 +194,8 @@ class Watch:
             self._reached_out = True
             self._state.before_writing()
             filename = os.path.realpath(filename)
-            if not filename.startswith(self._private) and not os.path.isdir(filename):
+            can_succeed = os.path.isdir(os.path.dirname(filename)) and not os.path.isdir(filename)
+            if can_succeed and not filename.startswith(self._private):
                 self.shared, self.escaped = self.shared or filename, True
 
     def _see_address(self, event: str, address: object) -> None:

@@ -1,0 +1,75 @@
+"""A worker's copy of the project and its TMPDIR, which each fork must find as its server left them."""
+
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from oxmutate.workspace import Workspace
+
+_MAX_ENTRIES = 200
+_MAX_BYTES = 8 * 1024**2
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file or folder that a server has made."""
+
+    path: Path
+    status: os.stat_result
+    content: bytes
+
+
+class Folders:
+    def __init__(self, workspace: Workspace) -> None:
+        self.copy, self.temporary = workspace.copy(), workspace.scratch()
+        self._present: Sequence[Entry] = ()
+
+    def set_aside(self) -> Sequence[Entry] | None:
+        """What has been added. None if that cannot be made again quickly, or if anything else has changed."""
+        if (added := self.copy.additions()) is None:
+            return None
+        paths, entries, size = [*added, *self.temporary.iterdir()], [], 0
+        for path in paths:
+            status = path.lstat()
+            if len(paths) > _MAX_ENTRIES or (size := size + status.st_size) > _MAX_BYTES:
+                return None
+            if stat.S_ISDIR(status.st_mode):
+                paths.extend(path.iterdir())
+                entries.append(Entry(path, status, b""))
+            elif stat.S_ISLNK(status.st_mode):
+                entries.append(Entry(path, status, os.fsencode(path.readlink())))
+            elif stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
+                entries.append(Entry(path, status, path.read_bytes()))
+            else:
+                return None
+        self._present = entries
+        return entries
+
+    def put_back(self, entries: Sequence[Entry]) -> None:
+        if entries is self._present:
+            return
+        if self._present:
+            self.tidy()
+        for entry in entries:
+            if stat.S_ISDIR(entry.status.st_mode):
+                entry.path.mkdir()
+            elif stat.S_ISLNK(entry.status.st_mode):
+                entry.path.symlink_to(os.fsdecode(entry.content))
+            else:
+                entry.path.write_bytes(entry.content)
+        for entry in reversed(entries):
+            if not stat.S_ISLNK(entry.status.st_mode):
+                os.utime(entry.path, ns=(entry.status.st_atime_ns, entry.status.st_mtime_ns))
+                entry.path.chmod(stat.S_IMODE(entry.status.st_mode))
+        self._present = entries
+
+    def tidy(self) -> None:
+        """Undo every write."""
+        self._present = ()
+        if os.listdir(self.temporary):
+            shutil.rmtree(self.temporary)
+            self.temporary.mkdir()
+        self.copy.reset()

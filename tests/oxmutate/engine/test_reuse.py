@@ -18,6 +18,7 @@ from tests.support.mutation import (
     write,
 )
 from tests.support.programs import git
+from tests.support.python_projects import mutate, statuses
 
 FILES = {
     "shop.py": """\
@@ -185,3 +186,17 @@ def test_a_new_test_that_only_resumes_a_generator_is_noticed(tmp_path):
     for more, status in [("", "NoCoverage"), ("def test_b():\n    assert next(IDS) == 20\n", "Killed")]:
         run_shop(write(tmp_path, {"shop.py": source, "test_shop.py": tests + more}), mutate=["shop.py:3"])
         assert mutant_that_becomes(tmp_path, "21")["status"] == status
+
+
+def test_a_new_test_of_what_a_fixture_made_from_a_sources_text_is_noticed(tmp_path):
+    fixture = "import runpy, pytest\n@pytest.fixture(scope='session')\n"
+    fixture += "def calc():\n    return runpy.run_path('calc.py')\n"
+    tests = "def test_loads(calc):\n    pass\ndef test_idle():\n    pass\n"
+    root = write(
+        tmp_path, {"calc.py": "def fee():\n    return 7\n", "conftest.py": fixture, "test_a.py": tests}
+    )
+    mutate(root)
+    assert statuses(root)["2: 8"] == "NoCoverage"
+    write(root, {"test_a.py": tests + "def test_fee(calc):\n    assert calc['fee']() == 7\n"})
+    mutate(root)
+    assert statuses(root)["2: 8"] == "Killed"

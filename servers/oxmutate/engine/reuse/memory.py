@@ -110,8 +110,7 @@ class Memory:
     def _key(self, finding: Finding) -> bytes | None:
         if not self._dependencies or finding.flaky or finding.coverage_unknown:
             return None
-        spreads = finding.leaves_state and finding.status is not Status.NO_COVERAGE
-        spreads = spreads or self._inputs.can_resume(finding.home)
+        spreads = finding.leaves_state or self._inputs.can_resume(finding.home)
         killer = finding.killed_by if finding.status in DETECTED else None
         if (steps := self._dependencies.of(Question(finding.home, killer, finding.static, spreads))) is None:
             return None
@@ -129,11 +128,12 @@ class Memory:
         return None
 
     def _to_store(self, verdict: Verdict) -> StoredVerdict:
+        # Code that never runs leads no test anywhere new.
+        is_untried = verdict.status is Status.NO_COVERAGE and not verdict.footprint
         if verdict.footprint:
             trial = tuple(sorted(self._inputs.names_in(verdict.footprint, self._folder)))
         else:
-            # Code that never runs leads no test anywhere new.
-            trial = () if verdict.status is Status.NO_COVERAGE else (PROJECT,)
+            trial = () if is_untried else (PROJECT,)
         finding = Finding(
             status=verdict.status,
             covered_by=() if verdict.static and self._dependencies else verdict.covered_by,
@@ -142,7 +142,7 @@ class Memory:
             static=verdict.static,
             reason=verdict.reason,
             coverage_unknown=verdict.coverage_unknown,
-            leaves_state=verdict.leaves_state,
+            leaves_state=verdict.leaves_state and not is_untried,
             home=self._inputs.home_of(verdict.mutant, self._folder),
             trial=trial,
         )

@@ -9,7 +9,7 @@ from oxmutate.languages.python.finder import PythonMutant
 from oxmutate.mutants import Case
 from oxmutate.runners.python.dry_runs import Baseline, names
 from oxmutate.runners.python.worker.messages import (
-    LOADED_ELSEWHERE,
+    RAN_ELSEWHERE,
     SKIPPED,
     Result,
     Step,
@@ -88,9 +88,7 @@ class Coverage:
         self._reaches: dict[tuple[int, bool], Reach] = {}
         self._narrowed: dict[str, Reach] = {}
         self._blind = [
-            place
-            for place, step in enumerate(self._steps)
-            if step.spawned and LOADED_ELSEWHERE not in step.hits
+            place for place, step in enumerate(self._steps) if step.spawned and RAN_ELSEWHERE not in step.hits
         ]
         """Tests that start a process which loads no source. It could be a linter or a type checker."""
 
@@ -124,7 +122,7 @@ class Coverage:
         unsure = {
             place if step.name else _OUTSIDE
             for place, (step, again) in enumerate(steps, _OUTSIDE)
-            if step.spawned or again.spawned or again.by_chance or step.name in self._timed
+            if step.spawned or RAN_ELSEWHERE in again.hits or again.is_doubted or step.name in self._timed
         }
         unsure.update(self.renamed)
         # Witnesses can make a test that is timed fail, and nobody knows what that left.

@@ -13,7 +13,9 @@ from oxmutate.runners.python.plan import Plan
 from oxmutate.runners.python.worker.messages import (
     CLEAN,
     COLLECT,
+    NO_MEMORY,
     PASSED,
+    TIMED_OUT,
     UNSURE,
     Order,
     Result,
@@ -29,6 +31,8 @@ class Driver:
         self._plan, self._worker, self._coverage = plan, worker, plan.coverage
         self.last_trial: tuple[bool, Sequence[int]] = (False, ())
         """Whether it was warm, and the tests that it could have run."""
+        self.was_cut_off = False
+        """Since this was last cleared, a trial may have ended without its teardown."""
         self._is_in_place = False
         """Its mutant left each function on its own lines."""
         self._may_warm = True
@@ -40,7 +44,7 @@ class Driver:
             Order(tests=tests, mutated=mutant.source.path, function=_function_of(mutant)), True
         )
         self.last_trial, self._is_in_place = (True, tests), True
-        return self._worker.scout(order._replace(cpu_seconds=seconds), self._plan.limit)
+        return self._noted(self._worker.scout(order._replace(cpu_seconds=seconds), self._plan.limit))
 
     def run(self, mutant: PythonMutant, warm: bool, order: Order, quick: bool = True) -> Result:
         self._is_in_place = mutant.function is not None and (warm or self._worker.stop_reached > 0)
@@ -59,7 +63,12 @@ class Driver:
         return result._replace(was_slow=result.seconds > time_limit(self._coverage.cost([result.failed_at])))
 
     def send(self, order: Order, warm: bool, text: str | None = None) -> Result:
-        return self._worker.run(self._readied(order, warm), self._plan.limit, warm, text)
+        return self._noted(self._worker.run(self._readied(order, warm), self._plan.limit, warm, text))
+
+    def _noted(self, result: Result) -> Result:
+        is_outside_a_test = result.outcome != PASSED and result.failed_at is None
+        self.was_cut_off |= is_outside_a_test or result.outcome in (TIMED_OUT, NO_MEMORY)
+        return result
 
     def go_to(self, stop: int) -> None:
         plan, worker = self._plan, self._worker

@@ -56,7 +56,9 @@ class Baseline:
 
     @cached_property
     def watches_state(self) -> bool:
-        return self.warm and not all(step.leaves_state for step in self.runs[0].steps)
+        """It is of no use where what most tests leave cannot be told."""
+        tests = [step for step in self.runs[0].steps if step.name]
+        return self.warm and 2 * sum(step.leaves_state and not step.digest for step in tests) <= len(tests)
 
 
 def failures(run: Result) -> set[str]:

@@ -13,12 +13,12 @@ class Stations:
 
     def __init__(self, baseline: Baseline, coverage: Coverage) -> None:
         self._coverage, whole, count = coverage, baseline.runs[0], len(coverage.names)
-        self.last = count
+        # What a process sets up may be shared by every fork, and outlive a server that is never torn down.
+        is_risky = coverage.spawns if baseline.watches_state else coverage.reaches_out
+        self.last = next(filter(is_risky, coverage.leavers(0, count)), count)
         """No server runs this test or a later one itself."""
         if whole.shared or whole.has_leftovers:
             self.last = 0
-        elif not baseline.watches_state:
-            self.last = next(filter(coverage.reaches_out, range(count)), count)
         leavers = coverage.leavers(0, count) if baseline.watches_state else []
         spacing = max(2 * FORK_SECONDS, coverage.cost_watched(leavers) / _MAX_STATIONS)
         self._places, spent = [0], 0.0

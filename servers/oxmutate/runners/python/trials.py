@@ -53,6 +53,7 @@ class Trials:
     def decide(self, mutant: PythonMutant, waiting: int) -> Verdict:
         """`waiting` is how many more mutants this worker is likely to get."""
         reach, cases = self._coverage.reach(mutant), self._coverage.cases
+        self._driver.was_cut_off = False
         try:
             result, wavered = self._settle(mutant, reach, waiting)
         except WorkerLost:
@@ -60,7 +61,7 @@ class Trials:
             result, wavered = Result(UNSURE), False
         # A crash may be the fork's fault, and only a fresh process can say what an early exit means.
         status = _STATUSES.get(result.outcome) or self._plan.judge_afresh(mutant)
-        if self._plan.baseline.runs[0].shared and (status is Status.TIMEOUT or result.failed_at is None):
+        if self._plan.baseline.runs[0].shared and (self._driver.was_cut_off or result.failed_at is None):
             self._check_what_is_shared(mutant, status)
         killer = None
         if result.outcome in _DETECTIONS and result.failed_at is not None:

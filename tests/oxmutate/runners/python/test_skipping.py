@@ -264,15 +264,19 @@ def test_what_a_test_leaves_anyway_is_followed_only_when_a_mutant_makes_it_diffe
         "KEPT['path'] = pathlib.Path(str({}))": "KEPT['path'].name == '1'",
         "KEPT['which'] = PATHS[{}]": "KEPT['which'].name == 'b'",
         "KEPT['rule'] = eval('lambda: %d' % {})": "KEPT['rule']() == 1",
+        "KEPT['log'] = it = logging.Logger('own'); it.disabled = {} > 1": "not KEPT['log'].disabled",
+        "open('dated', 'w').close(); os.utime('dated', (0, {}))": "os.path.getmtime('dated') == 1",
+        "KEPT['own'] = folder / 'a'; KEPT['own'].write_text(str({}))": "KEPT['own'].read_text() == '1'",
     }
     ignore = "# oxmutate: ignore[BlockStatement]"
     source = "import logging, os, pathlib, sys\n"
     source += "KEPT, PATHS = {}, [*map(pathlib.Path, 'abc')]  # pragma: no mutate\n"
     tests = "from leaves import *\n"
     for n, (leave, check) in enumerate(leavings.items()):
-        source += f"def leave_{n}():  {ignore}\n    value = 1\n    unused = 5\n"
+        source += f"def leave_{n}(folder):  {ignore}\n    value = 1\n    unused = 5\n"
         source += f"    {leave.format('value')}  # pragma: no mutate\n"
-        tests += f"def test_leaves_{n}():\n    leave_{n}()\ndef test_sees_{n}():\n    assert {check}\n"
+        tests += f"def test_leaves_{n}(tmp_path):\n    leave_{n}(tmp_path)\n"
+        tests += f"def test_sees_{n}():\n    assert {check}\n"
     (runs := tmp_path / "runs").mkdir()
     tests += f"def test_bystander():\n    sum(range(3_000_000))\n    os.mkfifo(f'{runs}/{{os.getpid()}}')\n"
     root = write(tmp_path / "project", {"leaves.py": source, "test_leaves.py": tests})
@@ -329,3 +333,29 @@ def test_a_slow_test_that_leaves_state_is_spared_but_no_kill_rests_on_that(tmp_p
     mutate(root, "--concurrency", 1)
     assert set(undetected(root)) == {"3: True", "3: False", "5: 78"}
     assert len(list(runs.iterdir())) < 15
+
+
+def test_a_service_that_a_fixture_starts_is_stopped_whichever_process_started_it(tmp_path):
+    (running := tmp_path / "running").mkdir()
+    tests = f"""\
+    import os, pytest, digits
+    @pytest.fixture(scope="session")
+    def service():
+        mark = f"{running}/{{os.getpid()}}"
+        os.system(f"sleep 0.05; mkdir {{mark}}")
+        yield
+        os.system(f"rmdir {{mark}}")
+    def test_starts(service):
+        pass
+    def test_idle():
+        pass
+    def test_digits():
+        assert digits.first() == list(range(6))
+    def test_last():
+        pass
+    """
+    source = f"def first():\n    return {list(range(6))}\n"
+    root = write(tmp_path / "project", {"digits.py": source, "test_digits.py": dedent(tests)})
+    mutate(root, "--concurrency", 1)
+    assert not undetected(root)
+    assert not list(running.iterdir())

@@ -100,9 +100,11 @@ def test_only_the_tests_that_a_mutant_changes_run_for_it_and_all_still_cover_it(
     AT_IMPORT = label(1)
     def later(n):
         return (n == 5 for _ in "a")
+    def share(n):
+        return 1 / (n * 1 == 1)
     """
     tests = f"""\
-    import builtins, os, random, subprocess, sys, labels
+    import builtins, os, random, subprocess, sys, traceback, pytest, labels
     PENDING = list()
     def test_slow_and_usual():
         os.mkfifo(f"{runs}/{{os.getpid()}}")
@@ -117,9 +119,25 @@ def test_only_the_tests_that_a_mutant_changes_run_for_it_and_all_still_cover_it(
         assert next(PENDING[0])
     """
     others = """\
-    def test_in_a_child():
-        labels.label(2)
-        subprocess.run([sys.executable, "-c", "import labels; assert labels.label(10) == 'odd'"], check=True)
+    def test_quotes():
+        with pytest.raises(ZeroDivisionError) as caught:
+            labels.share(0)
+        assert "n * 1" in "".join(traceback.format_tb(caught.tb))
+    SERVICE = "import sys, labels; [print(labels.label(int(line))) for line in sys.stdin]"
+    @pytest.fixture(scope="module")
+    def child():
+        with subprocess.Popen([sys.executable, "-uc", SERVICE], stdin=-1, stdout=-1, bufsize=0) as child:
+            child.stdin.write(b"1\\n")
+            child.stdout.readline()
+            os.set_blocking(child.stdout.fileno(), False)
+            yield child
+    def test_starts_a_child(child):
+        pass
+    def test_in_a_child(child):
+        child.stdin.write(b"10\\n")
+        while not (answer := child.stdout.read(4)):
+            pass
+        assert answer.startswith(b"o")
     def test_by_luck():
         random.random()
         n = 7 if hasattr(builtins, "__oxmutate_witness__") else 9
@@ -136,4 +154,5 @@ def test_only_the_tests_that_a_mutant_changes_run_for_it_and_all_still_cover_it(
     write(root, {"test_labels.py": dedent(tests) + dedent(others)})
     mutate(root)
     assert by_change(root)["2: 11"]["killer"] == "test_in_a_child"
+    assert by_change(root)["9: n / 1"]["killer"] == "test_quotes"
     assert by_change(root)["2: 10"]["killer"] == "test_by_luck"

@@ -317,7 +317,11 @@ def _describe(constant: Any) -> object:
     # Its cache leads to what it holds.
     if kind.__name__ == "_lru_list_elem":
         return kind.__name__
-    return repr(constant) if any(each.__name__ in _TOLD_BY_REPR for each in _mro(kind)) else None
+    # A logger's handlers are among the process's settings, if it can be found by its name.
+    if kind.__name__ == "Logger" and constant.manager.loggerDict.get(constant.name) is not constant:
+        return None
+    is_told = any(each.__name__ in _TOLD_BY_REPR for each in _mro(kind))
+    return repr(constant) if is_told and (_is_foreign(kind) or not _flags(kind) & _HEAP_TYPE) else None
 
 
 def _own_dict(instance: object) -> Any:
@@ -350,6 +354,9 @@ def _is_written_in_c(kind: type) -> bool:
 
 
 def _visitor_for(kind: type) -> _Visitor:
+    # Python 3.9 leaves an `lru_cache`'s links without one.
+    if _class_dict(kind) is None:
+        return Snapshot._constant
     ancestors = _mro(kind)
     if issubclass(kind, type):
         return Snapshot._class

@@ -30,8 +30,8 @@ GIVE_UP = signal.SIGSYS
 TEARDOWN_SECONDS = 2
 """What a trial has for that, once its time is up."""
 
-LOADED_ELSEWHERE = 0
-"""The probe that another process sets when it loads a source."""
+RAN_ELSEWHERE = 0
+"""The probe that another process sets when it runs any of a source."""
 
 
 class Setup(NamedTuple):
@@ -149,8 +149,8 @@ class Step(NamedTuple):
     """What names it on the test framework's command line."""
     watching: float = 0
     """The seconds that it took to find out what it left."""
-    by_chance: bool = False
-    """In a run with witnesses: it used random numbers."""
+    is_doubted: bool = False
+    """In a run with witnesses: it used random numbers, or a traceback's text."""
 
 
 class Result(NamedTuple):

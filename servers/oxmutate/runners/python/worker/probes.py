@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 from itertools import chain
 
-from .messages import LOADED_ELSEWHERE
+from .messages import RAN_ELSEWHERE
 
 HITS = "__oxmutate_hits__"
 ENTERED = "__oxmutate_entered__"
@@ -43,8 +43,14 @@ def probed_text(source: bytes, base: int, hits_file: str) -> bytes:
     opening = f"""
 with __import__("io").open({hits_file!r}, "r+b") as {HITS}:
     {HITS} = __import__("mmap").mmap({HITS}.fileno(), 0)
-{HITS}[{LOADED_ELSEWHERE}] = 1
+{HITS}[{RAN_ELSEWHERE}] = 1
 """
+    for node in list(ast.walk(tree)):
+        if (
+            isinstance(node, ast.Assign)
+            and getattr(getattr(node.targets[0], "value", None), "id", "") == HITS
+        ):
+            node.targets += _probe(HITS, RAN_ELSEWHERE, node.lineno).targets
     lead = _lead(tree.body)
     tree.body[lead:lead] = ast.parse(opening).body
     shebang = source.splitlines()[0] + b"\n" if source.startswith(b"#!") else b""
@@ -63,7 +69,7 @@ def _lead(block: list[ast.stmt]) -> int:
     return count
 
 
-def _probe(table: str, key: int | str, line: int) -> ast.stmt:
+def _probe(table: str, key: int | str, line: int) -> ast.Assign:
     name, index, one = ast.Name(table, ast.Load()), ast.Constant(key), ast.Constant(1)
     target = ast.Subscript(name, index, ast.Store())
     probe = ast.Assign([target], one)

@@ -109,7 +109,7 @@ class Plugin:
         if fixturedef.scope != "function" and self._suite is not None:
             self._suite.wider_fixtures[fixturedef] = None
         elif fixturedef.argname == "tmp_path" and fixturedef.cached_result:
-            self._session.state.private.add(str(fixturedef.cached_result[0]))
+            self._session.state.newly_private.append(str(fixturedef.cached_result[0]))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:

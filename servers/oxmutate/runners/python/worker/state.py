@@ -67,8 +67,9 @@ class State:
         """The project asks for the subclasses of a class."""
         self.is_touched = False
         """An object has been changed in a way that only a new snapshot shows."""
-        self.private: set[str] = set()
-        """Folders that belong to one test."""
+        self.newly_private: list[str] = []
+        """Folders that belong to one test, unless that leaves something that could lead to them."""
+        self._private: set[str] = set()
         self._folders = folders
         self._older: set[str] = set()
         self._known: set[str] = set()
@@ -80,7 +81,8 @@ class State:
         self._registered: list[object] = []
         self._files: dict[str, object] | None = None
         self._seeded = False
-        self._spent = 0.0
+        self._spent = self._grace = 0.0
+        self._steadiness = 0
         self._lost = False
         self._failures = self._looks_to_skip = 0
 
@@ -142,6 +144,9 @@ class State:
             before, self._settings = self._settings, self._read_settings()
             settings = _differing(before.values, self._settings.values)
             beyond = before.objects != self._settings.objects or len(sys._current_frames()) > 1
+            if not (changed or settings):
+                self._private.update(self.newly_private)
+            self.newly_private = []
             listed, self._files, files = self._files, None, []
             if listed is not None:
                 files = _differing(listed, self._list_files())
@@ -155,10 +160,15 @@ class State:
         # What cannot be seen seldom goes away, and finding it costs a walk each time.
         self._failures = 0 if self._snapshot else self._failures + 1
         self._looks_to_skip = min(2**self._failures // 4, _MAX_SKIPPED_LOOKS)
-        self._spent += thread_time() - started
-        # Watching must not cost more than the tests do.
-        self._lost = self._spent > _GRACE_SECONDS + thread_time() / 2
+        self._steadiness += -1 if changed else 1
+        self._charge(started)
         return changed
+
+    def _charge(self, started: float) -> None:
+        """Watching must not cost more than the tests do."""
+        self._spent += thread_time() - started
+        grace = _GRACE_SECONDS + (self._grace if self._steadiness > 0 else 0)
+        self._lost = self._spent > grace + thread_time() / 2
 
     def digest(self) -> str:
         """Of the last change, the same in any copy. Empty if it cannot be told from another."""
@@ -168,18 +178,19 @@ class State:
             or not self._snapshot.has_the_surfaces_of(self._change.heap)
         ):
             return ""
+        started, text = thread_time(), ""
         with suppress(Exception):
             if (heap := self._snapshot.describe(self._change.heap)) is not None:
                 settings = [(name, self._settings.values.get(name)) for name in self._change.settings]
                 text = ascii([heap, settings, [(path, _contents(path)) for path in self._change.files]])
-                for number, folder in enumerate(self._folders):
-                    text = text.replace(folder, f"\0{number}")
-                return blake2b(text.encode(), digest_size=16).hexdigest()
-        return ""
+        for number, folder in enumerate(self._folders):
+            text = text.replace(folder, f"\0{number}")
+        self._charge(started)
+        return text and blake2b(text.encode(), digest_size=16).hexdigest()
 
     def forget_cost(self, grace: float = 0) -> None:
-        """`grace` is the seconds that watching may take beyond its usual share."""
-        self._spent = -grace
+        """`grace` is the seconds that watching may take beyond its share, while most tests leave nothing."""
+        self._spent, self._grace = 0.0, grace
 
     def _heap_has_changed(self, fixtures: list[object], exactly: bool) -> bool:
         old, roots = self._snapshot, [*self._modules(), *fixtures, *_held_by_the_library()]
@@ -244,7 +255,7 @@ class State:
         while pending:
             with scandir(pending.pop()) as entries:
                 for entry in entries:
-                    if entry.path in self.private or _BOOKKEEPING.search(entry.path):
+                    if entry.path in self._private or _BOOKKEEPING.search(entry.path):
                         continue
                     status = entry.stat(follow_symlinks=False)
                     if entry.is_dir(follow_symlinks=False):
@@ -272,7 +283,8 @@ def _contents(path: str) -> object:
     if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST_FILE:
         raise Unobservable(path)
     with FileIO(path) as file:
-        return status.st_mode, file.readall()
+        # A time that was set on purpose.
+        return status.st_mode, file.readall(), status.st_mtime_ns != status.st_ctime_ns and status.st_mtime_ns
 
 
 def _has_children() -> bool:

@@ -128,7 +128,7 @@ class Watch:
         step = Step(name, outcome, seconds, hits, read, self._spawned, self._reached_out, waited, seen)
         self._loader.read = set()
         self._spawned = self._reached_out = False
-        return step._replace(by_chance=self._witness is not None and self._witness.saw_chance())
+        return step._replace(is_doubted=self._witness is not None and self._witness.has_doubts())
 
     def _take_hits(self) -> list[int]:
         hits, at = [], -1
@@ -180,6 +180,9 @@ class Watch:
         harmless = frame and package_of(frame) in (OURS, *_HARMLESS_READERS)
         if frame and frame.f_globals.get("__name__") == "_pytest.assertion.rewrite":
             harmless = False
+        # A traceback quotes the lines that ran, whatever values they gave.
+        if self._witness and frame and package_of(frame) == "traceback":
+            self._witness.doubt()
         if not harmless and (path := self._loader.source_at(filename)):
             self._loader.read.add(path)
 

@@ -59,13 +59,16 @@ class Witness:
         start = random.Random.__init__
 
         def start_noted(*args: Any, **options: Any) -> None:
-            self._dice = None
+            self.doubt()
             start(*args, **options)
 
         random.Random.__init__ = start_noted  # type: ignore[method-assign]
 
-    def saw_chance(self) -> bool:
-        """Since it was last asked. Values may then be others in the next run."""
+    def doubt(self) -> None:
+        self._dice = None
+
+    def has_doubts(self) -> bool:
+        """Since it was last asked: a mutant that changed no value here could still matter."""
         before, self._dice = self._dice, _get_state()
         return before != self._dice
 

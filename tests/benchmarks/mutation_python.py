@@ -37,8 +37,10 @@ PROJECTS = {
     "isodate": ("isodate==0.7.2", "src/isodate", "tests"),
     "itsdangerous": ("itsdangerous==2.2.0", "src/itsdangerous", "tests"),
     "parse": ("parse==1.22.4", "parse", "tests"),
+    "pyjwt": ("pyjwt==2.15.1", "jwt", "tests"),
     "schedule": ("schedule==1.2.2", "schedule", "test_schedule.py"),
     "schema": ("schema==0.7.8", "schema", "test_schema.py"),
+    "semantic_version": ("semantic_version==2.10.0", "semantic_version", "tests"),
     "weak-semver": ("semver==3.2.2", "src/semver", "tests"),
 }
 PACKAGES = ["mutmut==3.10.0", "pytest", "freezegun"]

@@ -28,7 +28,7 @@ class Folders:
         self._present: Sequence[Entry] = ()
 
     def set_aside(self) -> Sequence[Entry] | None:
-        """What has been added. None if that cannot be made again quickly, or if anything else has changed."""
+        """Take away what has been added. None if it cannot be made again quickly, or if more has changed."""
         if (added := self.copy.additions()) is None:
             return None
         paths, entries, size = [*added, *self.temporary.iterdir()], [], 0
@@ -45,7 +45,10 @@ class Folders:
                 entries.append(Entry(path, status, path.read_bytes()))
             else:
                 return None
-        self._present = entries
+        # So that a dry run finds them as any later fork will.
+        if entries:
+            self.tidy()
+        self._present = ()
         return entries
 
     def put_back(self, entries: Sequence[Entry]) -> None:

@@ -177,7 +177,7 @@ class Worker:
         self._posted[tests[-1] + 1] = server = self._ready(self._cold).branch(collect)[0]
         if not self._stays_clean(server, limit):
             return False
-        server.send(collect._replace(action=messages.ADVANCE, tests=tests))
+        self._ready(server).send(collect._replace(action=messages.ADVANCE, tests=tests))
         return self._stays_clean(server, limit)
 
     @contextmanager
@@ -212,7 +212,7 @@ class Worker:
         channel = self._warm if warm else self._cold
         assert channel
         if not channel.prepared:
-            channel.send(order._replace(files=()) if warm else order)
+            self._ready(channel).send(order._replace(files=()) if warm else order)
             channel.receive()
             channel.prepared = True
 

@@ -266,6 +266,7 @@ def test_what_a_test_leaves_anyway_is_followed_only_when_a_mutant_makes_it_diffe
         "KEPT['rule'] = eval('lambda: %d' % {})": "KEPT['rule']() == 1",
         "KEPT['log'] = it = logging.Logger('own'); it.disabled = {} > 1": "not KEPT['log'].disabled",
         "open('dated', 'w').close(); os.utime('dated', (0, {}))": "os.path.getmtime('dated') == 1",
+        "os.symlink(folder, 'link'); (folder / 'a').write_text(str({}))": "open('link/a').read() == '1'",
         "KEPT['own'] = folder / 'a'; KEPT['own'].write_text(str({}))": "KEPT['own'].read_text() == '1'",
     }
     ignore = "# oxmutate: ignore[BlockStatement]"

@@ -106,13 +106,14 @@ def test_each_fork_finds_the_files_that_its_server_made_and_no_others(tmp_path):
     import os, pathlib, tempfile
     os.mkfifo(f"{runs}/{{os.getpid()}}")
     import digits
-    os.mkdir("made")
-    NOTE = pathlib.Path(tempfile.mkdtemp(), "note")
+    os.mkdir(MADE := os.path.abspath("made"))
+    os.chdir(tempfile.mkdtemp())
+    NOTE = pathlib.Path("note")
     NOTE.write_text("once")
     def test_digits():
         assert NOTE.read_text() == "once"
         NOTE.write_text("twice")
-        os.rmdir("made")
+        os.rmdir(MADE)
         assert digits.first()[:15] == list(range(15))
     """
     source = f"UNREAD = 99\ndef first():\n    return {list(range(16))}\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import socket
 from contextlib import suppress
-from os import _exit
+from os import _exit, chdir, getcwd
 from os import open as open_descriptor
 
 from . import messages
@@ -18,10 +18,14 @@ class Server:
         self.forker = Forker()
         self._channel, self._groups = channel, groups
         self._branches: list[int] = []
+        self._folder = getcwd()
 
     def next_order(self) -> Order:
         try:
-            return Order(*messages.receive(self._channel))
+            order = Order(*messages.receive(self._channel))
+            # oxmutate may have made it anew.
+            chdir(self._folder)
+            return order
         except (EOFError, OSError):
             _exit(0)
 
@@ -29,6 +33,10 @@ class Server:
         messages.send(self._channel, message)
 
     def say_state(self, clean: bool, has_spawned: bool) -> None:
+        try:
+            self._folder = getcwd()
+        except OSError:
+            clean = False
         self.say(UNCLEAN if not (clean and self.forker.is_clean()) else SPAWNED if has_spawned else CLEAN)
 
     def branch(self) -> bool:

@@ -144,13 +144,14 @@ class State:
             before, self._settings = self._settings, self._read_settings()
             settings = _differing(before.values, self._settings.values)
             beyond = before.objects != self._settings.objects or len(sys._current_frames()) > 1
-            if not (changed or settings):
-                self._private.update(self.newly_private)
-            self.newly_private = []
             listed, self._files, files = self._files, None, []
             if listed is not None:
                 files = _differing(listed, self._list_files())
                 beyond |= _has_children()
+            own, self.newly_private = tuple(f"{folder}/" for folder in self.newly_private), []
+            if not (changed or settings or beyond) and all(f"{path}/".startswith(own) for path in files):
+                self._private.update(folder[:-1] for folder in own)
+                files = []
             if old and not beyond:
                 self._change = _Change(old, settings, files)
             changed |= beyond or bool(settings or files)

@@ -168,13 +168,13 @@ def speed(args, folder):
         project = fetch(name, folder, python)
         if args.only != "mutmut":
             ours = run_oxmutate(fresh_copy(project, "oxmutate"), *options_for(name, python))
-            print(f"{name:14}oxmutate{ours}", flush=True)
+            print(f"{name:18}oxmutate{ours}", flush=True)
         if args.only != "oxmutate":
             theirs = run_mutmut(name, project, python)
-            print(f"{name:14}mutmut  {theirs}", flush=True)
+            print(f"{name:18}mutmut  {theirs}", flush=True)
         if not args.only:
             leads.append(ours.lead_over(theirs))
-            print("{:14}{:.1f} times by the clock, {:.1f} by CPU time".format(name, *leads[-1]), flush=True)
+            print("{:18}{:.1f} times by the clock, {:.1f} by CPU time".format(name, *leads[-1]), flush=True)
     if leads:
         means = map(statistics.geometric_mean, zip(*leads, strict=True))
         print("geometric mean: {:.1f} times by the clock, {:.1f} by CPU time".format(*means))
@@ -210,9 +210,9 @@ def reuse(args, folder):
         first, unchanged = run_oxmutate(copy, *options), run_oxmutate(copy, *options)
         # The first plain run fills the caches of bytecode.
         plain = [timed(suite(name, python), copy, {**ENV, "PYTHONPATH": "src"}) for _ in range(2)][-1]
-        print(f"{name:14}first{first}")
+        print(f"{name:18}first{first}")
         print(
-            f"{name:14}unchanged: {unchanged.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.1f} s"
+            f"{name:18}unchanged: {unchanged.seconds / plain.seconds:.1f} plain runs of {plain.seconds:.1f} s"
         )
         choices = random.Random(0)
         for label, place, is_test in (("an edit", 1, False), ("a new test", 2, True)):
@@ -221,7 +221,7 @@ def reuse(args, folder):
                 change_a_function(copy / PROJECTS[name][place], choices, is_test)
                 shares.append(run_oxmutate(copy, *options).seconds / first.seconds)
             middle = statistics.median(shares)
-            print(f"{name:14}{label}: median {middle:.2f} of the first, worst {max(shares):.2f}", flush=True)
+            print(f"{name:18}{label}: median {middle:.2f} of the first, worst {max(shares):.2f}", flush=True)
 
 
 def django(args, folder):

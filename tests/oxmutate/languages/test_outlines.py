@@ -15,6 +15,8 @@ class Cart:
         return tax + 2
 """
 TESTS = "import shop\n\ndef test_a():\n    assert shop.a()\n"
+CLASS = "class TestShop:\n    @needs_a_network\n    def test_a(self): ...\n"
+METHOD = "\n    def test_b(self): ...\n"
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,16 @@ TESTS = "import shop\n\ndef test_a():\n    assert shop.a()\n"
         ("test_m.py", TESTS, TESTS + "\n@pytest.mark.slow\ndef test_b(): ...\nCASES = [1]\n", False),
         ("test_m.py", TESTS, TESTS + "\nshop.LIMIT = 4\n", True),
         ("test_m.py", TESTS, TESTS + "\n@pytest.fixture(autouse=True)\ndef f(): ...\n", True),
+        ("test_m.py", CLASS, CLASS + METHOD, False),
+        ("test_m.py", CLASS, CLASS + "\n    @registered" + METHOD, True),
+        ("test_m.py", CLASS, CLASS + METHOD.replace("test_b", "setup_method"), True),
+        ("test_m.py", "@collected\n" + CLASS, "@collected\n" + CLASS + METHOD, True),
+        (
+            "test_m.py",
+            CLASS.replace("Shop", "Shop(Base)"),
+            CLASS.replace("Shop", "Shop(Base)") + METHOD,
+            True,
+        ),
     ],
 )
 def test_only_an_edit_outside_the_functions_matters_to_all_that_load_a_file(

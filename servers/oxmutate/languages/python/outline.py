@@ -27,13 +27,14 @@ def outline(source: Source) -> Outline:
     for statement in parse(source, None, None).body:
         is_private = has_tests and _affects_nothing_else(statement, text)
         pieces, at = private if is_private else top, text.first_offset(statement)
+        lone_tests = set(_lone_tests(statement, text)) if has_tests else set()
         for name, node in _functions(statement, ""):
             start, end = text.first_offset(node), text.end(node)
             code = node.body[1:] if is_text(node.body[0]) else node.body
             body = range(text.first_offset(code[0]) if code else end, end)
             lines = range(source.line_of(start), source.line_of(end) + 1)
             functions.append(Function(name, lines, body, source.text[start:end]))
-            if is_private and node.name.startswith("test"):
+            if node in lone_tests:
                 # Adding a test changes nothing for the others.
                 pieces.append(source.text[at:start].strip())
             else:
@@ -52,16 +53,34 @@ def _functions(node: ast.AST, scope: str) -> Iterator[tuple[str, Def]]:
             yield from _functions(child, f"{scope}{node.name}." if isinstance(node, ast.ClassDef) else scope)
 
 
+def _lone_tests(statement: ast.stmt, text: Text) -> Iterator[Def]:
+    """The tests whose definition only binds a name, whatever else their class holds."""
+    if isinstance(statement, ast.ClassDef) and _is_plain(statement, text):
+        for member in statement.body:
+            yield from _lone_tests(member, text)
+    elif (
+        isinstance(statement, Def) and statement.name.startswith("test") and _has_only_marks(statement, text)
+    ):
+        yield statement
+
+
 def _affects_nothing_else(statement: ast.stmt, text: Text) -> bool:
     """Whether running it only binds a name in its own module."""
-    if not all(_MARKS.match(text.of(each)) for each in getattr(statement, "decorator_list", ())):
-        return False
     match statement:
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
-            return not _HOOKS.match(name)
-        case ast.ClassDef(_, bases, [], body):
-            plain = _PLAIN_BASES.issuperset(map(text.of, bases))
-            return plain and all(_affects_nothing_else(each, text) for each in body)
+            return _has_only_marks(statement, text) and not _HOOKS.match(name)
+        case ast.ClassDef(body=body):
+            return _is_plain(statement, text) and all(_affects_nothing_else(each, text) for each in body)
         case ast.Assign([ast.Name(name)], value):
             return not _HOOKS.match(name) and all(isinstance(node, _DATA) for node in ast.walk(value))
     return isinstance(statement, ast.Import | ast.ImportFrom | ast.Pass) or is_text(statement)
+
+
+def _is_plain(node: ast.ClassDef, text: Text) -> bool:
+    """Whether no decorator, base or metaclass looks at its members."""
+    bases = map(text.of, node.bases)
+    return _has_only_marks(node, text) and not node.keywords and _PLAIN_BASES.issuperset(bases)
+
+
+def _has_only_marks(node: Def | ast.ClassDef, text: Text) -> bool:
+    return all(_MARKS.match(text.of(each)) for each in node.decorator_list)

@@ -142,7 +142,11 @@ def run_mutmut(name, project, python):
         "pytest_add_cli_args": TUNING,
         "also_copy": [
             tests,
-            *(path.name for pattern in (".pytest.ini", "LICENSE*") for path in copy.glob(pattern)),
+            *(
+                path.name
+                for pattern in (".pytest.ini", "LICENSE*", "*.egg-info")
+                for path in copy.glob(pattern)
+            ),
         ],
     }
     with open(copy / "pyproject.toml", "a") as file:

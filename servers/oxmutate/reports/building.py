@@ -1,5 +1,6 @@
 """Turn verdicts into a report, afresh or on top of the last one."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
@@ -83,7 +84,7 @@ def update(
     # Ids are numbered from 0, so entries that we keep need no renumbering.
     ids = CaseIds((known[str(number)], str(number)) for number in range(len(known)))
     ids.of(sorted(cases, key=_KEY))
-    files = dict(last["files"])
+    files = {path: file for path, file in last["files"].items() if os.path.exists(root / path)}
     for file in files.values() if last["oxmutate"].keys() & {"since", "shard"} else ():
         file["partial"] = True
     for path in files.keys() - {source.path for source in found}:

@@ -111,6 +111,17 @@ def test_break_fails_on_verdicts_kept_from_before_a_test_was_deleted(tmp_path):
     assert {it["file"] for it in mutants_in(project).values() if "stale" in it} == {"price.py"}
 
 
+@pytest.mark.parametrize("way", ["mutate", "id"])
+def test_a_deleted_files_mutants_leave_the_report(project, way):
+    call(project, "run")
+    before = mutants_in(project)
+    assert "cart.py" in {it["file"] for it in before.values()}
+    (project / "cart.py").unlink()
+    chosen = ["age.py"] if way == "mutate" else [key for key, it in before.items() if it["file"] == "age.py"]
+    call(project, "run", **{way: chosen})
+    assert mutants_in(project).keys() == {key for key, it in before.items() if it["file"] != "cart.py"}
+
+
 def test_a_run_that_is_out_of_time_reports_the_rest_as_pending_and_changed_lines_first(tmp_path):
     project = commit_all(age_project(tmp_path / "project"))
     write(project, {"price.py": PRICE.replace("price + tax", "tax + price")})

@@ -81,9 +81,9 @@ async def test_harmless_commands_print_nothing_and_open_no_request(clone):
         for line in ("ls", "git push origin main", "git clean -fd"):
             assert await answer(start_hook(line, clone)) is None
         edit = json.dumps({"tool_name": "Edit", "tool_input": {"command": "git reset --hard"}})
-        assert run("oxwatch", "hook", "claude", input=edit).stdout == ""
+        assert run("oxwatch", "hook", "claude", input=edit, cwd=clone).stdout == ""
         assert (await served.states(), await served.control.requests()) == (
-            ["unknown", "unknown", "running"],
+            ["unknown", "unknown", "unknown", "running"],
             [],
         )
 

@@ -59,7 +59,9 @@ def _lone_tests(statement: ast.stmt, text: Text) -> Iterator[Def]:
         for member in statement.body:
             yield from _lone_tests(member, text)
     elif (
-        isinstance(statement, Def) and statement.name.startswith("test") and _has_only_marks(statement, text)
+        isinstance(statement, Def)
+        and statement.name.startswith("test")
+        and _affects_nothing_else(statement, text)
     ):
         yield statement
 

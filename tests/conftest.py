@@ -49,7 +49,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """A fresh home for each test, so that none reads or writes the developer's own files."""
+    """A fresh home and working folder for each test, so that none touches the developer's own files."""
     path = tmp_path_factory.mktemp("home")
     (path / ".gitconfig").write_text(GIT_CONFIG)
     desktop = ("SSH_AUTH_SOCK", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS")
@@ -57,6 +57,7 @@ def home(tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("GIT_", "OXY_", "OXMUTATE_", "OXWATCH_", "XDG_")) or name in (*desktop, *agents):
             monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
     monkeypatch.setenv("HOME", str(path))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

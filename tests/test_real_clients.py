@@ -1,4 +1,12 @@
-"""Opt-in: the real clients on a scripted model. `support/real_clients/install.py` says how to get them."""
+"""Opt-in: the real clients on a scripted model.
+
+To run them:
+
+    python -m tests.support.real_clients.install /tmp/clients
+    REAL_CLIENTS=/tmp/clients pytest tests/test_real_clients.py tests/test_real_terminals.py
+
+They need tmux, and the clients' sandboxes need bubblewrap and socat. CI only replays recorded events.
+"""
 
 import asyncio
 import json

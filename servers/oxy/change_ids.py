@@ -1,4 +1,8 @@
-"""Change ids, as jj writes and derives them."""
+"""Change ids, as jj writes and derives them.
+
+The commit header `change-id` has 32 hex digits, with `0` to `f` written as `z` to `k`. For a commit without
+that header, the id is the commit id's low 128 bits, reversed.
+"""
 
 import os
 import re

@@ -1,4 +1,12 @@
-"""Which old tests may check less today, going by the text of the test files alone."""
+"""Which old tests may check less today, going by the text of the test files alone.
+
+| What changed in the tests | The suspects |
+|---|---|
+| Comments, layout, new tests, more parameters or assertions, statements at a test's end | None |
+| A test was edited, renamed, skipped or deleted | That old test |
+| A helper, fixture, import or constant | The old tests that use its name |
+| A hook, other top-level code, a snapshot or a data file | The tests of the files that use it, or else all |
+"""
 
 import re
 from collections import Counter

@@ -3,6 +3,9 @@
 A mutant that those old tests reach goes to three suites in turn. It is weakened if the old tests that may
 check less today kill it, today's new and changed tests do not, and today's whole suite does not either. So
 the whole suite is never started for a change that checks as much as before.
+
+An old test can kill a harmless mutant by accident, as with a mock that takes fewer arguments.
+Such a mutant counts as weakened too.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""The tips that oxy has kept from garbage collection: list them, bring one back, let some go."""
+"""The tips that oxy has kept from garbage collection: list them, bring one back, let some go.
+
+Each is a ref named `refs/oxy/kept/COMMIT_ID`, which is never pushed.
+"""
 
 import re
 import time

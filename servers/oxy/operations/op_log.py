@@ -1,4 +1,8 @@
-"""The op log: who moved which refs, in which worktree. An operation is written before it acts."""
+"""The op log: who moved which refs, in which worktree. An operation is written before it acts.
+
+It is stored in `.git/oxy/operations.sqlite`, with `VERSION` as its `PRAGMA user_version`. Deleting that file
+loses only what `undo` and `op log` know.
+"""
 
 import json
 import sqlite3

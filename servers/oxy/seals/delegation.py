@@ -1,4 +1,11 @@
-"""A delegation: the certificate by which a person lets an agent's key seal for them."""
+"""A delegation: the certificate by which a person lets an agent's key seal for them.
+
+It is an OpenSSH user certificate, whose key id is the agent's name and whose principal is the person's
+email. It starts five minutes early, for clocks that differ. The scope is in the critical option
+`delegation@oxwatch`, which also makes sshd refuse the certificate:
+
+    {"version":1,"paths":["src/**"],"bookmarks":[]}
+"""
 
 import json
 import re

@@ -1,4 +1,13 @@
-"""What a commit's own bytes prove, before any question of trust."""
+"""What a commit's own bytes prove, before any question of trust.
+
+A seal is an SSHSIG signature in the namespace `git`, in the header `gpgsig` or `gpgsig-sha256`, by an
+Ed25519, ECDSA, RSA (SHA-2) or FIDO key. An agent's commit also has the signed header
+`oxy-certificate TYPE BASE64`, which is ignored if it is for another key.
+
+git does not let a signing program add a header. So a seal made through plain git carries the certificate
+inside the signature, and that one wins over a header. The signature does not cover it there: anyone can swap
+it for another certificate of the same key, though that changes the commit's id.
+"""
 
 import os
 import re

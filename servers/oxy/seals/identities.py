@@ -1,4 +1,8 @@
-"""Make identities, and issue, renew, list and revoke delegations. No key is ever overwritten."""
+"""Make identities, and issue, renew, list and revoke delegations. No key is ever overwritten.
+
+In `~/.oxy-agents/`, `.revoked.json` lists the revoked fingerprints, and `.retired/` keeps the folders of
+agents that got a new key.
+"""
 
 import time
 from pathlib import Path

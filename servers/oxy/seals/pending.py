@@ -1,4 +1,8 @@
-"""Notes of seals and pushes that get an entry in the transparency log once they have taken effect."""
+"""Notes of seals and pushes that get an entry in the transparency log once they have taken effect.
+
+They wait in `.git/oxy/pending/` for up to 30 days. A seal made through plain git is logged once its commit
+is on a ref, by the next oxy command that writes anything or reads the log.
+"""
 
 import hashlib
 import time

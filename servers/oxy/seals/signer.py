@@ -1,4 +1,11 @@
-"""The identity that seals: a person, or an agent acting for one."""
+"""The identity that seals: a person, or an agent acting for one.
+
+An identity's folder has `key`, an Ed25519 key in OpenSSH's format, and `identity.json`, both with mode 0600.
+The JSON has `version`, `name`, `email`, the public `key`, and for an agent its `certificate`.
+
+With `--ssh-key` it also has `ssh_key` and `log_certificate`. That certificate is for the separate key in
+`log-key`, and has the critical option `log-key@oxwatch`.
+"""
 
 import os
 from dataclasses import dataclass

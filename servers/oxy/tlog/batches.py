@@ -1,4 +1,25 @@
-"""One append, stored as one commit: its entries, the tree's frontier after them, and a signed checkpoint."""
+"""One append, stored as one commit: its entries, the tree's frontier after them, and a signed checkpoint.
+
+A log's ref is `refs/oxy/tlog/KEY-CLONE`. KEY is 32 hex digits of the public key's SHA-256, and CLONE is a
+random id that is new in a copied or moved clone, so two writers never share a log. Each commit has an empty
+tree and this message:
+
+    oxy transparency log, version 1
+
+    key ssh-ed25519 AAAA…
+    entry {"kind":"seal","time":1767225600,"signer":"SHA256:…","commit":"9d20f3a…","bookmark":"main"}
+    frontier 3 BASE64 BASE64
+
+    oxy/tlog/KEY-CLONE
+    3
+    BASE64
+
+    — oxy/tlog/KEY-CLONE BASE64
+
+`key` may be a certificate. Each `entry`'s JSON is a leaf of an RFC 6962 tree. An agent's entry adds `via`,
+and a push adds `remote`, `forced` and `before`. `frontier` is the tree's size and the roots of its complete
+subtrees, largest first. The rest is a C2SP signed checkpoint.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""What this clone remembers of the logs. It is a file, so that deleting refs does not erase it."""
+"""What this clone remembers of the logs. It is a file, so that deleting refs does not erase it.
+
+`.git/oxy/tlog.json` has a pin, `{size, root, commit}`, for each log's ref. The remotes' copies of the logs
+are under `refs/oxy/remotes/`, and the logs that a repin replaced are under `refs/oxy/superseded/`.
+"""
 
 import secrets
 from collections.abc import Iterator

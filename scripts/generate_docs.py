@@ -29,7 +29,7 @@ can bring back what they destroy. Each row shows one example. Its sibling subcom
 held too.
 
 `make docs` generates this page from `console/oxwatch/guards/irreversible/table.py`. To add a command,
-add a row there. To hold one in your project alone, write a [rule](approvals.md).
+add a row there. To hold one in your project alone, write a [rule](configuration.md#rules).
 """
 
 

@@ -1,4 +1,4 @@
-"""The stated limits. docs/approvals.md lists them."""
+"""The stated limits. docs/configuration.md lists those that a user is likely to meet."""
 
 MESSAGE_BYTES = 16 * 1024 * 1024
 UNREAD_BYTES = 8 * MESSAGE_BYTES

@@ -409,12 +409,12 @@ def test_a_repository_that_is_not_set_up_gets_no_warning(client, clone, tmp_path
     assert not (tmp_path / "other/.git/oxwatch").exists()
 
 
-async def test_codex_whose_hooks_were_not_trusted_shows_no_hook(clone):
+async def test_codex_whose_hooks_were_not_trusted_is_flagged(clone):
     run_json("oxwatch", "init", "codex", "--yes", cwd=clone)
     async with serving(clone) as served, started("codex", clone, served, rules=["Escape"]) as codex:
         await codex.prompt("Write", Write("a.txt", "a\n"))
         async with console(clone, first_view=AGENTS) as screen:
-            await screen.shows("codex clone main ! no hook")
+            await screen.shows("codex clone main ? hook unknown")
 
 
 @pytest.mark.skipif(not (shutil.which("bwrap") and shutil.which("socat")), reason="the sandboxes need these")

@@ -7,6 +7,8 @@ one with `metadata=SPARSE` while it is empty; any other field is always there.
 
 import dataclasses
 import json
+import os
+import re
 import typing
 from collections.abc import Callable, Mapping
 from enum import Enum, EnumType
@@ -35,6 +37,16 @@ def _layout(shape: Any) -> list[tuple[str, str, object]]:
         )
         for f in dataclasses.fields(shape)
     ]
+
+
+def unescaped_path(path: str) -> str:
+    r"""Undo what `to_json` does to an absolute path that is not UTF-8, such as `/work/caf\udce9.py`.
+
+    A file that really has those backslashes in its name keeps them.
+    """
+    if os.path.lexists(path):
+        return path
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), path)
 
 
 def to_json(value: Any) -> Any:

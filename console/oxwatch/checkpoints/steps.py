@@ -8,6 +8,7 @@ from typing import Literal
 
 from oxkit.errors import OxError, usage_error
 from oxkit.files import is_within
+from oxkit.shapes import unescaped_path
 from oxkit.text import count
 from oxwatch.checkpoints import calls, diffs, staging
 from oxwatch.checkpoints.calls import RemoteMove, Span
@@ -79,7 +80,7 @@ class Steps:
         for path in paths:
             if not path or "\0" in path:
                 raise usage_error(f"{path!r} is not a path", fix="name a file or a folder")
-            folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
+            folder, name = os.path.split(os.path.normpath(unescaped_path(os.path.join(root, path))))
             # A folder that has become a link still means the folder.
             real = os.path.join(folder if is_within(folder, root) else os.path.realpath(folder), name)
             keys.append("" if real == root else real.removeprefix(f"{root}/"))

@@ -315,8 +315,7 @@ class _Sum(NamedTuple):
 
     version: object
     summary: SessionSummary
-    paths: dict[str, float]
-    """For each file, when the last call that changed it began."""
+    paths: set[str]
     counted: dict[tuple[int, ...], _Counted]
     """By the changes that each was made from."""
 
@@ -334,44 +333,45 @@ class Tally:
     def of(self, sessions: Sequence[str], landed: Mapping[str, float] | None = None) -> Summaries:
         """Return each session's totals, and the files that more than one of them changed.
 
-        `landed` has when a session's work was last landed. What it changed before then overlaps with nothing.
+        `landed` has when a session's work was last landed. What it changed before then is not counted.
         """
         with reading(self._repository) as store:
             restores = _restores(store)
-            sums = {session: self._sum(store, [session], restores) for session in sessions}
+            sums = {session: self._sum(store, [session], landed or {}, restores) for session in sessions}
         self._sums = dict(list((self._sums | sums).items())[-_REMEMBERED_SESSIONS:])
         changers = defaultdict(list)
         for session, each in sums.items():
-            for path, changed in each.paths.items():
-                if changed >= (landed or {}).get(session, 0):
-                    changers[path].append(session)
+            for path in each.paths:
+                changers[path].append(session)
         overlaps = [Overlap(path, found) for path, found in sorted(changers.items()) if len(found) > 1]
         return Summaries([each.summary for each in sums.values()], overlaps[: diffs.LISTED_FILES])
 
-    def together(self, sessions: Sequence[str]) -> SessionSummary:
-        """Sum up several sessions as if they were one."""
+    def together(self, sessions: Sequence[str], landed: Mapping[str, float]) -> SessionSummary:
+        """Sum up several sessions as if they were one. `landed` is as for `of`."""
         with reading(self._repository) as store:
-            found = self._sums[" ".join(sessions)] = self._sum(store, sessions, _restores(store))
+            found = self._sums[" ".join(sessions)] = self._sum(store, sessions, landed, _restores(store))
         return found.summary
 
-    def _sum(self, store: Store, sessions: Sequence[str], restores: list[Span]) -> _Sum:
+    def _sum(
+        self, store: Store, sessions: Sequence[str], landed: Mapping[str, float], restores: list[Span]
+    ) -> _Sum:
         """Return the joint totals of these sessions, comparing again only the files that have changed."""
-        theirs, ids_of_sessions = "session IN (SELECT value FROM json_each(?1))", [json.dumps(sessions)]
+        theirs = "session IN (SELECT value FROM json_each(?1)) AND started >= ?2"
+        values = json.dumps(sessions), max((landed.get(session, 0) for session in sessions), default=0)
         # A later call that overlapped one of these may take a change from it.
         query = (
             "SELECT count(*), total(after), total(started), (SELECT total(other.strength) FROM calls"
             f" JOIN claims AS own ON own.call = id JOIN claims AS other USING (change) WHERE {theirs})"
             f" FROM calls WHERE {theirs}"
         )
-        version = store.sql(query, ids_of_sessions).fetchone(), restores
+        version = store.sql(query, values).fetchone(), restores
         last = self._sums.get(" ".join(sessions))
         if last and last.version == version:
             return last
-        own = dict(store.sql(f"SELECT id, started FROM calls WHERE {theirs}", ids_of_sessions))
-        texts, grouped, changed = Texts(store), defaultdict(list), dict[int, float]()
+        own = {id for (id,) in store.sql(f"SELECT id FROM calls WHERE {theirs}", values)}
+        texts, grouped = Texts(store), defaultdict(list)
         for change in changes_by(store, own):
             if change.is_by(own):
-                changed[change.id] = max(own[author] for author in change.authors)
                 grouped[change.tree, change.key].append(change)
         counted: dict[tuple[int, ...], _Counted] = {}
         restored = _restored_paths(store, restores) if restores else {}
@@ -388,11 +388,7 @@ class Tally:
         files = set(diffs.of_files(each.difference for each in counted.values()))
         rows = [each for each in counted.values() if each.difference in files]
         insertions, deletions = sum(row.insertions for row in rows), sum(row.deletions for row in rows)
-        paths = {
-            shown(each.difference.key): max(changed.get(id, 0) for id in ids)
-            for ids, each in counted.items()
-            if each.difference in files and not each.difference.shared
-        }
+        paths = {shown(row.difference.key) for row in rows if not row.difference.shared}
         return _Sum(
             version, SessionSummary(" ".join(sessions), len(rows), insertions, deletions), paths, counted
         )

@@ -37,11 +37,10 @@ def _show(result: Agents) -> str:
         where = [os.path.basename(row.repository)] * several + [os.path.basename(row.worktree), row.branch]
         changed = f"{row.files} +{row.insertions} -{row.deletions}" if row.files else ""
         status = f"{row.shown_status[0]} {format_duration(time.time() - row.shown_status[1])}"
-        status = "! no hook" if "no-hook" in row.needs else status
         task = f'"{row.gist:.60}"' if row.gist else (row.task or "").partition("\n")[0][:60]
         place = " ".join(filter(None, dict.fromkeys(where)))
         check = verdict.words if (verdict := verdict_of(row)) else ""
-        table.append((row.agent, short_id(row.session), place, status, check, changed, task))
+        table.append((row.agent, short_id(row.session), place, row.hook_status or status, check, changed, task))
         notes += [literal(f"! {row.agent} {short_id(row.session)}: {note}") for note in _notes(row)]
     return "\n".join([tabulate(table), *notes])
 
@@ -52,6 +51,7 @@ def _notes(row: AgentRow) -> list[str]:
         "held": f"request {row.request} waits for you; see `oxwatch pending`",
         "asking": f"its client asks: {row.asking}; see `oxwatch pending`",
         "no-hook": "its hook is not heard, so its calls are neither seen nor held; run `oxwatch doctor`",
+        "hook-unknown": "its hook has not reported yet; if it has had a prompt, run `oxwatch doctor`",
         "conflict": f"{row.operation or 'a'} conflict in {', '.join(row.conflicts[:5])}",
         "failing": f"`{row.failing}` has failed {row.failures} times",
         "overlap": "; ".join(f"{each.agent} has changed {each.path} too" for each in row.overlaps[:3]),

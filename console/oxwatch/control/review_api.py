@@ -80,7 +80,7 @@ class ReviewRoutes:
         sessions.steering.tell([own.id], text)
         self._notebook.record(notes, Delivery(own.id, text, comments, findings))
         sessions.mark_read(own.id)
-        woken = await supervisor.waker.wake(session, f"Your review: {words}")
+        woken = await supervisor.waker.wake(session, f"Your review: {words}", is_review=True)
         left = message.in_words(point.kind for point in points[len(taken) :])
         return Sent(replace(row, wakes=woken), words, left)
 

@@ -52,7 +52,7 @@ async def summarise(control: Control, name: str) -> Summary:
     review = await control.reviews.read(ReviewQuery(session.id, "branch" if base else "session"))
     ids = ids or _commits_made_by(repository, sessions)
     commits = await asyncio.to_thread(_sealed, repository, ids[:_LISTED])
-    tasks = list(dict.fromkeys(mask(turn.task) for turn in turns if turn.task.strip()))
+    tasks = list(dict.fromkeys(mask(turn.task) for turn in turns if turn.task.strip() and not turn.is_review))
     files, check = _files(review.diff), _last_check(turns)
     parts = {
         "Tasks": [f"- {_code(' '.join(task.split()))}" for task in tasks] or ["No prompt was recorded."],

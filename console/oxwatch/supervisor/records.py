@@ -14,7 +14,16 @@ Json = dict[str, Any]
 
 AgentStatus = Literal["working", "held", "asking", "idle", "paused", "ended"]
 Need = Literal[
-    "held", "asking", "no-hook", "conflict", "broken", "weakened", "failing", "overlap", "untested"
+    "held",
+    "asking",
+    "no-hook",
+    "hook-unknown",
+    "conflict",
+    "broken",
+    "weakened",
+    "failing",
+    "overlap",
+    "untested",
 ]
 CheckState = Literal["running", "done", "nothing", "failed"]
 """`nothing` means that the work changed no source or test, and `failed` that the check could not run."""
@@ -394,6 +403,8 @@ class Turn:
     said: str | None = None
     """The agent's last message, masked and cut."""
     unread: bool = False
+    is_review: bool = False
+    """A review from the console woke the agent, so `task` is oxwatch's label for it and not a prompt."""
 
 
 @dataclass(frozen=True)
@@ -531,6 +542,13 @@ class AgentRow:
         if self.outcome and self.status in ("idle", "ended"):
             return self.outcome.state, self.outcome.at
         return self.status, self.since
+
+    @property
+    def hook_status(self) -> str:
+        """What is shown in place of its status if its hook has not reported, or else an empty string."""
+        if "no-hook" in self.needs:
+            return "! no hook"
+        return "? hook unknown" if "hook-unknown" in self.needs else ""
 
     @property
     def forecast(self) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from textual.app import SuspendNotSupported
 
 from oxkit import OxError
+from oxkit.shapes import unescaped_path
 from oxwatch.tui.frame.screen import Frame
 
 _GOTO = ("code", "code-insiders", "codium", "cursor", "windsurf")
@@ -41,7 +42,7 @@ def _run_editor(command: list[str]) -> str | None:
 def editor_command(worktree: Path, file: str, line: int, fix: str) -> list[str]:
     """Return the command that opens a worktree's file at a line in `$VISUAL` or `$EDITOR`."""
     # The name comes from a report or a diff. Made absolute, it cannot pass for an option.
-    path = worktree / file
+    path = Path(unescaped_path(str(worktree / file)))
     if not (os.path.isfile(path) and path.resolve().is_relative_to(worktree.resolve())):
         raise OxError("no-file", f"{file} is not a file in this worktree", fix=fix)
     try:

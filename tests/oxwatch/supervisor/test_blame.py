@@ -241,6 +241,11 @@ async def test_summary_of_work_on_the_trunk_has_the_sessions_own_files_and_commi
     async with driven(root, Clock()) as supervisor:
         await (agent := Hooked(supervisor)).send("prompt", text="Add one")
         await agent.shell("echo 'one();' > one.js && git add one.js && git commit -qm One")
+        await agent.send("stop")
+        listening = asyncio.create_task(agent.send("listen"))
+        await until(lambda: supervisor.waker.can_wake(supervisor.sessions.all["one"]))
+        await supervisor.waker.wake(supervisor.sessions.all["one"], "Your review: 1 comment", is_review=True)
+        await listening
         broken = [BrokenTest("test_<one>", "it failed", 1, "claude")]
         supervisor.sessions.save_check(supervisor.sessions.all["one"].turn, TurnCheck("done", broken=broken))
     async with serving(root) as served:
@@ -249,4 +254,5 @@ async def test_summary_of_work_on_the_trunk_has_the_sessions_own_files_and_commi
         ["one.js"],
         ["One"],
     )
+    assert summary.tasks == ["Add one"]
     assert summary.markdown.endswith("0 weakened.**\n\n- Broken: `test_<one> broke after call 1 (claude)`")

@@ -211,6 +211,7 @@ async def test_work_that_goes_on_after_a_landing_overlaps_and_is_discarded_as_ne
         await day.apply(await day.tested(name))
     await busy.shell("echo more >> shared.txt && git commit -qam More")
     await busy.send("stop")
+    assert ((row := await busy.row()).files, row.insertions) == (1, 1)
     later = await day.agent("c", "echo c | tee a.txt shared.txt")
     assert [each.path for each in (await later.row()).overlaps] == ["shared.txt"]
     for name in ("a", "b"):

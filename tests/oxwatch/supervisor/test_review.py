@@ -15,9 +15,11 @@ from oxwatch.control.api import ControlApi
 from oxwatch.control.client import _parse_response
 from oxwatch.control.review_client import Reviews
 from oxwatch.supervisor import restores
+from oxwatch.supervisor.blame.report import blame
 from oxwatch.supervisor.records import BrokenTest, SurvivorSummary, TurnCheck, WeakenedTest
 from oxwatch.supervisor.review.anchors import follow, hash_lines
 from oxwatch.supervisor.review.records import Comment, NotesEdit, ReviewQuery
+from oxwatch.tui.editor import editor_command
 from tests.support.gateway import until
 from tests.support.programs import git
 from tests.support.sessions import Hooked
@@ -147,6 +149,7 @@ async def test_a_long_review_goes_in_whole_parts_and_what_was_never_heard_is_uns
     sent = await reviews.send("two", root, turn := gate.sessions.all["two"].turn.id)
     woken_with = (await listening).message
     assert sent.row.wakes
+    assert gate.sessions.all["two"].turn.is_review
     assert len(woken_with) <= limits.MESSAGE_CHARACTERS
     assert f"a.py:2\n    +line 1\nComment: {'1' * 2000}\n" in woken_with
     assert "a.py:3 (that line has changed since)\n    +line 2\n" in woken_with
@@ -163,13 +166,19 @@ async def test_a_long_review_goes_in_whole_parts_and_what_was_never_heard_is_uns
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other file systems refuse such a name")
-async def test_a_comment_finds_its_line_in_a_file_whose_name_is_not_utf_8(gate, reviews, repo):
+async def test_a_file_whose_name_is_not_utf_8_is_found_by_the_name_that_is_shown(gate, reviews, repo):
     claude = await prompted(gate, "one", "Begin")
     await claude.shell(r"echo line > $(printf 'caf\351.py')")
     (shown,) = (await reviews.read(ReviewQuery("one"))).files
     comment = Comment("1", shown.path, 1, shown.lines, ["+line"], "Why?")
     await reviews.notes(NotesEdit("claude", str(repo), comment))
-    (repo / "caf\udce9.py").write_text("new\nline\n")
+    path = repo / "caf\udce9.py"
+    assert editor_command(repo, shown.path, 1, "")[-1].startswith(str(path))
+    blamed = blame(gate.repository, gate.config.current.checkpoints, str(repo), shown.path)
+    assert [line.agent for line in blamed.lines] == ["claude"]
+    plan = restores.plan(gate.repository, Target("revert", tuple(shown.calls), paths=(shown.path,)), {})
+    assert [file.path for file in plan.files] == [path.name]
+    path.write_text("new\nline\n")
     assert ".py:2\n    +line\nComment: Why?" in await reviews.text("one", str(repo))
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from oxkit import OxError
 from oxwatch.supervisor.sessions.session import LiveSession
+from oxwatch.supervisor.records import Caller
 from tests.support.gateway import configure, text_of, until
 from tests.support.programs import commit_file, git
 from tests.support.sessions import Hooked
@@ -154,9 +155,11 @@ async def test_what_it_said_is_masked_and_unread_until_it_is_looked_at(gate, cla
     assert not (await claude.row()).unread
 
 
-async def test_a_client_that_calls_without_its_hook_is_marked(gate):
-    await gate.call("toy_echo", agent="codex", text="x")
-    assert [(row.agent, row.needs) for row in gate.rows()] == [("codex", ["no-hook"])]
+async def test_a_client_is_said_to_have_no_hook_only_once_it_has_called_without_one(gate, repo):
+    with gate.sessions.while_connected(Caller("codex", str(repo))):
+        assert [(row.needs, row.hook_status) for row in gate.rows()] == [(["hook-unknown"], "? hook unknown")]
+        await gate.call("toy_echo", agent="codex", text="x")
+        assert [(row.needs, row.hook_status) for row in gate.rows()] == [(["no-hook"], "! no hook")]
 
 
 async def test_sessions_pauses_and_messages_outlive_the_supervisor(repo):

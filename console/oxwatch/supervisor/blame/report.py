@@ -6,6 +6,7 @@ import time
 from contextlib import closing, suppress
 
 from oxkit.errors import OxError
+from oxkit.shapes import unescaped_path
 from oxwatch import limits
 from oxwatch.checkpoints import contents, coverage, location, store
 from oxwatch.checkpoints.capture import Capturer
@@ -26,7 +27,7 @@ from oxwatch.supervisor.masking.diffs import with_masked_diffs
 def blame(repository: Repository, settings: CheckpointSettings, worktree: str, path: str) -> Blame:
     """Return who wrote each line of a file. `path` is absolute, or from the worktree's root."""
     roots = [str(each) for each in repository.worktrees()]
-    root, key = _locate(roots, os.path.join(worktree, path))
+    root, key = _locate(roots, unescaped_path(os.path.join(worktree, path)))
     content = _read(root, key)
     # This learns the secrets that are masked in the tasks too.
     text = _masked_lines(repository, key, content)

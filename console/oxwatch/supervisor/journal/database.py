@@ -73,6 +73,8 @@ ALTER TABLE sessions ADD traces TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE turns ADD said TEXT;
 ALTER TABLE turns ADD unread INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX calls_awaited ON calls (id) WHERE awaited IS NOT NULL;
+""", """
+ALTER TABLE turns ADD is_review INTEGER NOT NULL DEFAULT 0;
 """]  # fmt: skip
 
 VERSION = len(_MIGRATIONS)
@@ -163,7 +165,7 @@ def call_of(row: sqlite3.Row) -> Call:
 
 
 def turn_of(row: sqlite3.Row) -> Turn:
-    fields: dict[str, Any] = {**row, "unread": bool(row["unread"])}
+    fields: dict[str, Any] = {**row, "unread": bool(row["unread"]), "is_review": bool(row["is_review"])}
     check = fields.pop("checked")
     return Turn(**fields, check=check and decode(TurnCheck, json.loads(check)))
 

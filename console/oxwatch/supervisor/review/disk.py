@@ -1,9 +1,9 @@
 """Reads a worktree's files as they are now, without reading one that is too big to compare."""
 
 import os
-import re
 from contextlib import suppress
 
+from oxkit.shapes import unescaped_path
 from oxwatch.checkpoints.diffs import TEXT_BYTES
 from oxwatch.checkpoints.entries import FILE, LINK, Entry
 from oxwatch.checkpoints.scanning import entry_without_content, read_entry
@@ -30,7 +30,5 @@ def text_of(entry: Entry) -> bytes | None:
 
 
 def text_on_disk(worktree: str, name: str) -> bytes | None:
-    """Return a file's text. The name has come through JSON, which escapes each byte that is not UTF-8."""
-    if not os.path.lexists(os.path.join(worktree, name)):
-        name = re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda escape: chr(int(escape[1], 16)), name)
-    return text_of(entry_on_disk(os.path.join(worktree, name)))
+    """Return the text of a file whose name has come through JSON."""
+    return text_of(entry_on_disk(unescaped_path(os.path.join(worktree, name))))

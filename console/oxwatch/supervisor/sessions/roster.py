@@ -138,14 +138,17 @@ class Roster:
                 if len(overlaps[one]) < _OVERLAPS_SHOWN:
                     overlaps[one].append(SharedFile(overlap.path, stored[other].agent, other))
         self._overlaps = dict(overlaps)
-        self._pieces = await asyncio.to_thread(self._sum_pieces, stored)
+        self._pieces = await asyncio.to_thread(self._sum_pieces, stored, landed)
 
-    def _sum_pieces(self, stored: dict[str, Session]) -> dict[str, tuple[list[str], Changed]]:
+    def _sum_pieces(
+        self, stored: dict[str, Session], landed: dict[str, float]
+    ) -> dict[str, tuple[list[str], Changed]]:
         """Return the earlier sessions that each session continues, with their joint counts of changes."""
         pieces = {}
         for id, session in stored.items():
             if earlier := earlier_sessions(self._repository, session):
-                total = self._tally.together([each for each in (*earlier, id) if each not in self._outcomes])
+                still_open = [each for each in (*earlier, id) if each not in self._outcomes]
+                total = self._tally.together(still_open, landed)
                 pieces[id] = earlier, Changed(total.files, total.insertions, total.deletions)
         return pieces
 
@@ -205,9 +208,12 @@ class Roster:
         busy = call is not None and now - call.started < QUIET_SECONDS
         status: AgentStatus = "ended" if gone else "working" if busy else "idle"
         row = self._row(caller, (status, call.started if call else seen), call, pending)
-        # A working hook announces each MCP call first. And Codex runs none before its first prompt.
-        unheard = call is not None or caller.agent not in self._sessions.clients_heard
-        return _with_needs(row, lacks_hook=caller.agent in NAMES and unheard)
+        if caller.agent not in NAMES:
+            return _with_needs(row)
+        # A working hook announces each MCP call first, so a call proves that there is none. Silence proves
+        # nothing, since Codex runs no hook before its first prompt.
+        never_heard = caller.agent not in self._sessions.clients_heard
+        return _with_needs(row, lacks_hook=call is not None, hook_unknown=call is None and never_heard)
 
     def _row(self, caller: Caller, state: StatusSince, call: Call | None, pending: list[Request]) -> AgentRow:
         """Build the fields that every row has: status, branch, last call and pending request."""
@@ -241,7 +247,7 @@ class Roster:
         )
 
 
-def _with_needs(row: AgentRow, lacks_hook: bool = False) -> AgentRow:
+def _with_needs(row: AgentRow, *, lacks_hook: bool = False, hook_unknown: bool = False) -> AgentRow:
     """Return the row with `needs` filled in: the reasons why it needs a person, the most urgent first."""
     if row.status == "ended":
         return row
@@ -249,6 +255,7 @@ def _with_needs(row: AgentRow, lacks_hook: bool = False) -> AgentRow:
         row.status == "held",
         row.asking is not None,
         lacks_hook,
+        hook_unknown,
         row.conflicts,
         row.broken or row.broken_by_others,
         row.weakened,

@@ -100,7 +100,9 @@ class Sessions:
             self._store(session, own)
         return session
 
-    def signal(self, session: LiveSession, signal: Signal, now: float, prompt: str = "") -> None:
+    def signal(
+        self, session: LiveSession, signal: Signal, now: float, prompt: str = "", *, is_review: bool = False
+    ) -> None:
         """Apply a signal to the session, and store the start or end of a turn or session that follows."""
         before, turn = session.phase, session.turn
         session.move(signal)
@@ -113,7 +115,8 @@ class Sessions:
             session.failures.clear()
             task = Excerpt(limits.TASK_CHARACTERS).of(prompt.strip())
             self._journal.newest_turn += 1
-            self._save_turn(session, Turn(self._journal.newest_turn, session.stored.id, task, now))
+            begun = Turn(self._journal.newest_turn, session.stored.id, task, now, is_review=is_review)
+            self._save_turn(session, begun)
         elif turn and is_working != (turn.ended is None):
             self._save_turn(session, replace(turn, ended=None if is_working else now))
         if signal in (Signal.PROMPTED, Signal.STOPPED):

@@ -51,7 +51,7 @@ class Waker:
         if (listener := self._listeners.pop(session.stored.id, None)) and not listener.done():
             listener.set_result(message)
 
-    async def wake(self, session: LiveSession, task: str) -> bool:
+    async def wake(self, session: LiveSession, task: str, *, is_review: bool = False) -> bool:
         """Start a stopped agent on its waiting messages, as a new turn. Returns whether that worked."""
         if not (session.has_stopped and self.can_wake(session)):
             return False
@@ -68,7 +68,7 @@ class Waker:
             return False
         if session.has_stopped:
             session.handed_back, session.seen = message, self._clock.now()
-            self._sessions.signal(session, Signal.PROMPTED, session.seen, task)
+            self._sessions.signal(session, Signal.PROMPTED, session.seen, task, is_review=is_review)
         return True
 
 

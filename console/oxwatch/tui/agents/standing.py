@@ -12,6 +12,7 @@ STANDINGS = {
     "held": ("◆", "warn"),
     "asking": ("?", "warn"),
     "no-hook": ("!", "warn"),
+    "hook-unknown": ("?", "warn"),
     "conflict": ("!", "bad"),
     "failing": ("!", "bad"),
     "paused": ("‖", "accent"),
@@ -23,19 +24,20 @@ STANDINGS = {
     "ended": ("", "muted"),
 }
 """Each word's sign and style, the most urgent first."""
+_STUCK = ("no-hook", "hook-unknown", "conflict", "failing")
 
 
 def status_name(row: AgentRow) -> str:
     """Return an agent's status word. If it is stuck, the reason takes the place of `working` or `idle`."""
-    stuck = next((need for need in row.needs if need in ("no-hook", "conflict", "failing")), None)
+    stuck = next((need for need in row.needs if need in _STUCK), None)
     return stuck if stuck and row.status in ("working", "idle") else row.shown_status[0]
 
 
 def status_text(row: AgentRow, now: float, *, timed: bool = True) -> str:
     """Format an agent's status with its sign and, if `timed`, how long it has lasted."""
     word, age = status_name(row), now - row.shown_status[1]
-    if word == "no-hook":
-        return "! no hook"
+    if word in ("no-hook", "hook-unknown"):
+        return row.hook_status
     if word == "working" and row.subagents:
         return f"● {count(row.subagents, 'subagent')}"
     if word == "working" and row.stopped and row.background:
@@ -66,6 +68,8 @@ def stuck_on(row: AgentRow) -> list[str]:
     said = []
     if "no-hook" in row.needs:
         said.append("works unseen: its hook is not heard. Run `oxwatch doctor`")
+    if "hook-unknown" in row.needs:
+        said.append("has run no hook yet. If it has had a prompt, run `oxwatch doctor`")
     if "conflict" in row.needs:
         said.append(f"has a {row.operation or 'merge'} conflict in {some_of(row.conflicts)}")
     if "failing" in row.needs:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
-from oxkit import git
 from oxkit.errors import OxError
 from oxwatch.checkpoints import contents, location, store
 from oxwatch.checkpoints.changes import changes_of, changes_where
 from oxwatch.checkpoints.entries import ABSENT, FILE, LINK, stamp
+from oxwatch.checkpoints.worktree import read_objects
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ class _SessionWork:
                     made.add(path)
                 elif origin[1].kind == FILE and "\n" not in origin[0]:
                     edited[path] = origin
-        committed = self._digests_at_head([key for key, _ in edited.values()])
+        at_head = read_objects(self._root, [f"HEAD:{key}" for key, _ in edited.values()])
+        committed = {name.removeprefix("HEAD:"): contents.digest_of(blob) for name, blob in at_head.items()}
         return made | {path for path, (key, entry) in edited.items() if committed.get(key) == entry.value}
 
     def _origin(self, key: str) -> tuple[str, Entry] | None:
@@ -95,21 +96,3 @@ class _SessionWork:
             return True
         with open(path, "rb") as file:
             return contents.digest_of(file.read()) == entry.value
-
-    def _digests_at_head(self, keys: list[str]) -> dict[str, bytes]:
-        """Return the digest of each file's content at HEAD, leaving out files that HEAD lacks."""
-        if not keys:
-            return {}
-        asked = b"".join(os.fsencode(f"HEAD:{key}\n") for key in keys)
-        answer, offset, digests = (
-            git.run(self._root, ["cat-file", "--batch=%(objectsize)"], input=asked).stdout,
-            0,
-            {},
-        )
-        for key in keys:
-            end = answer.find(b"\n", offset) + 1
-            size, offset = answer[offset:end].strip(), end
-            if size.isdigit():
-                digests[key] = contents.digest_of(answer[end : end + int(size)])
-                offset += int(size) + 1
-        return digests

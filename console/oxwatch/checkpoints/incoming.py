@@ -17,7 +17,7 @@ from oxkit.errors import OxError
 from oxwatch.checkpoints import lines
 from oxwatch.checkpoints.diffs import Texts
 from oxwatch.checkpoints.entries import ABSENT, FILE, Entry
-from oxwatch.checkpoints.worktree import run_git
+from oxwatch.checkpoints.worktree import read_objects, run_git
 
 _BRINGS_NOTHING = re.compile(r"(commit(?! \(merge)|cherry-pick|revert|am|oxy: (commit|amend)|oxwatch)\b")
 """The reflog's words for a new commit, and for a restore, whose files are its own."""
@@ -140,7 +140,7 @@ class FilesFromCommits:
         comparable = [
             key for key, entries in mixed.items() if None not in (self._texts.text(key, e) for e in entries)
         ]
-        contents = self.read({id for key in comparable for id in self.blobs[key] if id})
+        contents = read_objects(self._root, {id for key in comparable for id in self.blobs[key] if id})
         for key, (old, new) in mixed.items():
             found[key] = self._without_move(key, old, new, contents, keep) if key in comparable else old
         return {key: entry for key, entry in found.items() if entry != changes[key][1]}
@@ -171,18 +171,6 @@ class FilesFromCommits:
         return any(
             hashlib.new(algorithm, b"blob %d\0%s" % (len(form), form)).hexdigest() == id for form in forms
         )
-
-    def read(self, ids: set[str]) -> dict[str, bytes]:
-        """Return the contents of these git objects by their ids, leaving out any that are missing."""
-        asked = "".join(f"{id}\n" for id in sorted(ids)).encode()
-        answer = run_git(self._root, "cat-file", "--batch=%(objectsize)", input=asked) if ids else b""
-        contents, offset = {}, 0
-        for id in sorted(ids):
-            end = answer.index(b"\n", offset) + 1
-            size, offset = answer[offset:end].strip(), end
-            if size.isdigit():
-                contents[id], offset = answer[end : end + int(size)], end + int(size) + 1
-        return contents
 
 
 def has_conflict_markers(text: bytes | None) -> bool:

@@ -214,19 +214,22 @@ def taken_back(repository: Repository, sessions: Iterable[str]) -> dict[str, tup
         for session in sessions if restores else ():
             own = calls.spans(store, "session = ?", session)
             later = [span for span in restores if any(s.tree == span.tree and s.id < span.id for s in own)]
-            if later and all(undone := [*_undone_files(Texts(store), own, later)]) and undone:
+            undone = [*_undone_files(Texts(store), own, _restored_paths(store, later))] if later else []
+            if undone and all(undone):
                 found[session] = later[-1].facts.number, later[-1].facts.started
     return found
 
 
-def _undone_files(texts: Texts, own: Sequence[Span], restores: Sequence[Span]) -> Iterator[bool]:
-    """For each file that `own` changed, tell whether its last restore left none of that change."""
+def _undone_files(texts: Texts, own: Sequence[Span], restored: _Restored) -> Iterator[bool]:
+    """For each file that `own` changed, tell whether its last restore left none of that change.
+
+    Unlike an empty diff from `_with_restores`, this holds after a rewind that took others' edits back too.
+    """
     for spans in by_tree(own):
         ids, tree = {span.id for span in spans}, spans[0].tree
-        restored = by_key(changes_by(texts.store, {span.id for span in restores if span.tree == tree}))
         changed = by_key(change for change in changes_by(texts.store, ids) if change.is_by(ids))
         for key, old, new, _ in diffs.of_files(_difference(texts, changes) for changes in changed.values()):
-            last = restored[key][-1] if key in restored else None
+            last = restored[tree, key][-1] if (tree, key) in restored else None
             is_later = last is not None and last.id > changed[key][-1].id
             yield bool(last and is_later and texts.take_back(key, old, new, last.new) == last.new)
 

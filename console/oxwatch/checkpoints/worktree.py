@@ -1,7 +1,7 @@
 """Where a worktree's files and its git directory are, and running git there without the user's hooks."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from oxkit import git
@@ -20,6 +20,29 @@ def run_git(cwd: str, *words: str, input: bytes | None = None, env: Mapping[str,
         message = f"git {git.subcommand(words)} failed: {said}"
         raise OxError("git", message, fix="mend what git names, then try again", code=Exit.PROJECT)
     return done.stdout
+
+
+def read_objects(cwd: str, names: Collection[str]) -> dict[str, bytes]:
+    """Return the content of each git object, named by its id or as `HEAD:path`. Leaves out missing ones."""
+    answer, start, contents = _cat_file(cwd, "--batch", names), 0, {}
+    for name in names:
+        end = answer.index(b"\n", start) + 1
+        size, start = answer[start:end].strip(), end
+        if size.isdigit():
+            contents[name], start = answer[end : end + int(size)], end + int(size) + 1
+    return contents
+
+
+def object_sizes(cwd: str, ids: Collection[str]) -> dict[str, int]:
+    """Return the size of each of these git objects, leaving out missing ones."""
+    sizes = _cat_file(cwd, "--batch-check", ids).splitlines()
+    return {id: int(size) for id, size in zip(ids, sizes, strict=True) if size.isdigit()}
+
+
+def _cat_file(cwd: str, option: str, names: Collection[str]) -> bytes:
+    """Run `git cat-file` on these names. Each one's answer begins with a line that holds its size."""
+    asked = os.fsencode("".join(f"{name}\n" for name in names))
+    return run_git(cwd, "cat-file", f"{option}=%(objectsize)", input=asked) if names else b""
 
 
 @dataclass(frozen=True)

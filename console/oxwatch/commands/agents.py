@@ -37,10 +37,11 @@ def _show(result: Agents) -> str:
         where = [os.path.basename(row.repository)] * several + [os.path.basename(row.worktree), row.branch]
         changed = f"{row.files} +{row.insertions} -{row.deletions}" if row.files else ""
         status = f"{row.shown_status[0]} {format_duration(time.time() - row.shown_status[1])}"
+        status = row.hook_status or status
         task = f'"{row.gist:.60}"' if row.gist else (row.task or "").partition("\n")[0][:60]
         place = " ".join(filter(None, dict.fromkeys(where)))
         check = verdict.words if (verdict := verdict_of(row)) else ""
-        table.append((row.agent, short_id(row.session), place, row.hook_status or status, check, changed, task))
+        table.append((row.agent, short_id(row.session), place, status, check, changed, task))
         notes += [literal(f"! {row.agent} {short_id(row.session)}: {note}") for note in _notes(row)]
     return "\n".join([tabulate(table), *notes])
 

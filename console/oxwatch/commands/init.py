@@ -13,7 +13,7 @@ from oxwatch.agents import NAMES
 from oxwatch.app import app
 
 if TYPE_CHECKING:
-    from oxwatch.onboarding.steps import Step
+    from oxwatch.onboarding.steps import SetupStep
 
     ClientName = str
 else:
@@ -120,7 +120,7 @@ def init(
     return Setup(names, decided, [*(client.start for client in chosen), *elsewhere, watch])
 
 
-def _offer_step(ctx: Context, step: "Step", yes: bool, diff: bool, optional: bool = False) -> Decided:
+def _offer_step(ctx: Context, step: "SetupStep", yes: bool, diff: bool, optional: bool = False) -> Decided:
     """Show one step of the set-up, ask unless `yes`, apply it if accepted, and return the outcome."""
     if not ctx.json:
         from rich.text import Text
@@ -133,14 +133,14 @@ def _offer_step(ctx: Context, step: "Step", yes: bool, diff: bool, optional: boo
     return Decided(step.purpose, applied, step.file)
 
 
-def _show_diff(step: "Step") -> None:
+def _show_diff(step: "SetupStep") -> None:
     from rich.text import Text
 
     for line in step.diff:
         display(Text(f"  {literal_block(line)}", {"+": "green", "-": "red"}.get(line[0], "dim")))
 
 
-def _confirm(ctx: Context, step: "Step", optional: bool) -> bool:
+def _confirm(ctx: Context, step: "SetupStep", optional: bool) -> bool:
     """Ask whether to apply a step. With nobody there, an optional one is declined and any other raises."""
     while not ctx.json:
         hint = " (d shows the diff)" if step.diff else ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from oxwatch.guards.guard import Guard, Step
+from oxwatch.guards.guard import Guard, LineStep
 from oxwatch.shell.objection import Objection
 from oxwatch.shell.words import UNKNOWN
 from oxwatch.shell.wrappers import Invocation
@@ -36,7 +36,7 @@ def only_shows(words: Sequence[str]) -> bool:
     )
 
 
-def _steps(call: Invocation) -> list[Step]:
+def _steps(call: Invocation) -> list[LineStep]:
     """Raise an Objection for an `oxwatch` command that only the user may run. Any other has no steps."""
     words = [word for word in call.words[1:] if word != "--json"]
     command = next((word for word in words if not word.startswith("-")), "")

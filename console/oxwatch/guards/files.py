@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from oxwatch.guards import listings
-from oxwatch.guards.guard import FILES, Danger, Guard, Harm, Step, as_typed
+from oxwatch.guards.guard import FILES, Danger, Guard, Harm, LineStep, as_typed
 from oxwatch.guards.irreversible.guard import lasting_harm
 from oxwatch.guards.prefilter import DELETERS, POWERSHELL_DELETERS
 from oxwatch.guards.scene import Scene
@@ -21,7 +21,7 @@ _RSYNC_VALUES = (
 )
 
 
-def _steps(call: Invocation) -> Iterator[Step]:
+def _steps(call: Invocation) -> Iterator[LineStep]:
     """Yield the step of a command that deletes, copies or moves files. One that deletes is a danger."""
     program, words = call.program, call.words[1:]
     if call.machine:
@@ -44,10 +44,10 @@ def _steps(call: Invocation) -> Iterator[Step]:
         )
     is_literal = call.cwd is not None and UNKNOWN not in "".join(words)
     danger = Danger(call, partial(harm, call), at_worst=_UNLISTED * is_literal) if harm else None
-    yield Step(as_typed(call.words), frozenset((FILES,)), danger, brings_work=program == "mv")
+    yield LineStep(as_typed(call.words), frozenset((FILES,)), danger, brings_work=program == "mv")
 
 
-def _elsewhere(call: Invocation) -> Iterator[Step]:
+def _elsewhere(call: Invocation) -> Iterator[LineStep]:
     """Yield a dangerous step for `rm -r` of an absolute path in a container or on a host.
 
     Nothing can be listed there, so any folder that is not scratch space is held.
@@ -57,7 +57,7 @@ def _elsewhere(call: Invocation) -> Iterator[Step]:
         paths = [path for path in operands if path.startswith("/") and not re.search(_SCRATCH, path)]
         if paths:
             harm = partial(lasting_harm, call, "rm -r", " and ".join(paths[:3]))
-            yield Step(as_typed(call.words), danger=Danger(call, harm))
+            yield LineStep(as_typed(call.words), danger=Danger(call, harm))
 
 
 def _is_recursive(flags: Sequence[str]) -> bool:

@@ -51,13 +51,13 @@ class Danger(NamedTuple):
     """The parts of the repository that the preview reads. No earlier step may change them."""
     idle: bool = False
     """There is no edit or branch yet for the command to overwrite, whatever its other arguments are."""
-    risk: Callable[[Scene, Sequence[Step]], Risk] | None = None
+    risk: Callable[[Scene, Sequence[LineStep]], Risk] | None = None
     """Says what is at stake, given the earlier steps, when there is no preview to go by."""
     at_worst: str = ""
     """What the command may destroy for good. In a stored script it is held for that, if it has no preview."""
 
 
-class Step(NamedTuple):
+class LineStep(NamedTuple):
     """One command of a line, with what it changes in the repository and whether it may destroy something."""
 
     text: str
@@ -80,7 +80,7 @@ class Guard(NamedTuple):
     """
 
     programs: tuple[str, ...]
-    steps: Callable[[Invocation], Iterable[Step | Script]]
+    steps: Callable[[Invocation], Iterable[LineStep | Script]]
     """Reads one invocation. Raises an Objection for a command that no agent may run."""
     prints: Callable[[Invocation], str | None] = lambda call: None
     """What a substituted command, of any program, would print, if that can be known safely."""

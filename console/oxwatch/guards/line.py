@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from oxkit.errors import OxError, explain
 from oxwatch.guards import decisions, files, oxy
 from oxwatch.guards.git import dangers
-from oxwatch.guards.guard import Danger, Harm, Risk, Step, without_url_passwords
+from oxwatch.guards.guard import Danger, Harm, LineStep, Risk, without_url_passwords
 from oxwatch.guards.irreversible import guard as irreversible
 from oxwatch.guards.prefilter import may_be_irreversible
 from oxwatch.guards.scene import Scene
@@ -52,13 +52,13 @@ def examine_in(scene: Scene, line: str) -> Harm | None:
         raise Objection(readable(error.message), fix=readable(error.fix), covered=covered) from None
 
 
-def dangerous_steps(line: str, cwd: str) -> Iterator[tuple[Step, Danger, list[Step]]]:
+def dangerous_steps(line: str, cwd: str) -> Iterator[tuple[LineStep, Danger, list[LineStep]]]:
     """Yield each step of the line that may destroy something, with the earlier steps that change anything.
 
     What a stored script changes counts only against the steps of scripts.
     """
-    in_line: list[Step] = []
-    anywhere: list[Step] = []
+    in_line: list[LineStep] = []
+    anywhere: list[LineStep] = []
     for call, step in _read(line, cwd):
         earlier = anywhere if call.scripts else in_line
         if step.danger and not (step.danger.idle and all(each.quiet for each in earlier)):
@@ -91,13 +91,13 @@ def _examine(line: str, scene: Scene) -> Harm | None:
     return _joined(harms) if harms else None
 
 
-def _harm(step: Step, danger: Danger, earlier: Sequence[Step], scene: Scene) -> Harm | None:
+def _harm(step: LineStep, danger: Danger, earlier: Sequence[LineStep], scene: Scene) -> Harm | None:
     """Return what one step would destroy. Raise an Objection if it cannot be previewed now."""
     _check_previewable(step, danger, earlier)
     return danger.harm(scene)
 
 
-def _harm_in_script(step: Step, danger: Danger, earlier: Sequence[Step], scene: Scene) -> Harm | None:
+def _harm_in_script(step: LineStep, danger: Danger, earlier: Sequence[LineStep], scene: Scene) -> Harm | None:
     """Return what a step of a stored script would destroy that no checkpoint can bring back.
 
     A step that cannot be previewed is never denied, since the agent cannot run it apart from its script.
@@ -112,7 +112,7 @@ def _harm_in_script(step: Step, danger: Danger, earlier: Sequence[Step], scene: 
     return None if harm is None or harm.preview.recoverable else harm
 
 
-def _labelled(harm: Harm, step: Step, danger: Danger, scene: Scene) -> Harm:
+def _labelled(harm: Harm, step: LineStep, danger: Danger, scene: Scene) -> Harm:
     """Return the harm with its preview naming the command, and the scripts that lead to it."""
     from dataclasses import replace
 
@@ -121,7 +121,7 @@ def _labelled(harm: Harm, step: Step, danger: Danger, scene: Scene) -> Harm:
     return harm._replace(preview=replace(harm.preview, command=command, script=scripts or None))
 
 
-def _check_previewable(step: Step, danger: Danger, earlier: Sequence[Step]) -> None:
+def _check_previewable(step: LineStep, danger: Danger, earlier: Sequence[LineStep]) -> None:
     """Raise an Objection if an earlier step, or a loop, would make a preview taken now wrong."""
     if first := next((each for each in reversed(earlier) if each.changes & danger.depends_on), None):
         raise Objection(
@@ -135,7 +135,7 @@ def _check_previewable(step: Step, danger: Danger, earlier: Sequence[Step]) -> N
         )
 
 
-def _risk(danger: Danger, scene: Scene, earlier: Sequence[Step], doubt: Objection) -> Risk:
+def _risk(danger: Danger, scene: Scene, earlier: Sequence[LineStep], doubt: Objection) -> Risk:
     """Return what is at stake in a step that could not be previewed, for the reason `doubt`."""
     if danger.risk is None:
         return Risk.COVERED if doubt.covered else Risk.OPEN
@@ -167,7 +167,7 @@ def _joined(harms: Sequence[Harm]) -> Harm:
     return Harm(merge_previews([harm.preview for harm in harms]), first.folder, kind)
 
 
-def _read(line: str, cwd: str) -> list[tuple[Invocation, Step]]:
+def _read(line: str, cwd: str) -> list[tuple[Invocation, LineStep]]:
     """Parse the line into its steps.
 
     One that cannot be parsed has none, or is denied if it looks destructive.
@@ -181,7 +181,7 @@ def _read(line: str, cwd: str) -> list[tuple[Invocation, Step]]:
         return []
 
 
-def _steps(script: Script, depth: int) -> Iterator[tuple[Invocation, Step]]:
+def _steps(script: Script, depth: int) -> Iterator[tuple[Invocation, LineStep]]:
     """Yield each step of the shell text, with the invocation that makes it."""
     if depth > _MAX_DEPTH:
         raise Objection("its git aliases go too deep", fix="run the command that the alias stands for")
@@ -195,7 +195,7 @@ def _steps(script: Script, depth: int) -> Iterator[tuple[Invocation, Step]]:
                 raise
 
 
-def _steps_of(call: Invocation) -> Iterable[Step | Script]:
+def _steps_of(call: Invocation) -> Iterable[LineStep | Script]:
     """Return the steps that the program's guard finds in one invocation."""
     if guard := _BY_PROGRAM.get(call.program):
         return guard.steps(call) if guard.acts_anywhere or not call.machine else ()

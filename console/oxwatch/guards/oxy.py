@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from oxwatch.guards.decisions import only_shows
 from oxwatch.guards.git.reader import Git
-from oxwatch.guards.guard import EVERYTHING, FILES, REFS, Danger, Guard, Harm, Step, as_typed
+from oxwatch.guards.guard import EVERYTHING, FILES, REFS, Danger, Guard, Harm, LineStep, as_typed
 from oxwatch.guards.scene import Scene
 from oxwatch.shell.objection import Objection, not_literal
 from oxwatch.shell.words import UNKNOWN, may_be_option
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _READS = ("status", "diff", "log", "show", "cat", "blame", "verify", "bookmark", "tag", "op", "identity")
 
 
-def _steps(call: Invocation) -> Iterator[Step]:
+def _steps(call: Invocation) -> Iterator[LineStep]:
     """Yield the step of an `oxy` command that writes.
 
     Raise an Objection for one that only the user may run.
@@ -40,7 +40,7 @@ def _steps(call: Invocation) -> Iterator[Step]:
     forced = command == "push" and any(word in ("--force", "-f") or may_be_option(word) for word in free)
     held = forced or command == "undo" or UNKNOWN in command
     danger = Danger(call, partial(_harm, call, words), EVERYTHING)
-    yield Step(
+    yield LineStep(
         as_typed(["oxy", *words]), EVERYTHING, danger if held else None, saves=frozenset((FILES, REFS))
     )
 

@@ -10,6 +10,7 @@ from functools import partial
 from oxkit import OxError, git
 from oxkit.declare import VERSION
 from oxkit.errors import explain
+from oxkit.oxy_results import IdentityInfo
 from oxkit.text import count
 from oxwatch.agents import adapters
 from oxwatch.agents.adapter import Adapter
@@ -21,7 +22,7 @@ from oxwatch.onboarding.client_checks import ClientChecks
 from oxwatch.onboarding.clients import coverage
 from oxwatch.onboarding.findings import Check
 from oxwatch.onboarding.finish import finish_check
-from oxwatch.onboarding.identities import Identity, read_identity
+from oxwatch.onboarding.identities import delegation_to, read_identity, scope_in_words
 from oxwatch.onboarding.probes import list_tools_as, trial_seal
 from oxwatch.programs import ask_oxy
 from oxwatch.supervisor import config
@@ -38,7 +39,7 @@ class Doctor:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._root = repository.worktree
-        self._identity: Identity | None = None
+        self._identity: IdentityInfo | None = None
         self._agents: dict[str, Adapter] = {}
         self._clients = [ClientChecks(repository, client) for client in adapters()]
         self._servers: list[str] | None = None
@@ -78,11 +79,11 @@ class Doctor:
             yield Check(
                 "identity", "error", "you have none, so agents can read but not commit", "run `oxwatch init`"
             )
-        elif identity.trusted:
-            yield Check("identity", "ok", identity.label)
+        elif identity.trusted_by is not None:
+            yield Check("identity", "ok", identity.identity)
         else:
             fix = "ask someone whom it trusts to add your key; `oxy identity show` prints it"
-            yield Check("identity", "warning", f"the trust policy does not name {identity.label}", fix)
+            yield Check("identity", "warning", f"the trust policy does not name {identity.identity}", fix)
 
     def _client(self, checks: ClientChecks) -> Iterator[Check]:
         """Check one client's MCP server entry and hook settings, and remember its agent's name."""
@@ -117,16 +118,17 @@ class Doctor:
     def _seal(self, agent: str, client: Adapter) -> Iterator[Check]:
         """Check that an agent's delegation is active and can seal a trial commit. Warn if it ends soon."""
         assert self._identity
-        name, delegation = f"{agent} seal", self._identity.delegations.get(agent)
+        name, delegation = f"{agent} seal", delegation_to(agent, self._identity)
         if delegation is None or delegation.status != "active":
             state = (
                 f"its delegation is {delegation.status}" if delegation else "it has no delegation from you"
             )
             yield Check(name, "error", f"{agent} cannot commit: {state}", f"run `oxwatch init {client.name}`")
             return
-        yield Check(name, "ok", f"good, {trial_seal(agent, delegation)}; {delegation.scope}")
-        if delegation.expires and delegation.expires - datetime.now(UTC) < _SOON:
-            message = f"its delegation expires {delegation.expires.astimezone():%Y-%m-%d %H:%M}"
+        yield Check(name, "ok", f"good, {trial_seal(agent, delegation)}; {scope_in_words(delegation)}")
+        expires = datetime.fromisoformat(delegation.expires) if delegation.expires else None
+        if expires and expires - datetime.now(UTC) < _SOON:
+            message = f"its delegation expires {expires.astimezone():%Y-%m-%d %H:%M}"
             yield Check(name, "warning", message, f"run `oxy identity renew {agent}`")
 
     def _supervisor(self) -> Iterator[Check]:

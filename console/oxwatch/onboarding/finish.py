@@ -12,7 +12,7 @@ from oxkit import git
 from oxwatch.agents.config.documents import Document
 from oxwatch.client.repository import Repository
 from oxwatch.onboarding.findings import Check
-from oxwatch.onboarding.steps import Step, diff_of
+from oxwatch.onboarding.steps import SetupStep, diff_of
 from oxwatch.supervisor.config import Finish
 
 _MUTATE, _COMMAND = ("finish", "mutate"), ("finish", "command")
@@ -90,7 +90,7 @@ def _make_command(worktree: Path) -> str | None:
     return None
 
 
-def finish_step(repository: Repository, insist: bool) -> Step | None:
+def finish_step(repository: Repository, insist: bool) -> SetupStep | None:
     """Return the `init` step that turns on the check at an agent's stop, or None if it is on already.
 
     If the user has switched it off, the step is offered only with `insist`.
@@ -115,10 +115,10 @@ def finish_step(repository: Repository, insist: bool) -> Step | None:
         repository.make_state()
         config.save()
 
-    return Step(purpose, f"{config.path} ({remark})", apply, diff=diff_of(config))
+    return SetupStep(purpose, f"{config.path} ({remark})", apply, diff=diff_of(config))
 
 
-def finish_removal_steps(repository: Repository) -> Iterator[Step]:
+def finish_removal_steps(repository: Repository) -> Iterator[SetupStep]:
     """Yield the step that takes the check's settings out of the config, if it has any.
 
     A command that `init` cannot have written is the user's own, and stays.
@@ -128,7 +128,7 @@ def finish_removal_steps(repository: Repository) -> Iterator[Step]:
     if config.get(_COMMAND) in ["make test", "make check", *(each.command for each in _TOOLCHAINS)]:
         config.remove(_COMMAND)
     if config.text != config.original:
-        yield Step("Stop checking agents' work", str(config.path), config.save, diff=diff_of(config))
+        yield SetupStep("Stop checking agents' work", str(config.path), config.save, diff=diff_of(config))
 
 
 def finish_check(repository: Repository, finish: Finish) -> Check:

@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 
 from oxkit import OxError, git
+from oxkit.oxy_results import DelegationInfo
 from oxwatch.agents.adapter import Adapter
 from oxwatch.agents.config.launches import Launch
 from oxwatch.client.repository import agent_home
-from oxwatch.onboarding.identities import Delegation
 from oxwatch.programs import ask_oxy, command_line
 
 _SECONDS = 60
@@ -69,7 +69,7 @@ def try_hook(client: Adapter, launch: Launch, root: Path) -> None:
             raise OxError("hook", message, fix="check your rules in config.toml")
 
 
-def trial_seal(agent: str, delegation: Delegation) -> str:
+def trial_seal(agent: str, delegation: DelegationInfo) -> str:
     """Commit as the agent in a scratch repository, and return who the seal names.
 
     Raise OxError if it is bad.

@@ -12,10 +12,10 @@ from oxwatch.client.repository import Repository, find_repository
 from oxwatch.onboarding.clients import coverage, set_up_clients
 from oxwatch.onboarding.enrolling import enrolment_file, is_used_elsewhere, unenrol
 from oxwatch.onboarding.finish import finish_removal_steps
-from oxwatch.onboarding.steps import Step, copying_hook_steps, file_step, shown_path
+from oxwatch.onboarding.steps import SetupStep, copying_hook_steps, file_step, shown_path
 
 
-def removal_steps(wirings: Sequence[Wiring]) -> Iterator[Step]:
+def removal_steps(wirings: Sequence[Wiring]) -> Iterator[SetupStep]:
     """Yield the steps of `oxwatch init --remove` for these clients.
 
     If the wirings are for `everywhere`, only what `init --user` added is taken back.
@@ -49,13 +49,15 @@ def what_stays(repository: Repository) -> list[str]:
     ]
 
 
-def _client_steps(wiring: Wiring) -> Iterator[Step]:
+def _client_steps(wiring: Wiring) -> Iterator[SetupStep]:
     """Yield the steps that take oxwatch out of one client's config files, in every worktree."""
     client, here = wiring.client, wiring.repository
     if (file := enrolment_file(wiring)).exists():
         where = "every repository" if wiring.everywhere else "this repository"
         detail = f"{shown_path(str(file))} (deleted)"
-        yield Step(f"Stop supervising {client.title} in {where}", detail, partial(unenrol, wiring), str(file))
+        yield SetupStep(
+            f"Stop supervising {client.title} in {where}", detail, partial(unenrol, wiring), str(file)
+        )
     # A hook that the user wrote into their own config, without the flag, is meant for every repository.
     unused = not is_used_elsewhere(wiring) and all(
         handler.needs_enrolment for handler in client.handlers(wiring.open(client.user_hooks()))
@@ -70,7 +72,7 @@ def _client_steps(wiring: Wiring) -> Iterator[Step]:
         yield from _undo_steps(place, [edit for edit in edits if not os.path.isabs(edit.file)], here)
 
 
-def _undo_steps(wiring: Wiring, edits: list[Edit], here: Repository) -> Iterator[Step]:
+def _undo_steps(wiring: Wiring, edits: list[Edit], here: Repository) -> Iterator[SetupStep]:
     """Yield a step that reverses these edits, for each of their files that mentions oxwatch."""
     purpose = f"Take oxwatch out of {wiring.client.title}"
     for file in dict.fromkeys(edit.file for edit in edits):

@@ -18,12 +18,12 @@ from oxwatch.agents.config.wiring import Edit, Wiring
 from oxwatch.client.repository import Repository, agent_home, find_repository
 from oxwatch.onboarding.enrolling import enrol, enrolment_file, is_enrolled
 from oxwatch.onboarding.excludes import exclude, is_excluded, unexclude
-from oxwatch.onboarding.identities import read_identity
+from oxwatch.onboarding.identities import delegation_to, read_identity, scope_in_words
 from oxwatch.programs import ask_oxy
 
 
 @dataclass(frozen=True)
-class Step:
+class SetupStep:
     """One change that `oxwatch init` shows and asks about. Calling `apply` makes it."""
 
     purpose: str
@@ -45,7 +45,7 @@ def chosen_clients(names: Sequence[str]) -> list[Adapter]:
     raise OxError("usage", "no agent's client was found on this machine", fix=fix, code=Exit.USAGE)
 
 
-def steps(wirings: Sequence[Wiring], allow: bool, in_repository: bool) -> Iterator[Step]:
+def steps(wirings: Sequence[Wiring], allow: bool, in_repository: bool) -> Iterator[SetupStep]:
     """Yield the steps of `oxwatch init`: identities, enrolment, and then one for each config file.
 
     Each step is worked out only when its turn comes, so it reflects which earlier ones were accepted. `allow`
@@ -72,7 +72,7 @@ def steps(wirings: Sequence[Wiring], allow: bool, in_repository: bool) -> Iterat
         if wiring.uses_user_config and not is_enrolled(wiring):
             where = "every repository" if wiring.everywhere else "this repository and all its worktrees"
             file = str(enrolment_file(wiring))
-            yield Step(
+            yield SetupStep(
                 f"Supervise {wiring.client.title} in {where}", shown_path(file), partial(enrol, wiring), file
             )
     for place, edits in files.values():
@@ -95,14 +95,14 @@ def upgrade_edits(wiring: Wiring) -> Iterator[tuple[Wiring, Edit]]:
                 yield place, edit
 
 
-def copying_hook_steps(repository: Repository) -> Iterator[Step]:
+def copying_hook_steps(repository: Repository) -> Iterator[SetupStep]:
     """Yield the step that deletes an older `init`'s `post-checkout` git hook, if it is there.
 
     That hook copied clients' settings into each new worktree.
     """
     path = repository.common / "hooks/post-checkout"
     if path.is_file() and b"# Written by `oxwatch init`" in path.read_bytes():
-        yield Step("Stop copying settings into new worktrees", f"{path} (deleted)", path.unlink)
+        yield SetupStep("Stop copying settings into new worktrees", f"{path} (deleted)", path.unlink)
 
 
 def shown_path(path: str) -> str:
@@ -116,25 +116,27 @@ def diff_of(document: Document) -> list[str]:
     return [line for line in list(diff)[2:] if line[0] != "@"]
 
 
-def _identity_steps(repository: Repository, agents: list[str]) -> Iterator[Step]:
+def _identity_steps(repository: Repository, agents: list[str]) -> Iterator[SetupStep]:
     """Yield the steps that create the user's identity, and give or renew each agent's delegation."""
     root = repository.worktree
     oxy = partial(ask_oxy, root, "identity")
     if (identity := read_identity(root)) is None:
         name, email = _from_git(repository, "name"), _from_git(repository, "email")
         create = partial(oxy, "create", f"--name={name}", f"--email={email}")
-        yield Step("Make your identity", f"{name} <{email}>, with a new Ed25519 key", create)
+        yield SetupStep("Make your identity", f"{name} <{email}>, with a new Ed25519 key", create)
         if (identity := read_identity(root)) is None:
             return
     for agent in agents:
-        delegation = identity.delegations.get(agent)
+        delegation = delegation_to(agent, identity)
         if delegation is None or delegation.status == "revoked":
             again = "; its earlier key stays revoked" if delegation else ""
             detail = f"its own key in {agent_home(agent)}, for 30 days{again}"
-            yield Step(f"Let {agent} seal commits on your behalf", detail, partial(oxy, "delegate", agent))
+            yield SetupStep(
+                f"Let {agent} seal commits on your behalf", detail, partial(oxy, "delegate", agent)
+            )
         elif delegation.status == "expired":
-            detail = f"30 more days, with the same scope: {delegation.scope}"
-            yield Step(f"Renew the expired delegation to {agent}", detail, partial(oxy, "renew", agent))
+            detail = f"30 more days, with the same scope: {scope_in_words(delegation)}"
+            yield SetupStep(f"Renew the expired delegation to {agent}", detail, partial(oxy, "renew", agent))
 
 
 def _from_git(repository: Repository, key: str) -> str:
@@ -165,7 +167,7 @@ def edited(wiring: Wiring, edits: Sequence[Edit]) -> tuple[Document, list[str]]:
     return document, list(dict.fromkeys(purposes))
 
 
-def file_step(wiring: Wiring, edits: Sequence[Edit], here: Repository) -> Step | None:
+def file_step(wiring: Wiring, edits: Sequence[Edit], here: Repository) -> SetupStep | None:
     """Return the step that makes these edits to one file, unless they change nothing."""
     file, (document, purposes) = edits[0].file, edited(wiring, edits)
     if document.text == document.original:
@@ -190,7 +192,7 @@ def file_step(wiring: Wiring, edits: Sequence[Edit], here: Repository) -> Step |
         detail += " (new)" if os.path.isabs(file) else " (new, and kept out of commits)"
     elif _is_left_empty(wiring, document, file):
         detail += " (deleted)"
-    return Step(". ".join(purposes), detail, apply, name, diff_of(document))
+    return SetupStep(". ".join(purposes), detail, apply, name, diff_of(document))
 
 
 def _is_left_empty(wiring: Wiring, document: Document, file: str) -> bool:

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from oxkit import OxError
-from oxwatch.supervisor.sessions.session import LiveSession
 from oxwatch.supervisor.records import Caller
+from oxwatch.supervisor.sessions.session import LiveSession
 from tests.support.gateway import configure, text_of, until
 from tests.support.programs import commit_file, git
 from tests.support.sessions import Hooked

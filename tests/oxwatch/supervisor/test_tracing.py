@@ -3,13 +3,13 @@
 import pytest
 
 from oxwatch.supervisor.checking.tracing import Search
-from oxwatch.supervisor.checking.trials import Result
+from oxwatch.supervisor.checking.trials import StateVerdict
 
 RESULTS = {
-    ".": Result("passed"),
-    "X": Result("failed", "today's"),
-    "o": Result("failed", "other"),
-    "?": Result("unknown"),
+    ".": StateVerdict("passed"),
+    "X": StateVerdict("failed", "today's"),
+    "o": StateVerdict("failed", "other"),
+    "?": StateVerdict("unknown"),
 }
 
 

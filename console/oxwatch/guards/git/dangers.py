@@ -19,8 +19,8 @@ from oxwatch.guards.guard import (
     Danger,
     Guard,
     Harm,
+    LineStep,
     Risk,
-    Step,
     as_typed,
 )
 from oxwatch.guards.prefilter import READS, WRITES
@@ -96,7 +96,7 @@ def _prints(call: Invocation) -> str | None:
     return None
 
 
-def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[Step | Script]:
+def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[LineStep | Script]:
     """Yield the steps of one git command, and the shell scripts that it runs, following its aliases."""
     text = as_typed(["git", *words])
     command, *rest = _in_older_words(words) or ["help"]
@@ -107,7 +107,7 @@ def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[Step
     for script in _scripts(command, rest):
         yield Script(script, git.call._replace(cwd=None, repeats=True))
     if skips_seal(git, command, rest):
-        yield Step(text, danger=Danger(git.call, partial(refuse_unsealed, git, words)))
+        yield LineStep(text, danger=Danger(git.call, partial(refuse_unsealed, git, words)))
     saves = _saves(command, rest)
     makes = "repository" if command in ("clone", "init") else "worktree" * (words[:2] == ["worktree", "add"])
     if command in _GUARDED:
@@ -124,7 +124,7 @@ def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[Step
         harm, risk = partial(_harm, git, command, rest), partial(_risk, git, command, rest)
         at_worst = "what only the remote has" * (command in _PUSHES and _plainly_forces(options))
         danger = Danger(git.call, harm, depends_on, idle, risk, at_worst)
-        yield Step(
+        yield LineStep(
             text,
             changes,
             danger if held else None,
@@ -136,7 +136,7 @@ def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[Step
     elif command in WRITES:
         if not (command in ("config", "remote", "tag") and _only_lists(rest)):
             quiet = bool(re.fullmatch(_QUIET, " ".join(words), re.DOTALL))
-            yield Step(
+            yield LineStep(
                 text,
                 frozenset(_CHANGE_LESS.get(command, EVERYTHING)),
                 quiet=quiet,
@@ -146,7 +146,7 @@ def _steps_of_words(git: Git, words: list[str], depth: int = 0) -> Iterator[Step
     elif command not in (*READS, *_ONLY_ADD_OBJECTS):
         alias = dict(git.settings()).get(f"alias.{command.lower()}")
         if alias is None:
-            yield Step(text, EVERYTHING, saves=saves)
+            yield LineStep(text, EVERYTHING, saves=saves)
         elif alias.startswith("!"):
             root = git.run(["rev-parse", "--show-toplevel"])[1].removesuffix("\n") if git.call.cwd else ""
             shell = git.call._replace(cwd=None if git.options else root or None)
@@ -176,7 +176,7 @@ def _harm(git: Git, command: str, words: list[str], scene: Scene) -> Harm | None
     return harm(git, command, words, scene)
 
 
-def _risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[Step]) -> Risk:
+def _risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[LineStep]) -> Risk:
     """Return what is at stake in a git command that cannot be previewed. Its code is imported only now."""
     from oxwatch.guards.git.doubts import risk
 
@@ -336,7 +336,7 @@ def _names_paths(git: Git, options: Options) -> bool:
     return git.run(["ls-files", "--error-unmatch", "--", name])[0] == 0
 
 
-def _steps(call: Invocation) -> Iterator[Step | Script]:
+def _steps(call: Invocation) -> Iterator[LineStep | Script]:
     """Yield the steps of an invocation of `git` or `git-filter-repo`."""
     if call.program != "git":
         call = call._replace(words=("git", call.program.removeprefix("git-"), *call.words[1:]))

@@ -9,7 +9,7 @@ from oxwatch.guards.git.loss import Loss
 from oxwatch.guards.git.options import Options, parse_options
 from oxwatch.guards.git.previews import loss_of
 from oxwatch.guards.git.reader import Git
-from oxwatch.guards.guard import FILES, REFS, STASH, Risk, Step
+from oxwatch.guards.guard import FILES, REFS, STASH, LineStep, Risk
 from oxwatch.guards.scene import Scene
 from oxwatch.guards.work import has_unpushed
 from oxwatch.shell.objection import Objection
@@ -17,7 +17,7 @@ from oxwatch.shell.objection import Objection
 _IN_ONE_WORKTREE = ("reset", "clean", "checkout", "switch", "restore", "rm", "checkout-index", "read-tree")
 
 
-def risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[Step]) -> Risk:
+def risk(git: Git, command: str, words: list[str], scene: Scene, earlier: Sequence[LineStep]) -> Risk:
     """Return what a git command that cannot be previewed may destroy: nothing, saved files, or anything."""
     options = parse_options(command, words)
     if any(step.brings_work for step in earlier):
@@ -55,7 +55,7 @@ def _at_stake(git: Git, command: str, options: Options) -> list[str]:
     return paths
 
 
-def _finds_no_other_work(git: Git, command: str, options: Options, earlier: Sequence[Step]) -> bool:
+def _finds_no_other_work(git: Git, command: str, options: Options, earlier: Sequence[LineStep]) -> bool:
     """Return whether the command can lose no unpushed commit, nor edits that an earlier step has saved."""
     moves_a_ref = command in ("branch", "stash") or options.has("B", "force-create")
     moves_a_ref |= command == "reset" and options.operands not in ([], ["HEAD"])
@@ -65,7 +65,7 @@ def _finds_no_other_work(git: Git, command: str, options: Options, earlier: Sequ
     return not ((moves_a_ref or unpacks) and has_unpushed(git))
 
 
-def _surely_loses(git: Git, command: str, words: list[str], earlier: Sequence[Step]) -> bool:
+def _surely_loses(git: Git, command: str, words: list[str], earlier: Sequence[LineStep]) -> bool:
     """Return whether the command would lose something now that no earlier step saves.
 
     The user must see such a loss, so a checkpoint is not enough to let it run.

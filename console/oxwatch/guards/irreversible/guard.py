@@ -9,7 +9,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from oxwatch.guards.guard import Danger, Guard, Harm, Step, as_typed, without_passwords
+from oxwatch.guards.guard import Danger, Guard, Harm, LineStep, as_typed, without_passwords
 from oxwatch.guards.irreversible.row import Row
 from oxwatch.guards.irreversible.table import ROWS_OF
 from oxwatch.guards.scene import Scene
@@ -29,7 +29,7 @@ _INCLUDES = r"(?im)^[ \t]*(?:\\ir?|\\include|\.read|source|\\\.) +([^\s;]+)"
 _NAMED_LOSSES = 3
 
 
-def _steps(call: Invocation) -> Iterator[Step]:
+def _steps(call: Invocation) -> Iterator[LineStep]:
     """Yield a dangerous step if the call matches a row of the table, unless it is a dry run or `--help`."""
     arguments = _own_arguments(call)
     # Elsewhere `-h` names a host.
@@ -41,7 +41,7 @@ def _steps(call: Invocation) -> Iterator[Step]:
         if (subcommands := row.subcommands_in(arguments, _input_of(call, row))) is not None:
             named = [word for word in subcommands if row.command != ".+"]
             harm = partial(_harm, call, row, readable(" ".join([call.program, *named])))
-            yield Step(without_passwords(call.words), danger=Danger(call, harm))
+            yield LineStep(without_passwords(call.words), danger=Danger(call, harm))
             return
 
 

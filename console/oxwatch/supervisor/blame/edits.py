@@ -28,6 +28,7 @@ from oxwatch.checkpoints.entries import GIT, NAMED, REFS, STASH, Entry
 from oxwatch.checkpoints.incoming import FilesFromCommits, Move
 from oxwatch.checkpoints.refs import commits_in
 from oxwatch.checkpoints.store import Store
+from oxwatch.checkpoints.worktree import read_objects
 from oxwatch.client.repository import Repository
 from oxwatch.supervisor.blame import commits
 from oxwatch.supervisor.blame.fingerprints import MOST_BYTES, is_text, lines_of
@@ -63,7 +64,7 @@ class Edit(NamedTuple):
     is_restore: bool = False
 
 
-class Step(NamedTuple):
+class EditBatch(NamedTuple):
     """The edits that were seen together in one worktree."""
 
     tree: int
@@ -91,7 +92,7 @@ class Edits:
         self._moves: dict[int, dict[int, head_moves.HeadMove]] = {}
         self._reflogs: dict[int, list[incoming.ReflogEntry]] = {}
 
-    def after(self, change: int, now: float | None) -> Iterator[tuple[Iterable[Step], int]]:
+    def after(self, change: int, now: float | None) -> Iterator[tuple[Iterable[EditBatch], int]]:
         """Yield each later checkpoint's steps, and the id of its last change.
 
         With `now`, stop at a checkpoint in which the author of a change may yet turn out to be another.
@@ -110,7 +111,7 @@ class Edits:
             else:
                 paths, made = tuple(by_key(files)), partial(self._commits_made, refs)
                 yield (
-                    [Step(seen[0].tree, paths, self._edits(files), bool(git), bool(refs), made)],
+                    [EditBatch(seen[0].tree, paths, self._edits(files), bool(git), bool(refs), made)],
                     seen[-1].id,
                 )
 
@@ -225,7 +226,7 @@ class Edits:
 
     def _steps_by_reflog(
         self, files: Sequence[PathChange], stages: list[tuple[Move, bool]]
-    ) -> Iterator[Step]:
+    ) -> Iterator[EditBatch]:
         """Split one checkpoint's changes into a step for each move of HEAD, and one for the rest."""
         tree, changes = files[0].tree, by_key(files)
         moved = [
@@ -239,15 +240,15 @@ class Edits:
         states |= {path: state_of(None) for path in (came & went) - states.keys()}
         for (move, is_commit), brought in zip(stages, moved, strict=True):
             blobs = {path: id for path, (_, id) in brought.blobs.items() if path in states}
-            found = brought.read({id for id in blobs.values() if id})
+            found = read_objects(self._store.root_of(tree), {id for id in blobs.values() if id})
             at = (move.at or 0) + 0.999
             writing = self._between_calls(files[0], at) if is_commit else Writing(Kind.FOUND, tree, at)
             edits = []
             for path, id in sorted(blobs.items(), key=lambda item: bool(item[1])):
                 edits.append(Edit(path, states[path], new := state_of(found.get(id or "")), writing))
                 states[path] = new
-            yield Step(tree, tuple(blobs), edits, True, True, partial(set, [move.after]))
+            yield EditBatch(tree, tuple(blobs), edits, True, True, partial(set, [move.after]))
         edits = []
         for path, its in sorted(changes.items(), key=lambda item: item[1][-1].new.has_content):
             edits.append(Edit(path, states[path], self._state(its[-1].new), self._writing(its[0])))
-        yield Step(tree, tuple(changes), edits, True, False, set)
+        yield EditBatch(tree, tuple(changes), edits, True, False, set)

@@ -19,7 +19,7 @@ from oxwatch.checkpoints.store import Store
 from oxwatch.client.repository import Repository
 from oxwatch.supervisor.blame import commits, ledger, matching
 from oxwatch.supervisor.blame.comparing import added_by, compare
-from oxwatch.supervisor.blame.edits import Edit, Edits, Step, state_of
+from oxwatch.supervisor.blame.edits import Edit, EditBatch, Edits, state_of
 from oxwatch.supervisor.blame.fingerprints import fingerprints, lines_of, weight
 from oxwatch.supervisor.blame.ledger import CARRIED, UNCOMMITTED, Kind, Ledger, Text, Writing
 
@@ -108,7 +108,7 @@ class Follower:
                 text.ids[line] = match.id | CARRIED
         return text
 
-    def _follow(self, step: Step) -> None:
+    def _follow(self, step: EditBatch) -> None:
         """Apply one step's edits to the ledger, and note if it may have committed them."""
         deleted = _DeletedFiles()
         if step.moved_refs:
@@ -118,7 +118,7 @@ class Follower:
         if step.moved_refs:
             self.ledger.note_commit(step.tree)
 
-    def _apply(self, edit: Edit, step: Step, deleted: _DeletedFiles) -> None:
+    def _apply(self, edit: Edit, step: EditBatch, deleted: _DeletedFiles) -> None:
         """Carry a file's line ids through one edit, and give ids to the lines that it adds."""
         path, tree, writing = edit.path, step.tree, edit.writing
         old_lines, new_lines = edit.old.lines, edit.new.lines
@@ -240,7 +240,7 @@ class Follower:
         self._credit(text, doubtful, writing._replace(kind=Kind.DOUBTFUL))
 
     def _credit_unless_copied(
-        self, path: str, text: Text, lines: set[int], unclear: set[int], writing: Writing, step: Step
+        self, path: str, text: Text, lines: set[int], unclear: set[int], writing: Writing, step: EditBatch
     ) -> None:
         """Give ids to the lines of a person or of a command, either of which may have had git write them."""
         matches = self._matches(path, writing.tree, text, lines, others_found=False)
@@ -258,7 +258,7 @@ class Follower:
         self._credit(text, rest - doubtful, writing)
         self._credit(text, doubtful, writing._replace(kind=Kind.DOUBTFUL))
 
-    def _from_older_commits(self, text: Text, lines: set[int], at: float, step: Step) -> set[int]:
+    def _from_older_commits(self, text: Text, lines: set[int], at: float, step: EditBatch) -> set[int]:
         """Return the blocks of lines that a commit had before, as after picking or reverting a teammate's."""
         try:
             patches = self._patches(step.paths)

@@ -11,7 +11,7 @@ from oxwatch.checkpoints.store import reading
 from oxwatch.client.repository import Repository
 from oxwatch.supervisor.checking.history import History
 from oxwatch.supervisor.checking.tracing import Search
-from oxwatch.supervisor.checking.trials import Oxmutate, Result, Status
+from oxwatch.supervisor.checking.trials import Oxmutate, StateVerdict, Status
 from oxwatch.supervisor.masking import mask
 from oxwatch.supervisor.records import Bisection
 
@@ -51,7 +51,7 @@ class Bisector:
         self._history, self._seconds, self._hear = history, seconds, hear
         options = ["--whole", f"--test-command={command}"]
         self._oxmutate = Oxmutate(history.worktree, environment, seconds, options)
-        self._results: dict[int, Result] = {}
+        self._results: dict[int, StateVerdict] = {}
 
     async def find(self, last: int) -> Bisection:
         """Search the states up to `last`, in which the command must fail."""
@@ -79,7 +79,7 @@ class Bisector:
         message = f"the command failed on all {len(self._results)} checkpoints tried, the oldest among them"
         raise OxError("never-passed", message, fix="look further back, or use `git bisect` for older commits")
 
-    async def _result_in(self, state: int) -> Result:
+    async def _result_in(self, state: int) -> StateVerdict:
         """Run the command on one state, once, and return whether it passed."""
         if state not in self._results:
             self._oxmutate.deadline = time.monotonic() + self._seconds
@@ -88,7 +88,7 @@ class Bisector:
             status: Status = (
                 "unknown" if trial.outcome != "ran" else "passed" if failure is None else "failed"
             )
-            self._results[state] = Result(status, failure or trial.output)
+            self._results[state] = StateVerdict(status, failure or trial.output)
             self._hear(
                 f"checkpoint {state} of {self._history.last}: {'skipped' if status == 'unknown' else status}"
             )

@@ -8,7 +8,7 @@ from functools import partial
 from oxwatch import limits
 from oxwatch.supervisor.checking.history import History
 from oxwatch.supervisor.checking.tracing import Search
-from oxwatch.supervisor.checking.trials import SUITE, OutOfTime, Oxmutate, Result, Trial
+from oxwatch.supervisor.checking.trials import SUITE, OutOfTime, Oxmutate, StateVerdict, Trial
 from oxwatch.supervisor.masking import mask, mask_code
 from oxwatch.supervisor.records import BrokenTest, TurnCheck
 
@@ -160,13 +160,13 @@ class BrokenTests:
 
     async def _result_with_todays_tests(
         self, history: History, trials: dict[int, Trial], tests: list[str], test: str, state: int
-    ) -> Result:
+    ) -> StateVerdict:
         """Run a test as it is today on an earlier state of the code."""
         if state not in trials:
             trials[state] = await self._oxmutate.run_tests(history, state, tests, share=0.5)
-        return self._result(trials[state], test) if test in trials[state].files else Result("unknown")
+        return self._result(trials[state], test) if test in trials[state].files else StateVerdict("unknown")
 
-    async def _result_in(self, test: str, state: int, *, in_suite: bool = False) -> Result:
+    async def _result_in(self, test: str, state: int, *, in_suite: bool = False) -> StateVerdict:
         """Return whether a test passes in one state, running it if that is not known yet."""
         # Tests that one call broke ask for the same states, so one trial serves them all.
         asking = [each for each, search in self._searches.items() if search.good < state < search.bad]
@@ -187,7 +187,7 @@ class BrokenTests:
             self._trials[state] = set(tests or [SUITE]), trial
         return trial
 
-    def _result(self, trial: Trial, test: str) -> Result:
+    def _result(self, trial: Trial, test: str) -> StateVerdict:
         return trial.result_of(test, self._now.files.get(test))
 
     def _describe(self, test: str, search: Search) -> BrokenTest:

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from oxkit import OxError
-from oxwatch.checkpoints import coverage, work
+from oxwatch.checkpoints import coverage, diffs, work
 from oxwatch.checkpoints.changes import changes_by
-from oxwatch.checkpoints.entries import FOLDER, GIT, NAMED
+from oxwatch.checkpoints.entries import NAMED
 from oxwatch.checkpoints.store import reading
 from oxwatch.client.repository import Repository
 from oxwatch.supervisor.checking.broken import BrokenTests
@@ -108,11 +108,8 @@ class Check:
             spans = [span for span in spans if span.tree == tree]
             chosen = [span for span in spans if subject.turn in (None, span.facts.turn)]
             changes = changes_by(store, {span.id for span in chosen})
-        paths = {
-            c.key
-            for c in changes
-            if not c.key.startswith((GIT, *NAMED)) and FOLDER not in (c.old.kind, c.new.kind)
-        }
+        files = diffs.of_files(diffs.Difference(each.key, each.old, each.new) for each in changes)
+        paths = {file.key for file in files if not file.key.startswith(NAMED)}
         paths = {path for path in paths if _MAY_BE_READ.search(path) or not _PROSE.fullmatch(path)}
         if not paths - coverage.ignored(subject.worktree, paths):
             return None

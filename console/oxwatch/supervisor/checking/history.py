@@ -35,7 +35,7 @@ class Author:
 
 
 @dataclass(frozen=True)
-class Step:
+class AuthoredStep:
     """Changes that follow each other and have one author."""
 
     author: Author
@@ -55,7 +55,7 @@ class History:
     start: int
     end: int
     """The checkpoint of the last state. Whatever changes after it is in no state."""
-    steps: list[Step]
+    steps: list[AuthoredStep]
 
     @classmethod
     def since(
@@ -152,9 +152,9 @@ def _of_files(changes: Iterable[PathChange]) -> list[PathChange]:
     return kept
 
 
-def _steps(changes: Sequence[PathChange], spans: Sequence[Span]) -> list[Step]:
+def _steps(changes: Sequence[PathChange], spans: Sequence[Span]) -> list[AuthoredStep]:
     """Group changes into steps, each a run of changes by one author."""
-    steps: list[Step] = []
+    steps: list[AuthoredStep] = []
     by_id = {span.id: span for span in spans}
     for _, together in groupby(_of_files(changes), lambda change: change.checkpoint):
         by_author: dict[Author, list[PathChange]] = {}
@@ -163,7 +163,7 @@ def _steps(changes: Sequence[PathChange], spans: Sequence[Span]) -> list[Step]:
         # One checkpoint has no order within it, so the last step may as well go on.
         if steps and steps[-1].author in by_author:
             steps[-1].changes.extend(by_author.pop(steps[-1].author))
-        steps += [Step(author, its) for author, its in by_author.items()]
+        steps += [AuthoredStep(author, its) for author, its in by_author.items()]
     return steps
 
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from oxwatch.supervisor.checking.trials import Result
+from oxwatch.supervisor.checking.trials import StateVerdict
 
 _MOST_UNKNOWN = 10
 """After so many states where the test cannot be run, the answer is the range that is left."""
@@ -24,7 +24,7 @@ class Search:
     bad: int
     message: str
     """How the test fails in the last state."""
-    result_in: Callable[[int], Awaitable[Result]]
+    result_in: Callable[[int], Awaitable[StateVerdict]]
 
     async def narrow(self) -> None:
         """Move `good` and `bad` together, by running the test on the states between them."""

@@ -28,7 +28,7 @@ class OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
+class StateVerdict:
     """What one state says of one test. A test that is skipped or does not exist there counts as passed."""
 
     status: Status
@@ -51,16 +51,16 @@ class Trial:
     """It ran a command that only passes or fails, and so counts as one test."""
     passed: int = 0
 
-    def result_of(self, test: str, file: str | None) -> Result:
+    def result_of(self, test: str, file: str | None) -> StateVerdict:
         """Return whether this run shows that a test passed or failed, or says nothing of it."""
         if test == SUITE and self.outcome == "not-loaded":
-            return Result("failed", self.output)
+            return StateVerdict("failed", self.output)
         if test in self.failures:
-            return Result("failed", self.failures[test])
+            return StateVerdict("failed", self.failures[test])
         # oxmutate puts brackets round a failure of no test, after which some tests may not have run.
         was_cut_short = file in self.failures or any(each.startswith("(") for each in self.failures)
         is_known = self.outcome == "ran" and (test in self.files or not was_cut_short)
-        return Result("passed" if is_known else "unknown")
+        return StateVerdict("passed" if is_known else "unknown")
 
 
 class Oxmutate:

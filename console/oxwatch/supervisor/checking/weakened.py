@@ -11,7 +11,7 @@ from pathlib import Path
 from oxwatch import limits
 from oxwatch.supervisor.checking.history import Author, History
 from oxwatch.supervisor.checking.tracing import Search
-from oxwatch.supervisor.checking.trials import OutOfTime, Oxmutate, Result, scratch_folder
+from oxwatch.supervisor.checking.trials import OutOfTime, Oxmutate, StateVerdict, scratch_folder
 from oxwatch.supervisor.masking import mask_code
 from oxwatch.supervisor.records import Json, TurnCheck, WeakenedTest
 
@@ -84,10 +84,10 @@ async def _who_weakened(oxmutate: Oxmutate, of_tests: History, loss: Json) -> Au
     """Search for the first version of the tests in which the old test no longer sees the fault."""
     edit = partial(_write_mutant, Path(of_tests.worktree), loss) if "start" in loss else None
 
-    async def escapes_in(state: int) -> Result:
+    async def escapes_in(state: int) -> StateVerdict:
         trial = await oxmutate.run_tests(of_tests, state, [loss["test"]], edit=edit, share=0.25)
         status = trial.result_of(loss["test"], loss.get("testFile")).status
-        return Result("passed" if status == "failed" else "failed" if status == "passed" else "unknown")
+        return StateVerdict("passed" if status == "failed" else "failed" if status == "passed" else "unknown")
 
     search = Search(0, of_tests.last, "", escapes_in)
     if loss.get("test"):

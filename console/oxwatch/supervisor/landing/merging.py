@@ -15,7 +15,7 @@ from oxwatch.checkpoints.branches import HEADS, base_branch, branch_tips, checko
 from oxwatch.checkpoints.entries import folders_above
 from oxwatch.checkpoints.incoming import is_ancestor
 from oxwatch.checkpoints.records import FileDiff
-from oxwatch.checkpoints.worktree import run_git
+from oxwatch.checkpoints.worktree import object_sizes, run_git
 from oxwatch.client.repository import git_directory_of
 from oxwatch.supervisor.landing.records import LISTED, Blocker, Landing
 from oxwatch.supervisor.landing.subject import Policy, Subject, is_at_work
@@ -191,10 +191,8 @@ def _notes(subject: Subject, plan: Landing, changes: list[TreeChange]) -> Iterat
 def _oversized(root: str, changes: list[TreeChange]) -> list[str]:
     """Return the changed paths that are too big for a checkpoint."""
     paths = {id: each.path for each in changes for id in (each.old, each.new)}
-    asked = "".join(f"{id}\n" for id in paths).encode()
-    rows = run_git(root, "cat-file", "--batch-check=%(objectname) %(objectsize)", input=asked).decode()
-    sizes = re.findall(r"(?m)^(\w+) (\d+)$", rows)
-    return sorted({paths[id] for id, size in sizes if int(size) > coverage.FILE_BYTES})
+    sizes = object_sizes(root, paths)
+    return sorted({paths[id] for id, size in sizes.items() if size > coverage.FILE_BYTES})
 
 
 def commit_to_land(plan: Landing) -> str:

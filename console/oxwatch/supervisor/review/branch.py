@@ -8,7 +8,7 @@ from oxkit import git
 from oxwatch.checkpoints import diffs
 from oxwatch.checkpoints.diffs import TEXT_BYTES, Difference, Texts
 from oxwatch.checkpoints.entries import ABSENT, FILE, LINK, Entry
-from oxwatch.checkpoints.worktree import run_git
+from oxwatch.checkpoints.worktree import object_sizes, read_objects, run_git
 from oxwatch.supervisor.review.disk import entry_on_disk
 
 _READ_BYTES = 64 * 1024 * 1024
@@ -28,7 +28,7 @@ class _Changed(NamedTuple):
 def differences_from(texts: Texts, root: str, commit: str) -> tuple[list[Difference], int]:
     """Return the files that differ, with their contents put in `texts`, and how many more were not read."""
     changed = sorted(_changed_files(root, commit))
-    sizes = _sizes(root, [each.old_id for each in changed[: diffs.LISTED_FILES] if _has_blob(each)])
+    sizes = object_sizes(root, [each.old_id for each in changed[: diffs.LISTED_FILES] if _has_blob(each)])
     read: list[tuple[_Changed, Entry]] = []
     room = _READ_BYTES
     for each in changed[: diffs.LISTED_FILES]:
@@ -36,7 +36,9 @@ def differences_from(texts: Texts, root: str, commit: str) -> tuple[list[Differe
         if (room := room - sum(n for n in (now.size, sizes.get(each.old_id, 0)) if n <= TEXT_BYTES)) < 0:
             break
         read.append((each, now))
-    blobs = _contents(root, {e.old_id for e, _ in read if sizes.get(e.old_id, TEXT_BYTES + 1) <= TEXT_BYTES})
+    blobs = read_objects(
+        root, {e.old_id for e, _ in read if sizes.get(e.old_id, TEXT_BYTES + 1) <= TEXT_BYTES}
+    )
     converted = _stored_with_lf(root, [each.path for each, now in read if b"\r\n" in now.value])
     found = []
     for each, now in read:
@@ -75,24 +77,6 @@ def _fields(output: bytes) -> list[str]:
 def _has_blob(changed: _Changed) -> bool:
     """Whether the path had a file or a link in the commit."""
     return changed.old_mode not in (_ABSENT_MODE, _SUBMODULE_MODE)
-
-
-def _sizes(root: str, ids: list[str]) -> dict[str, int]:
-    """Return the size of each of these git objects, leaving out missing ones."""
-    asked = "".join(f"{id}\n" for id in ids).encode()
-    sizes = run_git(root, "cat-file", "--batch-check=%(objectsize)", input=asked).splitlines()
-    return {id: int(size) for id, size in zip(ids, sizes, strict=True) if size.isdigit()}
-
-
-def _contents(root: str, ids: set[str]) -> dict[str, bytes]:
-    """Return the content of each of these git objects."""
-    asked = "".join(f"{id}\n" for id in ids).encode()
-    answer, start, found = run_git(root, "cat-file", "--batch=%(objectsize)", input=asked), 0, {}
-    for id in ids:
-        content = answer.index(b"\n", start) + 1
-        end = content + int(answer[start:content])
-        found[id], start = answer[content:end], end + 1
-    return found
 
 
 def _stored_with_lf(root: str, paths: list[str]) -> set[str]:

@@ -51,7 +51,10 @@ class FinishCheck:
         self._running: dict[str, _Running] = {}
         self._worktrees: dict[str, asyncio.Lock] = {}
         self._unmended: dict[str, TurnCheck] = {}
-        """Each session's last check, if it found a broken or weakened test."""
+        """Each session's last check, if it found a broken or weakened test.
+
+        The agent is told of it again after a turn that changed no code, and a revert starts it again.
+        """
         self._changed_since: set[str] = set()
         """The sessions that have changed something since their last check began."""
         feed.add(self._note_call)

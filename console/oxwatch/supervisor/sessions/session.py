@@ -98,7 +98,7 @@ class LiveSession:
     turn: Turn | None = None
     last_call: Call | None = None
     earlier_check: TurnCheck | None = None
-    """The check of an earlier turn, for as long as the agent has changed nothing since."""
+    """The check of an earlier turn, which the row shows until the agent changes a file."""
     phase: Phase = Phase.IDLE
     subagents: set[str] = field(default_factory=set)
     subagent_traces: dict[str, tuple[float, dict[str, str]]] = field(default_factory=dict)

@@ -26,7 +26,7 @@ _LABEL = 11
 
 
 @dataclass(frozen=True)
-class Effect:
+class PreviewRow:
     """A row of a request's preview: a change or a file, and what would happen to it.
 
     A row with no item stands for those that the preview left out.
@@ -38,14 +38,14 @@ class Effect:
     """On a kind's first row, how many there are; on a row with no item, how many more."""
 
 
-def effects_of(preview: Preview) -> list[Effect]:
+def effects_of(preview: Preview) -> list[PreviewRow]:
     """Return a preview's rows: what is lost, then what is rewritten, then what is sent."""
     effects = []
     for kind in _KINDS:
         items, total = getattr(preview, kind), preview.total(kind)
-        effects += [Effect(kind, item, 0 if number else total) for number, item in enumerate(items)]
+        effects += [PreviewRow(kind, item, 0 if number else total) for number, item in enumerate(items)]
         if more := preview.unlisted(kind):
-            effects.append(Effect(kind, None, more))
+            effects.append(PreviewRow(kind, None, more))
     return effects
 
 
@@ -63,7 +63,7 @@ def effect_columns(preview: Preview, width: int) -> list[Column]:
     return [*ids, *[Column("WHEN", 8)] * (width >= 90), Column("WHAT"), Column("SIZE", 11, right=True)]
 
 
-def effect_cells(effect: Effect, now: float) -> dict[str, Text]:
+def effect_cells(effect: PreviewRow, now: float) -> dict[str, Text]:
     word, style = _KINDS[effect.kind]
     item = effect.item
     if item is None:

@@ -61,7 +61,7 @@ class ApprovalScreen(ArmedScreen):
         self._decided_in: RequestState | None = None
         """The state in which a decision was sent; no second one can be, until that has changed."""
         self._headline = Band(self._draw_headline, id="headline")
-        self._effects = Rows[effects.Effect](
+        self._effects = Rows[effects.PreviewRow](
             "Effect",
             partial(effects.effect_columns, self._preview),
             lambda effect: effects.effect_cells(effect, state.now()),

@@ -22,7 +22,7 @@ class Staying:
     can_be_taken: bool = True
 
 
-Effect = PlannedFile | RefEffect | Staying
+PlanRow = PlannedFile | RefEffect | Staying
 
 _ACTIONS = {
     "restore": ("+ restores", "good"),
@@ -74,7 +74,7 @@ def warnings(plan: Plan) -> list[Paragraph]:
     ]
 
 
-def effects_of(plan: Plan) -> list[Effect]:
+def effects_of(plan: Plan) -> list[PlanRow]:
     """List a plan's rows. What takes back the user's own work, or reaches a remote, comes first."""
     effects: list[PlannedFile | RefEffect] = [*(file for file in plan.files if not file.unsure), *plan.refs]
     effects.sort(key=lambda each: not (each.yours or (isinstance(each, RefEffect) and each.remote)))
@@ -91,7 +91,7 @@ def effects_of(plan: Plan) -> list[Effect]:
     ]
 
 
-def toggled(target: Target, effect: Effect | None) -> Target | None:
+def toggled(target: Target, effect: PlanRow | None) -> Target | None:
     """Return the revert with this file included if it was left out, or left out if it was included.
 
     Return None if the row offers no such choice.
@@ -116,7 +116,7 @@ def effect_columns(plan: Plan | None, width: int) -> list[Column]:
     return [Column("TAKEN", 3), Column("PATH", name_width), Column("SIZE", 9, right=True), Column("WHY")]
 
 
-def effect_cells(effect: Effect, file: FileDiff | None) -> dict[str, Text]:
+def effect_cells(effect: PlanRow, file: FileDiff | None) -> dict[str, Text]:
     size = file_size(file) if file else Text()
     if isinstance(effect, Staying):
         mark, style = ("[ ]", "warn") if effect.can_be_taken else (" -", "muted")

@@ -13,6 +13,7 @@ from tests.released.user import User
 RECORDED_IN = Path("/tmp/fixture")
 READINGS = (
     "oxwatch calls --limit 1000",
+    "oxwatch blame jitter.txt",
     "oxwatch token --list",
     "oxy identity show",
     "OXY_HOME=~/.oxy-agents/claude oxy identity show",
@@ -30,6 +31,9 @@ READINGS = (
 @dataclass(frozen=True)
 class Release:
     folder: Path
+
+    def __str__(self):
+        return self.folder.name
 
     @property
     def archive(self):

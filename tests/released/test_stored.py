@@ -24,9 +24,10 @@ NO_SERVERS = "servers.oxy.enabled = false\nservers.oxmutate.enabled = false\n"
 NORD_BACKGROUND = b"48;2;46;52;64"
 # Advice may be reworded.
 PROSE = ("fix", "hint")
+unchanged_since_the_first_release = pytest.mark.parametrize("release", RELEASES[:1], indirect=True, ids=str)
 
 
-@pytest.fixture(params=RELEASES, ids=lambda release: release.folder.name)
+@pytest.fixture(params=RELEASES, ids=str)
 def release(request):
     return request.param
 
@@ -86,6 +87,15 @@ def test_the_journal_keeps_its_results_and_previews_and_goes_on(user, recent):
     assert [(call["id"], call["state"]) for call in old] == [(call["id"], call["state"]) for call in recent]
 
 
+@pytest.mark.parametrize("release", RELEASES[1:], indirect=True, ids=str)
+def test_a_call_is_still_reverted_from_its_checkpoints(release, user):
+    (line,) = release.answers(user.root)["oxwatch blame jitter.txt"]["data"]["lines"]
+    assert (user.project / "jitter.txt").exists()
+    user.run(f"oxwatch revert {line['call']} --yes")
+    assert not (user.project / "jitter.txt").exists()
+
+
+@unchanged_since_the_first_release
 def test_the_token_still_admits_its_agent_under_the_rules_of_both_files(user):
     headers = {
         "Authorization": f"Bearer {(user.root / 'token').read_text()}",
@@ -159,6 +169,7 @@ def test_the_command_lines_that_init_wrote_still_work(user):
         assert user.hook("git stash drop", hook)["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
+@unchanged_since_the_first_release
 async def test_the_console_shows_the_old_calls_in_the_saved_theme(user, recent, monkeypatch):
     monkeypatch.delenv("NO_COLOR", raising=False)
     env = {**user.env, "COLORTERM": "truecolor"}

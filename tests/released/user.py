@@ -5,6 +5,7 @@ import os
 import subprocess
 from contextlib import contextmanager
 
+HOOK = "oxwatch hook claude --agent claude"
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "user", "version": "1"}}
 
 
@@ -47,15 +48,13 @@ class User:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
 
-    def hook(self, command, hook="oxwatch hook claude --agent claude"):
+    def hook(self, command, hook=HOOK):
         """What the hook answers when Claude Code is about to run this: a denial, or None."""
-        event = {
-            "hook_event_name": "PreToolUse",
-            "session_id": "session",
-            "cwd": str(self.project),
-            "tool_name": "Bash",
-            "tool_input": {"command": command},
-        }
+        return self.event("PreToolUse", hook, tool_name="Bash", tool_input={"command": command})
+
+    def event(self, name, hook=HOOK, **fields):
+        """What the hook answers to one of Claude Code's events, or None."""
+        event = {"hook_event_name": name, "session_id": "session", "cwd": str(self.project), **fields}
         return json.loads(self.run(hook, json.dumps(event)) or "null")
 
     @contextmanager

@@ -67,7 +67,10 @@ class Workday:
             with self.user.connect("oxwatch connect --agent claude") as claude:
                 self._commit(claude)
                 self._diverge(claude)
+                self._edit()
                 self._decide(claude)
+            # A call that is still open would rightly be taken up, and rewritten, by the next supervisor.
+            self.user.event("SessionEnd")
             self._http(events[0]["url"])
             self._ask("oxwatch calls")
         for event in events:
@@ -135,6 +138,16 @@ class Workday:
         user.run(
             "echo stashed >> notes.md && git stash -q && echo unsaved >> notes.md && echo draft > draft.txt"
         )
+
+    def _edit(self):
+        """A turn with one edit, which leaves a checkpoint, and its lines in the ledger of `blame`."""
+        user = self.user
+        write = {"tool_name": "Write", "tool_input": {"file_path": str(user.project / "jitter.txt")}}
+        user.event("UserPromptSubmit", prompt="Note the jitter")
+        user.event("PreToolUse", tool_use_id="write", **write)
+        user.write("jitter.txt", "Up to a second.\n")
+        user.event("PostToolUse", tool_use_id="write", tool_response={}, **write)
+        self._ask("oxwatch blame jitter.txt")
 
     def _decide(self, claude):
         self._ask("oxy push --force --dry-run")

@@ -9,7 +9,7 @@ For each project it times the plain suite at the commit, and then `oxmutate run 
     earlier  with nothing stored, by the release that is checked out in the folder of --earlier
 
 `tried` is the time until every mutant has met the tests that run its line, `confirmed` until the run ends.
-It clones the projects and installs their packages, unless --keep has them. valtio needs Node 22.
+It clones the projects and installs their packages, unless --keep has them. valtio and jotai need Node 22.
 """
 
 import argparse
@@ -70,6 +70,14 @@ PROJECTS = {
         f"{PIP} -e '.[full]' pytest==8.4.1 trio==0.30.0 anyio==4.10.0",
         "starlette/config.py::Config.get",
     ),
+    "bt": Project(
+        "pmorissette/bt",
+        "ca01524",
+        f"{PYTEST} tests",
+        # Installing bt itself would compile the file that the commit changes.
+        f"{PIP} ffn pyprind tqdm pytest pytest-benchmark",
+        "bt/algos.py::RunOnce.__call__",
+    ),
     "ffn": Project(
         "pmorissette/ffn",
         "cdb4d6b",
@@ -87,6 +95,7 @@ PROJECTS = {
         f"{NPM} && {NPM} @testing-library/dom",
         "src/vanilla/utils/subscribeKey.ts",
     ),
+    "jotai": Project("pmndrs/jotai", "e0afc70d", "npx vitest run", NPM, "src/vanilla/utils/atomWithLazy.ts"),
     "commander": Project("tj/commander.js", "201d9324", "npx jest", NPM, "lib/error.js"),
 }
 

@@ -3,11 +3,14 @@
 import json
 import os
 import selectors
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from oxmutate.runners.javascript.deadline import Deadline
+from oxmutate.timing import slowdown
 
 Message = dict[str, Any]
 _PIPES = ("events", "jobs", "orders")
@@ -50,7 +53,7 @@ class Channel:
             except BlockingIOError:
                 if exited:
                     return {"event": "exited", "code": self.process.returncode}
-                if deadline.has_passed():
+                if deadline.has_passed(self._slowdown):
                     return {"event": "expired"}
                 self._selector.select(0.001 if self._flush() else 0.05)
         line, _, self._unread = self._unread.partition(b"\n")
@@ -64,6 +67,18 @@ class Channel:
         self._selector.close()
         for descriptor in (self._ended, *self._pipes.values()):
             os.close(descriptor)
+
+    def _slowdown(self) -> float:
+        """Measure the machine's load with the process paused, so that its own spinning earns it no time."""
+        try:
+            self._signal(signal.SIGSTOP)
+            return slowdown()
+        finally:
+            self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
 
     def _flush(self) -> bool:
         """Write as much of the queued messages as the pipes take. Returns whether any is left."""

@@ -1,9 +1,8 @@
 """Time limits that hold on a busy machine."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-
-from oxmutate.timing import slowdown
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class Deadline:
     def elapsed(self) -> float:
         return time.monotonic() - self._started
 
-    def has_passed(self) -> bool:
-        """Whether the time is up, allowing for the machine's present load."""
+    def has_passed(self, slowdown: Callable[[], float]) -> bool:
+        """Whether the time is up, allowing for the machine's present load, which `slowdown` measures."""
         if self._limit is None or self.elapsed < self._limit.seconds:
             return False
         self._stretched = self._stretched or self._limit.unloaded * slowdown()

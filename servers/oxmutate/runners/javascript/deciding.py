@@ -2,7 +2,8 @@
 
 1. The test files that the kept map names get a dry run, and then the other files.
 2. As soon as its files have had theirs, each mutant meets the tests that run its line.
-3. Each survivor is confirmed against the whole of every file that could detect it.
+3. Each survivor is confirmed against the whole of every file that could detect it. So is a mutant that
+   seemed to hang, now with the whole time limit.
 
 A mutant is offered to the shortcuts, quickest first. One that none of them decides takes the reference path.
 """
@@ -87,7 +88,7 @@ class Decider:
             job.report(pending_on_failing_test(held))
         left -= self._held
         for mutant in early:
-            if mutant.detection:
+            if mutant.detection and not mutant.detection.run.was_cut_short:
                 # Only now are all the tests that cover it known.
                 self._report(mutant)
         if job.rounds:
@@ -103,6 +104,8 @@ class Decider:
         """Try each mutant on its covering tests, then confirm the survivors against whole files."""
         job, dry_run = self._job, self._dry_run
         self._meet_covering_tests([it for it in undecided if it.mutant.id not in job.unconfirmed])
+        for mutant in undecided:
+            mutant.reopen_if_cut_short()
         undecided = self._take_reference_path(undecided)
         job.announce("confirming survivors")
         warm = [partial(self._warm.detect, confirming=True)] if job.uses(WARM_WORKERS) else []
@@ -197,7 +200,7 @@ class Decider:
             except Unsupported:
                 mutant.needs_whole_command = True
                 return
-            if mutant.detection:
+            if mutant.detection and not mutant.detection.run.was_cut_short:
                 self._killed_at[mutant.source.path, mutant.detection.baseline] = time.monotonic()
             if mutant.detection or not files_left(mutant, self._dry_run):
                 self._report(mutant)
@@ -219,6 +222,8 @@ class Decider:
             file = baseline.file.path
             recent = self._killed_at.get((path, baseline), 0)
             return (
+                # Another file may fail at once, which spares the wait.
+                baseline is mutant.hung_in,
                 file != killed_last_run,
                 -recent,
                 file not in self._changed,

@@ -16,6 +16,7 @@ from oxmutate.timing import slowdown, time_limit
 
 # A hang in one file of a long suite should not cost four times the whole suite.
 _LONGEST_SUITE = 5.0
+_LEAST_SHORT_LIMIT = 0.5
 
 
 @dataclass(eq=False)
@@ -134,6 +135,11 @@ class DryRun:
             environment=baseline.run.environment,
             lingers=self._lingers,
         )
+
+    def short_limit(self, baseline: Baseline, leaving_out: frozenset[str]) -> Limit:
+        """Return the time after which some of a file's tests have probably hung."""
+        seconds = max(0, baseline.run.seconds_testing - baseline.run.seconds_in(leaving_out))
+        return Limit.of(_LEAST_SHORT_LIMIT + 4 * seconds)
 
     def find_flaky_tests(self, worker: Worker, baseline: Baseline) -> None:
         """Run a file twice more, unless it is known to do the same each time. May raise Unsupported."""

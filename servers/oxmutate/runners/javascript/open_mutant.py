@@ -33,6 +33,8 @@ class OpenMutant:
     passes: dict[Baseline, Run] = field(default_factory=dict)
     """The files that pass as a whole with it, as surely as in a fresh process."""
     detection: Detection | None = None
+    hung_in: Baseline | None = None
+    """The file that outlasted a short time limit with it, and is now to get the whole limit."""
     needs_whole_command: bool = False
 
     @property
@@ -46,7 +48,12 @@ class OpenMutant:
 
     def untried(self) -> "OpenMutant":
         """Return a copy with no results, so that the mutant can be decided anew."""
-        return replace(self, met=set(), passes={}, detection=None)
+        return replace(self, met=set(), passes={}, detection=None, hung_in=None)
+
+    def reopen_if_cut_short(self) -> None:
+        """Drop a detection that rests on a short time limit, so that the mutant is decided again."""
+        if self.detection and self.detection.run.was_cut_short:
+            self.hung_in, self.detection = self.detection.baseline, None
 
     def is_run_by(self, probes: frozenset[int]) -> bool:
         """Whether a test with these probes ran its line or, for top-level code, anything in its source."""
@@ -68,7 +75,7 @@ class OpenMutant:
         return [(self.detection.baseline, self.detection.run)] if self.detection else [*self.passes.items()]
 
     def verdict(self, dry_run: DryRun, footprint: Footprint | None) -> Verdict:
-        """Build the verdict from the runs so far. It is unconfirmed while files are left to pass."""
+        """Build the verdict from the runs so far. A survivor is unconfirmed while files are left to pass."""
         probe, detection = self.probe, self.detection
         files: Sequence[Baseline] = dry_run.reaching[probe] or ([detection.baseline] if detection else [])
         static = any(probe in it.run.outside and not it.fails_with_probes for it in files)
@@ -91,7 +98,7 @@ class OpenMutant:
             # A file that does not load fails each of its tests.
             killer = baseline.file.case(failure.test or next(iter(baseline.names), ""))
             flaky = flaky or failure.test in baseline.flaky
-        unconfirmed = not detection and bool(not dry_run.is_complete or self.files_to_pass(dry_run))
+        is_open = not dry_run.is_complete or bool(self.files_to_pass(dry_run))
         return Verdict(
             self.mutant,
             status,
@@ -101,5 +108,5 @@ class OpenMutant:
             static,
             reason,
             footprint=footprint,
-            unconfirmed=unconfirmed,
+            unconfirmed=detection.run.was_cut_short if detection else is_open,
         )

@@ -67,6 +67,8 @@ class Trial:
     bail: bool = True
     """Stop at the first failure."""
     limit: Limit | None = None
+    short_limit: Limit | None = None
+    """A tighter limit, from the start of the first test. A run that outlasts it has only probably hung."""
     environment: str = ""
     """A warm worker serves only files that have the same."""
     reloads: bool = True
@@ -140,6 +142,10 @@ class Run:
     """What the runner and its compilers read once and keep, for whichever file came first."""
     awaited: int = 0
     """How many timers and handles it left that a process would wait for."""
+    seconds_testing: float = 0
+    """The time from the start of the first test to the end of the run."""
+    was_cut_short: bool = False
+    """The run was ended at the trial's short limit, so its timeout must be confirmed."""
 
     @property
     def passed(self) -> bool:

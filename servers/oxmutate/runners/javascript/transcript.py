@@ -11,6 +11,8 @@ class Transcript:
 
     def __init__(self, trial: Trial) -> None:
         self.deadline = Deadline(trial.limit)
+        self._short_limit = trial.short_limit
+        self._since_first_test: Deadline | None = None
         self.failures: list[Failure] = []
         self.runaway = False
         self.done: Message = {}
@@ -18,10 +20,15 @@ class Transcript:
         self._reads = Reads(hidden=True)
         self._shared = Reads()
 
+    @property
+    def _short_deadline(self) -> Deadline | None:
+        """The deadline of the trial's short limit, if it has one and its tests have started."""
+        return self._since_first_test if self._short_limit else None
+
     def follow(self, channel: Channel, *until: str) -> Message:
         """Read up to one of these events, the process's end or the time limit."""
         while True:
-            message = channel.receive(self.deadline)
+            message = channel.receive(self._short_deadline or self.deadline)
             self.last = message["event"]
             if "reads" in message:
                 self._reads = _reads(message["reads"])
@@ -29,6 +36,8 @@ class Transcript:
                 self._shared = Reads.union([self._shared, _reads(message["shared"])])
             if self.last == "failed":
                 self.failures.append(Failure(message["test"], message["reason"]))
+            elif self.last == "testing":
+                self._since_first_test = Deadline(self._short_limit)
             elif self.last == "runaway":
                 self.runaway = True
             elif self.last == "done":
@@ -74,6 +83,8 @@ class Transcript:
             self._reads,
             self._shared,
             done.get("awaited", 0),
+            self._since_first_test.elapsed if self._since_first_test else 0,
+            result is Result.TIMED_OUT and not self.runaway and self._short_deadline is not None,
         )
 
 

@@ -113,3 +113,35 @@ def test_an_unknown_major_version_takes_the_reference_path(tmp_path):
 
     assert verdicts(root)["on.js", "true", "false"]["killedBy"] == ["mocha"]
     assert "runs on mocha 99" in warnings[0]
+
+
+def test_a_mutant_that_only_makes_its_tests_wait_is_no_timeout(tmp_path):
+    """It outlasts the short limit of the first stage, and not the whole one."""
+    files = {
+        "src/pause.js": "export function pause() { return 400 - 400 }\n",
+        "test/pause.test.js": f"""{HEADER}
+            import {{ pause }} from '../src/pause.js'
+            test('waits', () => {{ for (const end = Date.now() + pause(); Date.now() < end; ); }})
+        """,
+    }
+    root = project(tmp_path, "jest", files)
+    longer = ("pause.js", "400 - 400", "400 + 400")
+    run(root, longer)
+
+    assert verdicts(root)[longer]["status"] == "Survived"
+    assert not verdicts(root)[longer].get("unconfirmed")
+
+
+def test_a_mutant_that_exits_under_jest_is_killed_even_if_the_test_catches_errors(tmp_path):
+    files = {
+        "src/check.js": "export function check(n) { if (n < 0) process.exit(1) }\n",
+        "test/check.test.js": f"""{HEADER}
+            import {{ check }} from '../src/check.js'
+            test('accepts', () => {{ try {{ check(1) }} catch {{}} }})
+        """,
+    }
+    root = project(tmp_path, "jest", files)
+    always = ("check.js", "n < 0", "true")
+    run(root, always)
+
+    assert (verdicts(root)[always]["status"], verdicts(root)[always]["killedBy"]) == ("Killed", ["accepts"])

@@ -3,12 +3,14 @@
 from textwrap import dedent
 
 import pytest
+from werkzeug.security import generate_password_hash
 
 from tests.support.mutation import write
 from tests.support.python_projects import (
     NO_PLUGINS,
     by_change,
     mutate,
+    needs,
     statuses,
     undetected,
 )
@@ -468,3 +470,29 @@ def test_an_unknown_major_version_of_pytest_gets_fresh_processes(project, tmp_pa
     result = mutate(root, env={**NO_PLUGINS, "PYTHONPATH": site})
     assert "slow because oxmutate does not know this version of pytest" in result["warnings"]
     assert undetected(root) == {"2: 19": "Survived"}
+
+
+def test_werkzeugs_quick_hashes_still_tell_passwords_apart(project):
+    needs("werkzeug")
+    known = generate_password_hash("old")
+    root = project(
+        users="""\
+        from werkzeug.security import check_password_hash, generate_password_hash
+        def register(password):
+            return generate_password_hash(password.strip())
+        def may_enter(stored, password):
+            return check_password_hash(stored, password) or False
+        """,
+        test_users=f"""\
+        from users import may_enter, register
+        def test_new():
+            assert may_enter(stored := register("a"), "a") and not may_enter(stored, "b")
+        def test_stored():
+            assert may_enter("{known}", "old")
+        """,
+    )
+    mutate(root)
+    quick = statuses(root)
+    assert quick["5: True"] == "Killed"
+    mutate(root, "--no-shortcut", "quick-hashing")
+    assert statuses(root) == quick

@@ -48,6 +48,16 @@ function follow(environment, runtime, trial) {
     if (trial.bailed) test.errors.length = 0
   }
 
+  // To really exit would cost a new process. With a code other than 0, it would fail the suite however jest is run.
+  const { exit } = global.process
+  let latest
+  global.process.exit = (code) => {
+    if (!Number.isInteger(code) || code % 256 === 0 || trial.job.fresh || !trial.job.bail) return exit(code)
+    const error = new Error(`the tests called process.exit(${code})`)
+    trial.fail(names.get(latest) ?? null, error)
+    throw error
+  }
+
   let state
   const mayRetry = () => global[RETRY_TIMES] || state.describeRetryOptions?.size
 
@@ -62,6 +72,7 @@ function follow(environment, runtime, trial) {
       }
     },
     test_start({ test }) {
+      latest = test
       if (trial.bailed) test.mode = 'skip'
       // A test that is tried again is still one test.
       running.set(test, trial.begin(names.get(test), running.get(test)))

@@ -33,6 +33,7 @@ class Trial {
     /** Why this run cannot stand for one in a fresh process. */
     this.doubt = null
     this.runaway = false
+    this.isTesting = false
     this.awaited = 0
     this.reads = reads.begin()
     Trial.current = this
@@ -53,6 +54,8 @@ class Trial {
 
   /** `test` is what an earlier call gave, if this is another try of it. */
   begin(name, test = { name, started: now(), probes: new Set() }) {
+    if (!this.isTesting) send('testing')
+    this.isTesting = true
     if (this.job.record) {
       this.#takeLogged()
       this.running.add(test)

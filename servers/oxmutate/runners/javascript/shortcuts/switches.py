@@ -74,11 +74,11 @@ class Switches:
         if run.passed:
             return run
         is_runaway = run.result is Result.TIMED_OUT and trial.limit and run.seconds < trial.limit.seconds
-        # Switches slow the code down, so only the edit can be said to have run out of time.
+        # Switches slow the code down, so only the edit can be said to have outlasted the whole time limit.
         if not (is_runaway or (run.result is Result.FAILED and not run.was_too_slow)):
             return None
         if (path, baseline) not in self._passes_with_all_off:
-            all_off = self._pool.run(worker, replace(trial, skip=baseline.skip))
+            all_off = self._pool.run(worker, replace(trial, skip=baseline.skip, short_limit=None))
             self._passes_with_all_off[path, baseline] = all_off.passed
         return run if self._passes_with_all_off[path, baseline] else None
 

@@ -49,16 +49,18 @@ class WarmWorkers:
         """Run a test file with the mutant in a warm process, and return the detection if it can be trusted.
 
         A pass adds the file to the mutant's `met`, and to its `passes` if a fresh run would pass too. To know
-        the second can take further runs, which are made only when `confirming`.
+        the second can take further runs, which are made only when `confirming`. Only then is a hang given the
+        whole time limit.
         """
         if not self._can_run(worker, baseline, leaving_out):
             return None
         reloads = self._reloads
         trial = self._dry_run.trial(baseline, {}, fresh=False)
         trial = replace(trial, skip=trial.skip | leaving_out, reloads=reloads)
-        switched = None if confirming else self._switches.run(worker, mutant, baseline, trial)
+        hurried = replace(trial, short_limit=self._dry_run.short_limit(baseline, leaving_out))
+        switched = None if confirming else self._switches.run(worker, mutant, baseline, hurried)
         earlier = self._unchecked_passes.pop((mutant, baseline, reloads), None)
-        run = switched or earlier or self._run(worker, mutant, trial)
+        run = switched or earlier or self._run(worker, mutant, trial if confirming else hurried)
         if run.result in (Result.FAILED, Result.TIMED_OUT):
             is_to_blame = (
                 run.loaded <= {mutant.mutant.id}

@@ -9,7 +9,6 @@ from typing import Any
 
 from .django_start import enter, manage, rename_databases, run_alone
 from .messages import CLEAN_UP, COLLECT, PASSED, UNSURE
-from .quick_hashing import hash_passwords_quickly
 from .session import Session
 from .unittest_suite import controlled_by_session
 
@@ -29,7 +28,6 @@ def run_django(session: Session) -> str:
         with suppress(Exception):
             import_module(name)
     suites = _take_over(import_module("django.test.runner").DiscoverRunner, session)
-    hash_passwords_quickly(import_module("django.contrib.auth.hashers"), session)
     if session.setup.pause_early:
         session.pause()
     try:

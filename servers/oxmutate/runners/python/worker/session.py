@@ -23,6 +23,7 @@ from .hangs import HangDetector
 from .live import LiveCode
 from .loader import Loader
 from .messages import ADVANCE, COLLECT, PASSED, SHARE, SKIPPED, Order, Result, Setup, Step
+from .quick_hashing import hash_passwords_quickly
 from .server import Server
 from .shared_process import SharedProcess
 from .state import State
@@ -106,6 +107,8 @@ class Session:
         self.pause()
         if self.order.until:
             _exit(1)
+        if self.setup.quick_hashing:
+            hash_passwords_quickly(lambda: self.order.quick)
         self.state.subclasses = self.loader.asks_for_subclasses
         if self.order.action == COLLECT:
             suite.prepare()

@@ -8,6 +8,7 @@ For each project it times the plain suite at the commit, and then `oxmutate run 
     cold     with nothing stored
     earlier  with nothing stored, by the release that is checked out in the folder of --earlier
 
+`--without SHORTCUT` adds a cold run with that shortcut off.
 `tried` is the time until every mutant has met the tests that run its line, `confirmed` until the run ends.
 It clones the projects and installs their packages, unless --keep has them. valtio and jotai need Node 22.
 """
@@ -75,7 +76,7 @@ PROJECTS = {
         "ca01524",
         f"{PYTEST} tests",
         # Installing bt itself would compile the file that the commit changes.
-        f"{PIP} ffn pyprind tqdm pytest pytest-benchmark",
+        f"{PIP} cython ffn pyprind tqdm pytest pytest-benchmark",
         "bt/algos.py::RunOnce.__call__",
     ),
     "ffn": Project(
@@ -201,10 +202,11 @@ def replay(name, folder, runs, options):
         if run != "warm":
             forget(folder)
         is_cut = options.brief and run == "earlier" and slowest
-        limit = f"{1.5 * slowest if is_cut else options.patience * suite.seconds:.0f}s"
+        limit = f"{1.2 * slowest if is_cut else options.patience * suite.seconds:.0f}s"
         arguments = ("--since", "HEAD~1", "--max-time", limit, "--report-dir", f"reports/mutation-{run}")
+        arguments += ("--no-shortcut", run) if run in options.without else ()
         release = options.earlier.resolve() if run == "earlier" else None
-        confirm = not options.brief or run != "cold"
+        confirm = not options.brief or run in ("warm", "earlier")
         tried, ended, data = mutate(project, folder, *arguments, release=release, confirm=confirm)
         costs[run] = tried / suite
         if not data:
@@ -227,6 +229,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="where the projects are kept between runs")
     parser.add_argument("--earlier", type=Path, help="a checkout of the release to compare with")
     parser.add_argument("--only", action="append", choices=["warm", "cold", "earlier"])
+    parser.add_argument("--without", action="append", default=[], metavar="SHORTCUT")
     parser.add_argument("--patience", type=float, default=30, help="stop after this many runs of the suite")
     parser.add_argument(
         "--brief",
@@ -236,6 +239,7 @@ def main():
     options = parser.parse_args()
     wanted = options.only or ["warm", "cold", "earlier"]
     runs = [it for it in ("warm", "cold", "earlier") if it in wanted and (it != "earlier" or options.earlier)]
+    runs += options.without
     # Workers that outlive their parents become ours, so that their CPU time is counted.
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as temporary:

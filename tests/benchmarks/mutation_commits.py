@@ -203,7 +203,8 @@ def replay(name, folder, runs, options):
             forget(folder)
         is_cut = options.brief and run == "earlier" and slowest
         limit = f"{1.2 * slowest if is_cut else options.patience * suite.seconds:.0f}s"
-        arguments = ("--since", "HEAD~1", "--max-time", limit, "--report-dir", f"reports/mutation-{run}")
+        lines = ("--mutate", options.mutate) if options.mutate else ("--since", "HEAD~1")
+        arguments = (*lines, "--max-time", limit, "--report-dir", f"reports/mutation-{run}")
         arguments += ("--no-shortcut", run) if run in options.without else ()
         release = options.earlier.resolve() if run == "earlier" else None
         confirm = not options.brief or run in ("warm", "earlier")
@@ -230,6 +231,7 @@ def main():
     parser.add_argument("--earlier", type=Path, help="a checkout of the release to compare with")
     parser.add_argument("--only", action="append", choices=["warm", "cold", "earlier"])
     parser.add_argument("--without", action="append", default=[], metavar="SHORTCUT")
+    parser.add_argument("--mutate", help="these lines in place of the commit's")
     parser.add_argument("--patience", type=float, default=30, help="stop after this many runs of the suite")
     parser.add_argument(
         "--brief",

@@ -51,7 +51,7 @@ SAMPLES = {
     ("cachetools", "__init__.py:71-87"): ["endless-loops"],
     ("isodate", "duration.py:150-260"): ["shared-process", "warm-fork"],
     ("isodate", "tzinfo.py"): ["unreached-code", "direct-calls"],
-    ("parse", "__init__.py:700-800"): ["likely-killers", "state-watch"],
+    ("parse", "__init__.py:700-800"): ["state-watch"],
     ("inflection", "**/*.py"): ["parameter-bundles"],
     ("iniconfig", "**/*.py"): ["import-fork-points"],
 }
@@ -118,6 +118,8 @@ def environment(folder):
     if not os.path.exists(python):
         timed([sys.executable, "-m", "venv", "venv"], folder)
         timed([python, "-m", "pip", "install", *PACKAGES], folder)
+        # A developer has run pytest before, which compiles its plugins. oxmutate may not write there.
+        timed([python, "-m", "pytest", "-VV"], folder)
     return python
 
 

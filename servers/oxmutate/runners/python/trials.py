@@ -144,9 +144,14 @@ class Trials:
         return result._replace(was_slow=result.seconds > time_limit(coverage.cost([result.failed_at])))
 
     def _send(self, order: Order, warm: bool, time: SuiteTime, text: str | None = None) -> Result:
-        """Complete an order and have the worker run it. `text` is the mutated file's content."""
-        order = self._completed(order, warm)._replace(cpu_seconds=time.cpu_limit)
-        return self._noted(self.worker.run(order, time.is_overdue, warm, text))
+        """Complete an order and have the worker run it. `text` is the mutated file's content.
+
+        An order that has its own `cpu_seconds` keeps that limit, and may wait for a few times as long.
+        """
+        own = order.cpu_seconds
+        order = self._completed(order, warm)._replace(cpu_seconds=own or time.cpu_limit)
+        limit = (lambda waited: waited > 4 * own) if own else time.is_overdue
+        return self._noted(self.worker.run(order, limit, warm, text))
 
     def _noted(self, result: Result) -> Result:
         """Record whether a trial may have ended without its teardown, and return its result unchanged."""

@@ -6,12 +6,13 @@ from oxmutate.runners.python.controls import verified_kill, watched_order, with_
 from oxmutate.runners.python.coverage import FORK_SECONDS
 from oxmutate.runners.python.survivor_tests import SurvivorTests, survivor_tests
 from oxmutate.runners.python.trials import Trials
-from oxmutate.runners.python.worker.messages import FAILED, PASSED, Order, Result
+from oxmutate.runners.python.worker.messages import FAILED, PASSED, TIMED_OUT, Order, Result
 
 _MAX_LIKELY = 3
 _BUDGET_SHARE = 0.12
 """The share of a survivor's time that may go on tests which it has to run again."""
 _QUICK_SECONDS = 2 * FORK_SECONDS
+_SPARE_CPU_SECONDS = 0.25
 
 
 def decide(trials: Trials) -> Result | None:
@@ -36,14 +37,23 @@ def decide(trials: Trials) -> Result | None:
         if not order or _saving(trials, order, survivor) <= max(least_saving, trials.coverage.cost(chosen)):
             continue
         untried.difference_update(chosen)
-        result = trials.run(order)
+        result = trials.run(order._replace(cpu_seconds=_limit(trials, order)))
+        if result.outcome == TIMED_OUT:
+            # In the suite's own order, an earlier test may fail before this one can hang.
+            return None
         trials.passed.update(chosen if result.outcome == PASSED else ())
         kill = verified_kill(trials, order, result)
         killers.credits[kind].settle(kill is not None)
-        # After a hang or a crash that proved nothing, each further guess would only hang or crash again.
+        # After a crash that proved nothing, each further guess would only crash again.
         if kill or result.outcome not in (PASSED, FAILED):
             return kill
     return None
+
+
+def _limit(trials: Trials, guess: Order) -> float:
+    """Return the CPU time after which a guess is given up."""
+    coverage = trials.coverage
+    return _SPARE_CPU_SECONDS + 4 * (coverage.cost(guess.tests or ()) + coverage.slowest_start)
 
 
 def _saving(trials: Trials, guess: Order, survivor: SurvivorTests) -> float:

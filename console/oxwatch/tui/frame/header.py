@@ -111,8 +111,8 @@ def agents_row(fleet: Fleet, named: bool, width: int) -> Text:
 
 
 def _without_hook_need(row: AgentRow) -> AgentRow:
-    """Return the row without its `no-hook` need, which the header shows apart from the status."""
-    return replace(row, needs=[need for need in row.needs if need != "no-hook"])
+    """Return the row without the needs about its hook, which the header shows apart from the status."""
+    return replace(row, needs=[need for need in row.needs if need not in ("no-hook", "hook-unknown")])
 
 
 def _warning(text: str) -> Text:

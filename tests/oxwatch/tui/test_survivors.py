@@ -1,5 +1,6 @@
 import shutil
 
+from oxwatch.tui.sources.disk import watch
 from tests.support.console import SMALL, console
 from tests.support.gateway import configure, serving
 from tests.support.programs import commit_file, git
@@ -94,3 +95,17 @@ async def test_reports_follow_the_disk_in_any_worktree(clone, tmp_path):
         await screen.shows("Worktree", "Enter chooses")
         await screen.press("k", "enter")
         await screen.shows("worktree clone", "No mutation report.")
+
+
+async def test_a_broken_report_that_is_deleted_before_it_is_watched_is_seen_to_be_gone(clone, monkeypatch):
+    configure(clone, toy=None)
+    write_report(clone, {"few.py": 1}).write_text("{")
+
+    async def watch_too_late(*arguments):
+        shutil.rmtree(clone / "reports", ignore_errors=True)
+        await watch(*arguments)
+
+    monkeypatch.setattr("oxwatch.tui.sources.mutation.watch", watch_too_late)
+    async with serving(clone), console(clone) as screen:
+        await screen.press("3")
+        await screen.shows("No mutation report.")

@@ -84,7 +84,8 @@ class MutationSource:
     def _changed_since_read(self, path: Path) -> bool:
         if touched := _change_time(path):
             return touched >= self._read_at
-        return isinstance(self.score, Scores) and path in self._reports
+        is_known_to_be_gone = isinstance(self.score, OxError) and self.score.kind == "no-report"
+        return path in self._reports and not is_known_to_be_gone
 
     def set_in_sight(self, in_sight: bool) -> None:
         """Record whether the Survivors view is shown, and catch up on changes when it is."""

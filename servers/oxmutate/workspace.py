@@ -150,8 +150,7 @@ class Workspace:
 
     def stop(self, process: subprocess.Popen[bytes]) -> None:
         """Kill the process's whole group, wait for it, and close its pipes."""
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        signal_group(process.pid, signal.SIGKILL)
         with suppress(BrokenPipeError), process:
             pass
         process.wait()
@@ -229,3 +228,9 @@ def open_workspace(
         command, cwd="/", stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
     ):
         yield Workspace(folder, tree, protected, writable)
+
+
+def signal_group(group: int, number: int) -> None:
+    """Send a signal to a process group, unless it has already ended."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)

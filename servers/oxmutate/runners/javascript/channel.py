@@ -5,12 +5,12 @@ import os
 import selectors
 import signal
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from oxmutate.runners.javascript.deadline import Deadline
 from oxmutate.timing import slowdown
+from oxmutate.workspace import signal_group
 
 Message = dict[str, Any]
 _PIPES = ("events", "jobs", "orders")
@@ -71,14 +71,10 @@ class Channel:
     def _slowdown(self) -> float:
         """Measure the machine's load with the process paused, so that its own spinning earns it no time."""
         try:
-            self._signal(signal.SIGSTOP)
+            signal_group(self.process.pid, signal.SIGSTOP)
             return slowdown()
         finally:
-            self._signal(signal.SIGCONT)
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+            signal_group(self.process.pid, signal.SIGCONT)
 
     def _flush(self) -> bool:
         """Write as much of the queued messages as the pipes take. Returns whether any is left."""

@@ -21,6 +21,7 @@ from oxmutate.runners.python.folders import Entry, Folders
 from oxmutate.runners.python.shortcuts import Shortcut
 from oxmutate.runners.python.worker import messages
 from oxmutate.runners.python.worker.messages import CLEAN, Order, Result, Setup
+from oxmutate.workspace import signal_group
 
 # The package gets a name that no project has, and its folder stays off the path.
 BOOT = """
@@ -165,7 +166,7 @@ class Worker:
         """Kill the worker from another thread, so that its present and later calls raise WorkerLost."""
         self._is_interrupted = True
         if process := self._process:
-            _kill_group(process.pid)
+            signal_group(process.pid, signal.SIGKILL)
 
     def warm_up(self, collect: Order, limit: Limit) -> bool:
         """Start a warm server in place of any other. False if it is unfit to fork."""
@@ -251,7 +252,7 @@ class Worker:
             self._end_group(pid)
 
     def _end_group(self, pid: int) -> None:
-        _kill_group(pid)
+        signal_group(pid, signal.SIGKILL)
         (self._job.workspace.groups / str(pid)).unlink(missing_ok=True)
 
     def _tidy_or_stop(self) -> None:
@@ -380,10 +381,5 @@ def _give_up(trial: int, channel: _Channel) -> None:
     try:
         channel.receive(lambda waited: waited > messages.TEARDOWN_SECONDS)
     except TimeoutError:
-        _kill_group(trial)
+        signal_group(trial, signal.SIGKILL)
         channel.receive()
-
-
-def _kill_group(group: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
